@@ -1,0 +1,1 @@
+"""Online: serve bundles over HTTP and record every decision."""
