@@ -1,0 +1,1 @@
+"""Fitted voters and rules, written as ONNX graphs."""
