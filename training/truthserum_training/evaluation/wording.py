@@ -31,10 +31,10 @@ def headline(figures: Figures) -> str:
             f"{RULE_TITLES[best]} beat the majority on {rows}, {account(best)}, "
             f"by more than chance explains ({_sureness(compared[best])})."
         )
-    if figures.policy in compared and compared[figures.policy].worse:
+    if (policy := figures.policy) in compared and compared[policy].worse:
         return (
-            f"Nothing clearly beat the majority on {rows}, and {_mid_sentence(figures.policy)} lost to it, "
-            f"{account(figures.policy)}, by more than chance explains ({_sureness(compared[figures.policy])})."
+            f"Nothing clearly beat the majority on {rows}, and {_mid_sentence(policy)} lost to it, "
+            f"{account(policy)}, by more than chance explains ({_sureness(compared[policy])})."
         )
     best = max(compared, key=lead)
     if lead(best) > 0:
