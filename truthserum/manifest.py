@@ -79,6 +79,7 @@ class Manifest(_Part):
     figures: Figures | None
     profile: Profile
     notices: list[str]
+    duplicate_share: float
     seed: int
     libraries: dict[str, str]
     data_hash: str
