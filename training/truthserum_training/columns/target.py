@@ -1,0 +1,95 @@
+"""The classes of a target, or of outside votes, and each row's label."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from truthserum.arrays import Integers
+from truthserum.cells import CellError, shown
+from truthserum.cells.words import BLANKS, PLACEHOLDERS, TRUTH, are_truth_values, is_numeral
+from truthserum.errors import InputError, LimitError
+from truthserum.limits import MAX_CLASSES
+from truthserum.schema import ClassFinder
+from truthserum_training.columns.values import Values, most_common
+
+UNLABELED = -1
+_FEW_CLASSES = 20
+_RARE = 5
+
+
+def find_classes(columns: Sequence[Values], title: str) -> list[str]:
+    """Each class in its most common spelling, in order. `title` is what messages call the columns."""
+    spellings: dict[str, Counter[str]] = {}
+    for values in columns:
+        for key, found in values.spellings().items():
+            if key not in BLANKS:
+                spellings.setdefault(key, Counter()).update(found)
+    meant = spellings.keys() - PLACEHOLDERS
+    numeric = bool(meant) and all(map(is_numeral, meant))
+    if (numeric and len(meant) > 1) or are_truth_values(meant):
+        # Among numbers, or yes and no, NA is a gap. `None` and `unknown` may well be a third answer.
+        spellings = {key: found for key, found in spellings.items() if key not in ("na", "n.a.", ".")}
+    if are_truth_values(spellings):
+        sides = [
+            sum((spellings[key] for key in spellings if TRUTH[key] is truth), Counter[str]())
+            for truth in (False, True)
+        ]
+        return [most_common(side) for side in sides]
+    _check_count(spellings, title, numeric=numeric)
+    keys = sorted(spellings, key=lambda key: (0, float(key), key) if is_numeral(key) else (1, 0, key))
+    return [most_common(spellings[key]) for key in keys]
+
+
+def _check_count(spellings: dict[str, Counter[str]], title: str, *, numeric: bool) -> None:
+    count, rows = len(spellings), sum(found.total() for found in spellings.values())
+    if count < 2:
+        holds = f"only one class, {shown(most_common(*spellings.values()))}" if count else "no labels"
+        raise InputError(f"{title} has {holds}: training needs two classes or more.")
+    fractions = numeric and any("." in key for key in spellings)
+    scattered = count > rows / 2 and count > 5
+    if numeric and (scattered or (count > _FEW_CLASSES and (fractions or count > rows / 5))):
+        raise InputError(
+            f"{title} holds continuous numbers ({count:,} different values), and truthserum predicts classes: "
+            "cut them into bands, or choose another target."
+        )
+    if count > MAX_CLASSES:
+        raise LimitError(f"{title} has {count:,} classes; the limit is {MAX_CLASSES}.")
+    if scattered:
+        raise InputError(f"{title} has {count:,} different values in {rows:,} rows, too many to be classes.")
+
+
+def read_labels(values: Values, classes: Sequence[str]) -> Integers:
+    """Each row's class, or UNLABELED where it is blank. A label that is no class is refused."""
+    finder = ClassFinder(classes)
+    positions = [finder.position(key) for key in values.keys]
+    listed = ", ".join(map(shown, classes[:10])) + (", ..." if classes[10:] else "")
+    error = CellError(f"is not one of the model's classes ({listed})")
+    unknown = [
+        code for code, key in enumerate(values.keys) if positions[code] is None and not finder.is_blank(key)
+    ]
+    if unknown:
+        values.refuse(dict.fromkeys(unknown, error), "mend it, or pass --missing to pass over such rows")
+    return np.array([UNLABELED if found is None else found for found in positions], dtype=np.int64)[
+        values.codes
+    ]
+
+
+def label_notices(labels: Integers, classes: Sequence[str]) -> list[str]:
+    notices = []
+    if blank := int((labels == UNLABELED).sum()):
+        notices.append(
+            f"{blank:,} of {len(labels):,} rows have a blank target: they are used as unlabeled rows."
+        )
+    counts = np.bincount(labels[labels != UNLABELED], minlength=len(classes)).tolist()
+    rare = [
+        f"{shown(label)} ({count} row{'s' * (count != 1)})"
+        for label, count in zip(classes, counts, strict=True)
+        if count < _RARE
+    ]
+    if rare:
+        listed = ", ".join(rare[:10]) + (f" and {len(rare) - 10} more" if rare[10:] else "")
+        notices.append(f"Rare classes are kept, but will seldom be predicted: {listed}.")
+    if "NA" in classes:
+        notices.append("'NA' is taken as a class; pass --missing NA if it marks rows with no label.")
+    return notices

@@ -1,0 +1,116 @@
+"""A column's distinct cells, so that each is read once however often it comes."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+
+from truthserum.arrays import Floats, Integers
+from truthserum.cells import CellError
+from truthserum.cells.numbers import LARGEST, plain_numbers
+from truthserum.cells.words import key_of, spelling_of
+from truthserum.faults import Faults
+from truthserum.tables import Table
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Each row as a number: NaN where it is missing, or where its distinct cell has an error."""
+
+    numbers: Floats
+    errors: dict[int, CellError]
+    bad_rows: int = 0
+
+    @cached_property
+    def present(self) -> Floats:
+        return self.numbers[~np.isnan(self.numbers)]
+
+
+class Values:
+    """One column of a training table."""
+
+    def __init__(self, table: Table, position: int) -> None:
+        self.table, self.position = table, position
+        self.name, self.cells = table.names[position], table.columns[position]
+
+    @cached_property
+    def _factors(self) -> tuple[list[Any], Integers]:
+        cells = self.cells.tolist()
+        # By type too, since True equals 1; by text, since NaN differs from itself and a list has no hash.
+        marks = [cell if type(cell) is str else (type(cell), str(cell)) for cell in cells]
+        distinct = dict(zip(marks, cells, strict=True))
+        code_of = {mark: code for code, mark in enumerate(distinct)}
+        return list(distinct.values()), np.fromiter(map(code_of.__getitem__, marks), np.int64, len(marks))
+
+    @property
+    def distinct(self) -> list[Any]:
+        return self._factors[0]
+
+    @property
+    def codes(self) -> Integers:
+        """(rows,): each row's place in `distinct`."""
+        return self._factors[1]
+
+    @cached_property
+    def counts(self) -> list[int]:
+        counts: list[int] = np.bincount(self.codes, minlength=len(self.distinct)).tolist()
+        return counts
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """The key of each distinct cell."""
+        keys = []
+        for code, cell in enumerate(self.distinct):
+            try:
+                keys.append(key_of(cell))
+            except CellError as error:
+                self.refuse({code: error}, "mend it, or leave the column out with --ignore")
+        return keys
+
+    @cached_property
+    def key_counts(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for key, count in zip(self.keys, self.counts, strict=True):
+            counts[key] += count
+        return counts
+
+    def spellings(self) -> dict[str, Counter[str]]:
+        """For each key, how often each of its spellings comes."""
+        found: dict[str, Counter[str]] = {}
+        for key, cell, count in zip(self.keys, self.distinct, self.counts, strict=True):
+            found.setdefault(key, Counter())[spelling_of(cell)] += count
+        return found
+
+    def plain_numbers(self, *, from_text: bool) -> Reading | None:
+        """All rows at once, where no cell needs a closer look."""
+        if self.cells.dtype.kind in "fiu":
+            numbers = self.cells.astype(np.float64)
+            return None if (np.abs(numbers) > LARGEST).any() else Reading(numbers, {})
+        plain = plain_numbers(self.cells.tolist()) if from_text else None
+        return None if plain is None else Reading(plain, {})
+
+    def read(self, read: Callable[[Any], float]) -> Reading:
+        numbers, errors = np.full(len(self.distinct), np.nan), {}
+        for code, cell in enumerate(self.distinct):
+            try:
+                numbers[code] = read(cell)
+            except CellError as error:
+                errors[code] = error.with_traceback(None)
+        return Reading(numbers[self.codes], errors, sum(self.counts[code] for code in errors))
+
+    def refuse(self, errors: dict[int, CellError], mend: str) -> NoReturn:
+        """Name the first row of the first few bad cells."""
+        faults = Faults(self.table.place)
+        for position, (code, error) in enumerate(list(errors.items())[:3]):
+            row = int(np.argmax(self.codes == code))
+            faults.bad_cell(row, self.name, self.distinct[code], error, "" if position else mend)
+        faults.check()
+        raise AssertionError("There was no error to report.")
+
+
+def most_common(spellings: Counter[str]) -> str:
+    """A tie goes by the text, so that the order of rows does not count."""
+    return min(spellings, key=lambda spelling: (-spellings[spelling], spelling))

@@ -1,0 +1,42 @@
+"""What one cell means. A cell from a file and a value from JSON go through the same functions."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+Cells = NDArray[Any]
+"""One column: an array of numbers (NaN is blank), of strings ("" is blank) or of objects (None is blank)."""
+
+Mark = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy"]
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a file writes the cells that can be read in two ways, such as 1,234 and 01/02/2024."""
+
+    decimal: Mark | None = None
+    date_order: DateOrder | None = None
+
+
+class CellError(ValueError):
+    """A cell that cannot be read. The message goes on from the cell: "is not a number"."""
+
+
+class AmbiguousCellError(CellError):
+    """A cell that can be read in two ways. `flag` settles it in a file."""
+
+    def __init__(self, message: str, flag: str) -> None:
+        super().__init__(message)
+        self.flag = flag
+
+
+def shown(cell: object) -> str:
+    """A cell as a message quotes it: short, and with control characters spelt out."""
+    if isinstance(cell, list | dict):
+        return "a list" if isinstance(cell, list) else "an object"
+    if isinstance(cell, int) and cell.bit_length() > 256:
+        return "a huge integer"
+    text = repr(cell) if isinstance(cell, str) else str(cell)
+    return text if len(text) <= 60 else f"{text[:57]}..."

@@ -1,0 +1,122 @@
+"""Labels, categories and column names, whose spelling varies while their meaning does not."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+from datetime import datetime, time
+from decimal import Context, Decimal
+from difflib import get_close_matches
+
+import numpy as np
+
+from truthserum.cells import CellError
+from truthserum.limits import MAX_CELL_CHARACTERS
+
+_SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+BLANKS = frozenset({"", "?", "n/a", "nan", "null", "<na>", "\\n", *_SPREADSHEET_ERRORS})
+"""Keys that are missing in any column."""
+
+PLACEHOLDERS = BLANKS | {
+    "na",
+    "n.a.",
+    "nat",
+    "none",
+    "nil",
+    "missing",
+    "unknown",
+    ".",
+    "-",
+    "--",
+    "\u2013",
+    "\u2014",
+}
+"""Keys that are missing among numbers, dates and booleans, though some are real words elsewhere."""
+
+_TRUTH_PAIRS = (("true", "false"), ("yes", "no"), ("t", "f"), ("y", "n"), ("1", "0"))
+TRUTH = {word: word == pair[0] for pair in _TRUTH_PAIRS for word in pair}
+_SHORT_FOR = {"t": ("f", "true"), "f": ("t", "false"), "y": ("n", "yes"), "n": ("y", "no")}
+
+_NUMERAL = re.compile(r"[+-]?(\d{1,40}([.,]\d{0,40})?|\.\d{1,40})(e[+-]?\d{1,2})?", re.ASCII)
+_WHOLE = re.compile(r"(-?\d+)\.0+", re.ASCII)
+_EXACT = Context(prec=100)
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
+
+
+def text_of(cell: object) -> str:
+    """The cell as a clean CSV file would hold it."""
+    if isinstance(cell, str):
+        if len(cell) > MAX_CELL_CHARACTERS:
+            raise CellError(f"is longer than the limit of {MAX_CELL_CHARACTERS:,} characters")
+        return cell.strip()
+    if cell is None:
+        return ""
+    if isinstance(cell, float | np.floating):
+        if math.isinf(cell):
+            raise CellError("is not a finite number")
+        return "" if math.isnan(cell) else str(cell).removesuffix(".0")
+    if isinstance(cell, list | dict | tuple | bytes):
+        raise CellError("is not a single value")
+    if isinstance(cell, int) and cell.bit_length() > 256:
+        raise CellError("is too large")
+    if isinstance(cell, datetime) and cell.tzinfo is None and cell.time() == time():
+        return cell.date().isoformat()
+    return str(cell)
+
+
+def spelling_of(cell: object) -> str:
+    """How a label or a level is shown: trimmed, and `1` for `1.0`."""
+    text = unicodedata.normalize("NFC", " ".join(text_of(cell).translate(_INVISIBLE).split()))
+    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+
+
+def key_of(cell: object) -> str:
+    """What all spellings of one value share: letter case, spaces and the form of a number do not count."""
+    key = text_of(cell)
+    if not (key.isascii() and key.isprintable()):
+        key = unicodedata.normalize("NFKC", key.translate(_INVISIBLE)).replace("\u2019", "'")
+    key = " ".join(key.casefold().split())
+    if _NUMERAL.fullmatch(key):
+        return f"{Decimal(key.replace(',', '.')).normalize(_EXACT) or 0:f}" if _one_reading(key) else key
+    return key
+
+
+def _one_reading(numeral: str) -> bool:
+    """False for 1,000, which is not to be taken for 1."""
+    return "," not in numeral or len(numeral.partition(",")[2]) != 3
+
+
+def is_numeral(key: str) -> bool:
+    return _NUMERAL.fullmatch(key) is not None and "," not in key
+
+
+def are_truth_values(keys: Collection[str]) -> bool:
+    """Whether these keys spell true and false. A lone letter does not: T, F and N are three things."""
+    return {TRUTH.get(key) for key in keys} == {True, False} and all(
+        any(other in keys for other in _SHORT_FOR[key]) for key in keys if key in _SHORT_FOR
+    )
+
+
+def name_key(name: str) -> str:
+    """What `Loan amount`, `loan_amount` and `LoanAmount` share."""
+    return re.sub(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def match_names(wanted: Sequence[str], present: Collection[str]) -> dict[str, str]:
+    """For each wanted name that is present, its spelling there. One that fits two spellings is left out."""
+    found = {name: name for name in wanted if name in present}
+    if len(found) < len(wanted):
+        spare: dict[str, list[str]] = {}
+        for name in present:
+            if name not in found:
+                spare.setdefault(name_key(str(name)), []).append(name)
+        for name in wanted:
+            if name not in found and len(fits := spare.pop(name_key(name), [])) == 1:
+                found[name] = fits[0]
+    return found
+
+
+def nearest_name(name: str, present: Collection[str], *, cutoff: float = 0.6) -> str | None:
+    by_key = {str(other)[:100].casefold(): other for other in present}
+    close = get_close_matches(name[:100].casefold(), by_key, n=1, cutoff=cutoff)
+    return by_key[close[0]] if close else None

@@ -1,0 +1,11 @@
+"""How large a table may be. `predict` streams, so the limits on rows and cells do not bind it."""
+
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 10_000
+MAX_CELLS = 100_000_000
+MAX_CELL_CHARACTERS = 1_000_000
+MAX_LINE_CHARACTERS = 16_000_000
+MAX_TABLE_CHARACTERS = 2_000_000_000
+MAX_CLASSES = 500
+MAX_ENCODED_VALUES = 500_000_000
+"""Rows times features, once categories have a feature for each level."""

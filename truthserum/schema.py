@@ -1,0 +1,178 @@
+"""What a model knows of its table. It is stored in the manifest, and it alone says what a cell means."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from truthserum.cells import CellError, DateOrder, Mark
+from truthserum.cells.dates import DATE_PARTS, date_text
+from truthserum.cells.words import BLANKS, PLACEHOLDERS, TRUTH, are_truth_values, key_of
+
+Kind = Literal["number", "category", "boolean", "date", "text", "identifier"]
+"""What a user can declare a column to be."""
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class NumberColumn(_Part):
+    """Its feature is (value - median) / scale. The marks settle a string such as "1,234"."""
+
+    kind: Literal["number"] = "number"
+    name: str
+    median: float
+    scale: float
+    decimal: Mark | None = None
+    thousands: Mark | None = None
+    unit: str | None = None
+
+    def example(self) -> float:
+        return int(self.median) if self.median.is_integer() and abs(self.median) < 2**53 else self.median
+
+
+class CategoryColumn(_Part):
+    """`levels` are the values seen in training, most common first; all past the first `common` are rare."""
+
+    kind: Literal["category"] = "category"
+    name: str
+    levels: list[str]
+    common: int
+    blank_is_level: bool = False
+
+    def example(self) -> str:
+        return self.levels[0]
+
+
+class BooleanColumn(_Part):
+    """True or false, in any usual spelling."""
+
+    kind: Literal["boolean"] = "boolean"
+    name: str
+    mode: bool
+    blank_is_level: bool = False
+
+    def example(self) -> bool:
+        return self.mode
+
+
+class DatePart(_Part):
+    """One feature of a date: (part - centre) / scale."""
+
+    part: Literal["time", "season_sine", "season_cosine", "day", "weekday", "hour"]
+    centre: float
+    scale: float
+
+    @property
+    def position(self) -> int:
+        return DATE_PARTS.index(self.part)
+
+
+class DateColumn(_Part):
+    """`median` is in seconds since 1970. `order` settles a string such as "01/02/2024"."""
+
+    kind: Literal["date"] = "date"
+    name: str
+    median: float
+    parts: list[DatePart]
+    order: DateOrder | None = None
+
+    def example(self) -> str:
+        return date_text(self.median)
+
+
+class TextColumn(_Part):
+    """Free text, which has a graph of its own."""
+
+    kind: Literal["text"] = "text"
+    name: str
+
+    def example(self) -> str:
+        return "Some text."
+
+
+class VoteColumn(_Part):
+    """An outside voter: a class label, or a blank to abstain."""
+
+    kind: Literal["vote"] = "vote"
+    name: str
+
+    def example(self) -> None:
+        return None
+
+
+Column = Annotated[
+    NumberColumn | CategoryColumn | BooleanColumn | DateColumn | TextColumn | VoteColumn,
+    Field(discriminator="kind"),
+]
+
+
+class LeftOut(_Part):
+    """A column that the model does not use. `predict` carries an identifier into its output."""
+
+    name: str
+    reason: str
+    identifier: bool = False
+
+
+class ClassFinder:
+    """Finds the class of a label in any spelling. Build it once for many labels."""
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        self._positions = {key_of(label): position for position, label in enumerate(classes)}
+        if len(classes) == 2 and are_truth_values(self._positions):
+            by_truth = {TRUTH[key]: position for key, position in self._positions.items()}
+            self._positions = {word: by_truth[truth] for word, truth in TRUTH.items()}
+        # The estimator's classes may differ in letter case alone.
+        self._exact = {label: position for position, label in enumerate(classes)}
+
+    def position(self, label: object) -> int | None:
+        """None for a blank, and for a label that is no class."""
+        if isinstance(label, str) and label in self._exact:
+            return self._exact[label]
+        try:
+            return self._positions.get(key_of(label))
+        except CellError:
+            return None
+
+    def is_blank(self, label: object) -> bool:
+        """`NA` and `None` are blank too, unless they are classes."""
+        key = key_of(label)
+        return key not in self._positions and key in (BLANKS | PLACEHOLDERS)
+
+
+class Schema(_Part):
+    """`target` is None for a model trained with no true labels."""
+
+    target: str | None
+    classes: list[str]
+    columns: list[Column]
+    left_out: list[LeftOut] = []
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that a row must have."""
+        return [column.name for column in self.columns]
+
+    @property
+    def identifiers(self) -> list[str]:
+        return [column.name for column in self.left_out if column.identifier]
+
+    @property
+    def outside_voters(self) -> list[str]:
+        """In the order of `Encoded.votes`."""
+        return [column.name for column in self.columns if column.kind == "vote"]
+
+    def class_position(self, label: object) -> int | None:
+        """The class that a label stands for in any spelling, or None. For many labels, use ClassFinder."""
+        return ClassFinder(self.classes).position(label)
+
+    def example_row(self) -> dict[str, Any]:
+        """A row of medians and modes, ready for JSON."""
+        return {
+            column.name: self.classes[0] if column.kind == "vote" else column.example()
+            for column in self.columns
+        }

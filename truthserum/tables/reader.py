@@ -1,0 +1,143 @@
+"""One way in for every format."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from truthserum.cells import Cells, DateOrder, Mark, Notation
+from truthserum.cells.dates import date_orders_shown, looks_like_date
+from truthserum.cells.numbers import decimal_marks_shown, looks_like_number
+from truthserum.cells.words import PLACEHOLDERS, key_of
+from truthserum.errors import InputError, LimitError
+from truthserum.limits import MAX_CELLS, MAX_ROWS, MAX_TABLE_CHARACTERS
+from truthserum.tables.options import Format, ReadOptions
+from truthserum.tables.source import open_source
+from truthserum.tables.table import Table
+
+_MODULES: dict[Format, str] = {
+    "csv": "delimited",
+    "parquet": "parquet",
+    "xlsx": "workbook",
+    "jsonl": "json_lines",
+    "arff": "arff",
+}
+_SUFFIXES: dict[str, Format] = {
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".arff": "arff",
+}
+_DEFAULTS = ReadOptions()
+_Choice = TypeVar("_Choice")
+
+
+def format_of(path: Path | str) -> Format:
+    """By the name's ending. Delimited text goes under too many endings to list."""
+    return _SUFFIXES.get(Path(str(path).lower().removesuffix(".gz")).suffix, "csv")
+
+
+def read_table(path: Path | str, options: ReadOptions = _DEFAULTS, *, expected: Sequence[str] = ()) -> Table:
+    """A whole file of one row or more. `expected` are names that help to find its header."""
+    batches: list[Table] = []
+    rows = characters = 0
+    with closing(_batches(path, options, expected)) as reader:
+        for batch in reader:
+            batches.append(batch)
+            rows += len(batch)
+            characters += sum(map(_characters, batch.columns))
+            sizes = (
+                (rows, MAX_ROWS, "rows"),
+                (rows * len(batch.names), MAX_CELLS, "cells"),
+                (characters, MAX_TABLE_CHARACTERS, "characters"),
+            )
+            for size, limit, unit in sizes:
+                if size > limit:
+                    raise LimitError(
+                        f"There are over {limit:,} {unit} in {batch.source}, the limit: use a sample."
+                    )
+    table = _joined(batches)
+    return replace(table, notation=_notation_of(table, Notation(options.decimal, options.date_order)))
+
+
+def read_batches(
+    path: Path | str, options: ReadOptions = _DEFAULTS, *, expected: Sequence[str] = ()
+) -> Generator[Table]:
+    """A file of any length, some rows at a time. The last batch has all of the reader's notices."""
+    notation = Notation(options.decimal, options.date_order)
+    with closing(_batches(path, options, expected)) as reader:
+        for batch in reader:
+            notation = _notation_of(batch, notation)
+            yield replace(batch, notation=notation)
+
+
+def _batches(path: Path | str, options: ReadOptions, expected: Sequence[str]) -> Generator[Table]:
+    module = import_module(f"truthserum.tables.{_MODULES[options.format or format_of(path)]}")
+    missing = {key_of(word) for word in options.missing}
+    with open_source(path) as source:
+        batches: Iterator[Table] = module.read(source, options, expected)
+        rows = 0
+        for batch in filter(len, batches):
+            rows += len(batch)
+            columns = [_blanked(cells, missing) for cells in batch.columns] if missing else batch.columns
+            yield replace(batch, columns=columns, source=source.name, notices=tuple(source.notices))
+        if not rows:
+            raise InputError(f"There are no data rows in {source.name}.")
+
+
+def _blanked(cells: Cells, missing: set[str]) -> Cells:
+    found = [isinstance(cell, str | int | float) and key_of(str(cell)) in missing for cell in cells.tolist()]
+    if not any(found):
+        return cells
+    cells = cells.copy() if cells.dtype.kind == "T" else cells.astype(object)
+    cells[found] = ""
+    return cells
+
+
+def _characters(cells: Cells) -> int:
+    if cells.dtype.kind == "O":
+        return sum(len(cell) for cell in cells.tolist() if isinstance(cell, str))
+    return int(np.strings.str_len(cells).sum()) if cells.dtype.kind == "T" else 0
+
+
+def _joined(batches: list[Table]) -> Table:
+    """In JSON Lines a key may first appear late, so the last batch has the most columns."""
+    last = batches[-1]
+    columns = []
+    for position in range(len(last.names)):
+        parts = [
+            batch.columns[position] if position < len(batch.names) else np.full(len(batch), None)
+            for batch in batches
+        ]
+        alike = len({part.dtype for part in parts}) == 1
+        columns.append(np.concatenate(parts if alike else [part.astype(object) for part in parts]))
+    lines = np.concatenate([batch.lines for batch in batches if batch.lines is not None])
+    return replace(last, columns=columns, lines=lines)
+
+
+def _notation_of(table: Table, known: Notation) -> Notation:
+    """What is not yet known, where the cells that can be read in only one way all agree on it."""
+    marks: set[Mark] = set()
+    orders: set[DateOrder] = set()
+    for cells in table.columns:
+        if cells.dtype.kind not in "OT":
+            continue
+        texts = dict.fromkeys(cell.strip() for cell in cells.tolist() if isinstance(cell, str))
+        sample = [text for text in list(texts)[:30] if text.lower() not in PLACEHOLDERS]
+        if known.decimal is None and 2 * sum(map(looks_like_number, sample)) > len(sample):
+            marks |= decimal_marks_shown("\n".join(texts))
+        elif known.date_order is None and 2 * sum(map(looks_like_date, sample)) > len(sample):
+            orders |= date_orders_shown("\n".join(texts))
+    return Notation(known.decimal or _only(marks), known.date_order or _only(orders))
+
+
+def _only(found: set[_Choice]) -> _Choice | None:
+    return found.pop() if len(found) == 1 else None

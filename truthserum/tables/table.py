@@ -1,0 +1,133 @@
+"""A table in memory."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from truthserum.arrays import Integers
+from truthserum.cells import Cells, Notation, shown
+from truthserum.cells.words import match_names, nearest_name
+from truthserum.errors import Detail, InputError
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of equal length under distinct names. `column(name).tolist()` gives plain Python cells."""
+
+    names: list[str]
+    columns: list[Cells]
+    lines: Integers | None = None  # where each row starts in its file, counted from 1
+    source: str = "the table"
+    line_word: str = "line"  # what `lines` counts
+    notation: Notation = field(default_factory=Notation)
+    categorical: frozenset[str] = frozenset()  # the columns that the file itself declares to be categories
+    notices: tuple[str, ...] = ()  # what the reader skipped or assumed
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, ArrayLike | Sequence[Any]]) -> "Table":
+        cells = [as_cells(column) for column in columns.values()]
+        if len({len(column) for column in cells}) > 1:
+            raise InputError("The columns differ in length.")
+        return cls(list(columns), cells)
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[Mapping[str, Any]]) -> "Table":
+        """A key that a row lacks is blank there."""
+        names = dict.fromkeys(name for row in rows for name in row)
+        return cls.from_columns({name: [row.get(name) for row in rows] for name in names})
+
+    @classmethod
+    def from_matrix(cls, matrix: NDArray[Any], names: Sequence[str] | None = None) -> "Table":
+        """From a (rows, columns) array of numbers or objects."""
+        names = [numbered(position) for position in range(matrix.shape[1])] if names is None else names
+        return cls(list(names), [as_cells(column) for column in matrix.T])
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def take(self, rows: Integers | slice) -> "Table":
+        lines = None if self.lines is None else self.lines[rows]
+        return replace(self, columns=[column[rows] for column in self.columns], lines=lines)
+
+    def place(self, row: int) -> str:
+        """How a sentence starts that speaks of a row."""
+        if self.lines is None:
+            return f"Row {row}"
+        return f"{self.line_word.capitalize()} {self.lines[row]} of {self.source}"
+
+    def find(self, name: str) -> str | None:
+        """The table's own spelling of a name, if it has that column."""
+        return match_names([name], self.names).get(name)
+
+    def resolve(self, name: str) -> str:
+        """The column that a user means by a name, or by a number counted from 1."""
+        if (found := self.find(name)) is not None:
+            return found
+        if name.isascii() and name.isdigit() and len(name) < 9 and 1 <= int(name) <= len(self.names):
+            return self.names[int(name) - 1]
+        if not self.has_header:
+            hint = f"it has no header, so give a number from 1 to {len(self.names)}, or pass --header-line"
+        elif len(self.names) == 1:
+            hint = f"its only column is {shown(self.names[0])}; pass --delimiter if it has more"
+        else:
+            hint = f"the nearest name is {shown(nearest_name(name, self.names, cutoff=0))}"
+        raise InputError(f"There is no column {shown(name)} in {self.source}: {hint}.")
+
+    def column(self, name: str) -> Cells:
+        return self.columns[self.names.index(self.resolve(name))]
+
+    @property
+    def has_header(self) -> bool:
+        return not _are_numbered(self.names)
+
+    def positions(self, names: Sequence[str], *, others: Sequence[str], optional: str | None) -> list[int]:
+        """Where these columns of a training table are. It also had `others`, one of them `optional`."""
+        own, trained = self.names, {*names, *others}
+        in_order = [numbered(position) for position in range(len(trained))]
+        if not self.has_header and trained == set(in_order) and len(own) != len(trained):
+            # With no names to go by, one absent column would shift the rest unnoticed.
+            own = [name for name in in_order if name != optional]
+            if len(own) != len(self.names):
+                raise InputError(
+                    f"There are {len(self.names)} columns and no header in {self.source}, "
+                    f"but the model was trained on {len(trained)}: keep the training file's columns."
+                )
+        found = match_names([*names, *others], own)
+        if absent := [name for name in names if name not in found]:
+            raise self._lacking(absent, [name for name in own if name not in set(found.values())])
+        places = {name: position for position, name in enumerate(own)}
+        return [places[found[name]] for name in names]
+
+    def _lacking(self, absent: Sequence[str], spare: Sequence[str]) -> InputError:
+        listed = ", ".join(map(shown, absent[:5])) + (f" and {len(absent) - 5} more" if absent[5:] else "")
+        if not self.has_header:
+            hint = "it has no header; add one, or pass --header-line"
+        elif near := nearest_name(absent[0], spare):
+            hint = f"is {shown(near)} misspelt?"
+        else:
+            hint = "add it, with blank cells if the values are not known"
+        message = (
+            f"The model needs the column{'s' * (len(absent) > 1)} {listed}, absent from {self.source}: {hint}"
+        )
+        message += "" if message.endswith("?") else "."
+        return InputError(message, [Detail(column=name, message=message) for name in absent[:20]])
+
+
+def numbered(position: int) -> str:
+    """The name of a column that has none."""
+    return f"column_{position + 1}"
+
+
+def _are_numbered(names: Sequence[str]) -> bool:
+    return all(name == numbered(position) for position, name in enumerate(names))
+
+
+def as_cells(column: ArrayLike | Sequence[Any]) -> Cells:
+    if isinstance(column, Sequence):
+        return np.fromiter(column, dtype=object, count=len(column))
+    cells = np.asarray(column)
+    # In nanoseconds, dates would turn into integers.
+    return cells.astype("datetime64[us]").astype(object) if cells.dtype.kind == "M" else cells
