@@ -1,6 +1,6 @@
 """Decisions against true labels: the figures, and how to say them."""
 
-from truthserum_training.evaluation.measuring import measure
+from truthserum_training.evaluation.measuring import UNSEEN, measure
 from truthserum_training.evaluation.wording import breakdown, headline, summary
 
-__all__ = ["breakdown", "headline", "measure", "summary"]
+__all__ = ["UNSEEN", "breakdown", "headline", "measure", "summary"]

@@ -12,15 +12,19 @@ from truthserum.rules import Policy
 from truthserum.rules.majority import ABSTAIN, NOBODY, Tally
 from truthserum_training.evaluation import plot_data, statistics
 
+UNSEEN = -1
+"""A true label that is no class of the model."""
+
 Name = TypeVar("Name", bound=Policy)
 
 
 def measure(
     decisions: Decisions, labels: Integers, *, classes: Sequence[str], voters: Sequence[str]
 ) -> Figures:
-    """`labels` is (rows,), with at least one row. One that is no position in `classes` counts as wrong."""
+    """`labels` is (rows,), with at least one row. Each is a position in `classes`, or UNSEEN."""
     evidence, count = decisions.evidence, decisions.evidence.count
-    unseen = (labels < 0) | (labels >= len(classes))
+    unseen = labels == UNSEEN
+    # Past the last class, an unseen label matches no answer and no abstention.
     labels = np.where(unseen, len(classes), labels)
     answers = decisions.labels_by_policy
     probabilities: dict[Policy, Floats] = {"majority": _mean_probabilities(evidence)}

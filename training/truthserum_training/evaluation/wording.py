@@ -6,7 +6,7 @@ from truthserum.figures import Comparison, Estimate, Figures, RuleFigures, Score
 from truthserum.rules import RULE_TITLES, Policy
 
 NOT_APPLICABLE = "-"
-_VOTERS_LISTED = 20
+MOST_VOTERS_LISTED = 20
 
 
 def headline(figures: Figures) -> str:
@@ -53,7 +53,7 @@ def summary(figures: Figures) -> str:
 
 def breakdown(figures: Figures) -> str:
     """The report's other tables."""
-    listed = ranked_voters(figures)[:_VOTERS_LISTED]
+    listed = ranked_voters(figures)[:MOST_VOTERS_LISTED]
     scored: list[tuple[str, Scores | None]] = [(name, rule) for name, rule in figures.rules.items()]
     scored += [(_printable(voter.name), voter.scores) for voter in listed]
     scores = _table(

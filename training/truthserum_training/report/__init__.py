@@ -1,0 +1,52 @@
+"""`report.html`: one file that needs no script and no network."""
+
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from truthserum.figures import SIGNIFICANCE
+from truthserum.manifest import Manifest
+from truthserum.rules import RULE_TITLES
+from truthserum.schema import Schema
+from truthserum_training.evaluation import wording
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__name__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters["thousands"] = "{:,}".format
+_TEMPLATES.globals.update(
+    decimal="{:.3f}".format,
+    headline=wording.headline,
+    most_listed=wording.MOST_VOTERS_LISTED,
+    p_value=wording.p_value,
+    percent=wording.percent,
+    points=wording.points,
+    ranked_voters=wording.ranked_voters,
+    significance=SIGNIFICANCE,
+    subsets=wording.subsets,
+    titles=RULE_TITLES,
+)
+
+
+def render(name: str, manifest: Manifest) -> str:
+    """The report of the model called `name`."""
+    return _TEMPLATES.get_template("report.html").render(
+        name=name,
+        manifest=manifest,
+        figures=manifest.figures,
+        column_groups=_column_groups(manifest.table_schema),
+        style=(files(__name__) / "templates" / "report.css").read_text(),
+    )
+
+
+def _column_groups(schema: Schema) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for column in schema.columns:
+        groups.setdefault(f"Used as {column.kind}", []).append(column.name)
+    for unused in schema.left_out:
+        groups.setdefault(f"Left out, as {unused.reason}", []).append(unused.name)
+    return groups
