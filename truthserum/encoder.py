@@ -74,7 +74,7 @@ class Encoder:
 
     def encode_table(self, table: Table) -> Encoded:
         """Rows from a file or from memory, where NaN is missing too."""
-        found = dict(zip(self._names, self.positions_in(table), strict=True))
+        found = self.positions_in(table)
         faults = Faults(table.place)
         numbers = np.empty((len(table), len(self._numbers)))
         for position, column in enumerate(self._numbers):
@@ -83,11 +83,11 @@ class Encoder:
         others = [table.columns[found[coder.name]] for coder in self.coders]
         return self._encode(numbers, others, table.notation, faults)
 
-    def positions_in(self, table: Table) -> list[int]:
-        """Where each of the schema's columns is. Raises InputError if some are absent."""
+    def positions_in(self, table: Table) -> dict[str, int]:
+        """Where each column of the training table is. Raises InputError if one that is used is absent."""
         schema = self.schema
-        others = [column.name for column in schema.left_out] + ([schema.target] if schema.target else [])
-        return table.positions(self._names, others=others, optional=schema.target)
+        trained = [*self._names, *(column.name for column in schema.left_out), *filter(None, [schema.target])]
+        return table.positions(trained, optional=schema.target, needed=self._names)
 
     def _pick(self, rows: Sequence[Mapping[str, Any]]) -> tuple[list[Any], list[list[Any]]]:
         numbers = list(chain.from_iterable(map(self._pick_numbers, rows)))

@@ -146,11 +146,10 @@ def _schema(target: str | None, classes: Sequence[str], entries: Sequence[Column
     left_out = [entry for entry in entries if isinstance(entry, LeftOut)]
     if not columns:
         reasons = "; ".join(f"{shown(entry.name)}: {entry.reason}" for entry in left_out[:5])
-        cause = f"every one is left out ({reasons}{'; ...' * bool(left_out[5:])})"
+        more = "; ..." * (len(left_out) > 5)
+        cause = f"every one is left out ({reasons}{more})" if left_out else "there is only the target"
         mend = " To keep one, pass --type COLUMN=KIND." * any(entry.identifier for entry in left_out)
-        raise InputError(
-            f"There is no column to learn from: {cause if left_out else 'there is only the target'}.{mend}"
-        )
+        raise InputError(f"There is no column to learn from: {cause}.{mend}")
     return Schema(target=target, classes=list(classes), columns=columns, left_out=left_out)
 
 
@@ -207,6 +206,4 @@ def _stray_vote_notices(schema: Schema, encoded: Encoded) -> list[str]:
     )
     if not stray:
         return []
-    return [
-        f"{len(stray):,} votes name no class. The first is in column {shown(stray[0].column)}: {stray[0].message}"
-    ]
+    return [f"{len(stray):,} votes name no class, the first in {shown(stray[0].column)}. {stray[0].message}"]

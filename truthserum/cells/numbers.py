@@ -29,7 +29,8 @@ _WITH_UNIT = re.compile(
 _NOT_PLAIN = re.compile(r"[^0-9eE.+-]")
 _SHOWS = {
     mark: re.compile(
-        rf"^[^\w\n.,]*(?:(?:[\d{other} ']*[{other} ']\d{{3}}|0|\d{{4,}})[{mark}]\d+|\d+[{mark}](?:\d\d?|\d{{4,}})"
+        rf"^[^\w\n.,]*(?:(?:[\d{other} ']*[{other} ']\d{{3}}|0|\d{{4,}})[{mark}]\d+"
+        rf"|\d+[{mark}](?:\d\d?|\d{{4,}})"
         rf"|[1-9]\d{{0,2}}(?:[{other}]\d{{3}}){{2,}})(?:[eE][+-]?\d+)?[^\d\n.,]{{0,9}}$",
         re.MULTILINE,
     )

@@ -33,9 +33,9 @@ def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Itera
         chain(sample, lines), options.delimiter or _delimiter_of(sample), options.quote, source
     )
     layout = find_layout(records, source, options.header_line, expected, ragged=False)
-    for numbers, rows in layout.batches():
-        grid = np.array(rows, dtype=np.dtypes.StringDType()).reshape(len(rows), len(layout.names))
-        yield Table(layout.names, [_column(cells) for cells in grid.T], numbers)
+    for batch in layout.batches():
+        grid = np.array([cells for _, cells in batch], dtype=np.dtypes.StringDType())
+        yield Table(layout.names, [_column(cells) for cells in grid.T], np.array([line for line, _ in batch]))
 
 
 def _sample(lines: Iterator[str]) -> list[str]:

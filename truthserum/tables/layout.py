@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from truthserum.arrays import Integers
 from truthserum.cells.dates import looks_like_date
 from truthserum.cells.numbers import looks_like_number
 from truthserum.cells.words import PLACEHOLDERS, name_key, spelling_of
@@ -17,7 +16,7 @@ from truthserum.errors import InputError, LimitError
 from truthserum.limits import MAX_COLUMNS
 from truthserum.tables.formulas import unescaped
 from truthserum.tables.source import Source
-from truthserum.tables.table import numbered
+from truthserum.tables.table import Table, as_cells, numbered
 
 Record = tuple[int, list[Any]]
 """A line number, and that line's trimmed cells, of which a blank one is ""."""
@@ -41,10 +40,9 @@ class Layout:
     records: Iterator[Record]
     ragged: bool
 
-    def batches(self) -> Iterator[tuple[Integers, list[list[Any]]]]:
-        """Line numbers and rows of one width. There is always a batch, if only an empty one."""
-        for batch in in_batches(self._fitted(self._data()), len(self.names)):
-            yield np.array([line for line, _ in batch], dtype=np.int64), [cells for _, cells in batch]
+    def batches(self) -> Iterator[list[Record]]:
+        """Rows of one width. There is always a batch, if only an empty one."""
+        return in_batches(self._fitted(self._data()), len(self.names))
 
     def _data(self) -> Iterator[Record]:
         """Without repeated headers, the titles above them, comments, and a last row of totals."""
@@ -96,9 +94,19 @@ class Layout:
             yield line, cells
 
 
+def table_of(names: list[str], batch: list[Record], *, categorical: frozenset[str] = frozenset()) -> Table:
+    """From rows of Python values."""
+    columns = [as_cells([cells[position] for _, cells in batch]) for position in range(len(names))]
+    return Table(names, columns, np.array([line for line, _ in batch]), categorical=categorical)
+
+
+def batch_rows(width: int) -> int:
+    return max(1, min(_BATCH_ROWS, _BATCH_CELLS // max(width, 1)))
+
+
 def in_batches(records: Iterable[tuple[int, Any]], width: int) -> Iterator[list[tuple[int, Any]]]:
     """At least one list, each of a bounded size in memory."""
-    most = max(1, min(_BATCH_ROWS, _BATCH_CELLS // max(width, 1)))
+    most = batch_rows(width)
     batch: list[tuple[int, Any]] = []
     characters = 0
     for record in records:

@@ -83,11 +83,13 @@ class Table:
     def has_header(self) -> bool:
         return not _are_numbered(self.names)
 
-    def positions(self, names: Sequence[str], *, others: Sequence[str], optional: str | None) -> list[int]:
-        """Where these columns of a training table are. It also had `others`, one of them `optional`."""
-        own, trained = self.names, {*names, *others}
+    def positions(
+        self, trained: Sequence[str], *, optional: str | None, needed: Sequence[str] = ()
+    ) -> dict[str, int]:
+        """Where the columns of a training table are, of those that are here. The `needed` ones must be."""
+        own = self.names
         in_order = [numbered(position) for position in range(len(trained))]
-        if not self.has_header and trained == set(in_order) and len(own) != len(trained):
+        if not self.has_header and set(trained) == set(in_order) and len(own) != len(trained):
             # With no names to go by, one absent column would shift the rest unnoticed.
             own = [name for name in in_order if name != optional]
             if len(own) != len(self.names):
@@ -95,11 +97,11 @@ class Table:
                     f"There are {len(self.names)} columns and no header in {self.source}, "
                     f"but the model was trained on {len(trained)}: keep the training file's columns."
                 )
-        found = match_names([*names, *others], own)
-        if absent := [name for name in names if name not in found]:
-            raise self._lacking(absent, [name for name in own if name not in set(found.values())])
         places = {name: position for position, name in enumerate(own)}
-        return [places[found[name]] for name in names]
+        found = match_names(trained, places)
+        if absent := [name for name in needed if name not in found]:
+            raise self._lacking(absent, sorted(places.keys() - found.values()))
+        return {name: places[spelt] for name, spelt in found.items()}
 
     def _lacking(self, absent: Sequence[str], spare: Sequence[str]) -> InputError:
         listed = ", ".join(map(shown, absent[:5])) + (f" and {len(absent) - 5} more" if absent[5:] else "")

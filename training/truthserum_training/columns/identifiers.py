@@ -12,7 +12,8 @@ _WORDS = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|#")
 _ID_WORDS = {"id", "uuid", "guid", "uid", "identifier"}
 _LAST_WORDS = {"no", "nr", "num", "number", "key", "ref", "reference", "code", "serial", "#"}
 _WHOLE_NAMES = re.compile(
-    r"index|idx|row|unnamed: ?\d+|__index_level_\d+__|(customer|client|user|account|order|patient|member|row)(id)?"
+    r"index|idx|row|unnamed: ?\d+|__index_level_\d+__"
+    r"|(customer|client|user|account|order|patient|member|row)(id)?"
 )
 _UNNAMED = re.compile(r"column_\d+")
 

@@ -50,7 +50,7 @@ def _check_count(spellings: dict[str, Counter[str]], title: str, *, numeric: boo
     scattered = count > rows / 2 and count > 5
     if numeric and (scattered or (count > _FEW_CLASSES and (fractions or count > rows / 5))):
         raise InputError(
-            f"{title} holds continuous numbers ({count:,} different values), and truthserum predicts classes: "
+            f"{title} holds continuous numbers ({count:,} different values), not classes: "
             "cut them into bands, or choose another target."
         )
     if count > MAX_CLASSES:
