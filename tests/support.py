@@ -6,7 +6,13 @@ import numpy as np
 from click.testing import CliRunner
 
 from truthserum.cli import main
+from truthserum.repository import Repository
 from truthserum.rules.majority import tally
+from truthserum.tables import Table
+from truthserum_training.dataset import prepare
+from truthserum_training.fitting import fit
+from truthserum_training.options import Options
+from truthserum_training.report import render
 
 
 def count_of(votes, classes):
@@ -32,6 +38,19 @@ def credit_rows(count, seed=0):
             }
         )
     return rows
+
+
+def fit_rows(rows, *, target, unlabeled=None, **options):
+    """The bundle that these rows, each a dict, train to."""
+    dataset = prepare(
+        Table.from_rows(rows), target=target, unlabeled=unlabeled and Table.from_rows(unlabeled)
+    )
+    return fit(dataset, Options(**options)).bundle
+
+
+def publish(bundle, root, name):
+    """Add a bundle to the repository at `root`, and return its version."""
+    return Repository(root).publish(name, bundle, render(name, bundle.manifest))
 
 
 def write_csv(path, rows):

@@ -55,7 +55,9 @@ class GraphBuilder:
 
     def op_with_results(self, results: int, kind: str, *operands: Operand, **attributes: Any) -> list[str]:
         names = [self._new_name() for _ in range(results)]
-        self._graph.node.append(helper.make_node(kind, list(map(self.constant, operands)), names, **attributes))
+        self._graph.node.append(
+            helper.make_node(kind, list(map(self.constant, operands)), names, **attributes)
+        )
         return names
 
     def cast(self, value: str, dtype: DTypeLike) -> str:

@@ -1,0 +1,102 @@
+"""Which converter writes which estimator. Families with none of ours go through skl2onnx."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.svm import SVC, NuSVC
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
+
+from truthserum.errors import ExportError
+from truthserum_training.compressor import Compressor
+from truthserum_training.export import kernels, linear, neighbours, trees
+from truthserum_training.export.builder import OPSETS, GraphBuilder, floats
+
+SVMS = (SVC, NuSVC)
+
+_PROBABILITY_WRITERS: dict[type, Callable[[GraphBuilder, Any, str], str]] = {
+    DecisionTreeClassifier: trees.write_forest,
+    ExtraTreeClassifier: trees.write_forest,
+    ExtraTreesClassifier: trees.write_forest,
+    RandomForestClassifier: trees.write_forest,
+    HistGradientBoostingClassifier: trees.write_boosting,
+    LinearDiscriminantAnalysis: linear.write_logistic,
+    LogisticRegression: linear.write_logistic,
+    LogisticRegressionCV: linear.write_logistic,
+    MLPClassifier: linear.write_perceptrons,
+    GaussianNB: linear.write_naive_bayes,
+    KNeighborsClassifier: neighbours.write_knn,
+}
+
+
+@dataclass(frozen=True)
+class Written:
+    """Names of an estimator's results in a graph, over the classes that it saw."""
+
+    choice: str  # (rows,): a position in `classes_`
+    scores: str  # (rows, classes seen): probabilities, where it has them
+
+
+def final_step(estimator: Any) -> Any:
+    return final_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def has_probabilities(estimator: Any) -> bool:
+    """An SVM's own probabilities can contradict its vote, so it counts as having scores only."""
+    return hasattr(estimator, "predict_proba") and not isinstance(final_step(estimator), SVMS)
+
+
+def gives_scores(estimator: Any) -> bool:
+    return hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+
+
+def write_estimator(graph: GraphBuilder, estimator: Any, features: str) -> Written:
+    """Write a fitted classifier, or a pipeline that ends in one."""
+    if isinstance(estimator, Pipeline):
+        for _, step in estimator.steps[:-1]:
+            features = _write_transformer(graph, step, features)
+        return write_estimator(graph, estimator[-1], features)
+    if isinstance(estimator, SVMS):
+        scores, ranking = kernels.write_svm(graph, estimator, features)
+    elif writer := _PROBABILITY_WRITERS.get(type(estimator)):
+        scores = ranking = writer(graph, estimator, features)
+    elif has_probabilities(estimator):
+        _, scores = _write_stock(graph, estimator, features)
+        ranking = scores
+    elif hasattr(estimator, "coef_"):
+        scores = ranking = linear.write_linear_scores(graph, estimator, features)
+    else:
+        raise ExportError("it gives neither probabilities nor linear scores")
+    return Written(graph.op("ArgMax", ranking, axis=1, keepdims=0), scores)
+
+
+def _write_transformer(graph: GraphBuilder, step: Any, features: str) -> str:
+    if step in (None, "passthrough"):
+        return features
+    if isinstance(step, Compressor):
+        bent = graph.op("Asinh", graph.op("Mul", features, floats(step.gain_)))
+        return graph.op("Mul", graph.op("Sub", bent, floats(step.centre_)), floats(step.scale_))
+    (transformed,) = _write_stock(graph, step, features)
+    return transformed
+
+
+def _write_stock(graph: GraphBuilder, estimator: Any, features: str) -> list[str]:
+    # Slow to import, and none of the built-in panels needs it.
+    from skl2onnx import to_onnx
+
+    example = np.zeros((1, estimator.n_features_in_), dtype=np.float32)
+    options = {id(estimator): {"zipmap": False}} if is_classifier(estimator) else None
+    try:
+        model = to_onnx(estimator, example, options=options, target_opset=dict(OPSETS))
+    except (RuntimeError, NotImplementedError, NameError, TypeError, ValueError, AttributeError) as error:
+        raise ExportError(f"skl2onnx cannot convert {type(estimator).__name__}") from error
+    return graph.include(model, features)

@@ -1,0 +1,56 @@
+"""Support vector machines as matrix products, which run many times faster than the stock operator."""
+
+from typing import Any
+
+import numpy as np
+
+from truthserum.arrays import Floats, Integers
+from truthserum.errors import ExportError
+from truthserum_training.export.builder import GraphBuilder, floats, integers
+
+
+def duels(classes: int) -> tuple[Integers, Floats]:
+    """For each class and each of its opponents, (classes, classes - 1): libsvm's pair, and the class's sign."""
+    pair = np.zeros((classes, classes), dtype=np.int64)
+    pair[np.triu_indices(classes, 1)] = np.arange(classes * (classes - 1) // 2)
+    own, other = np.nonzero(~np.eye(classes, dtype=bool))
+    return (pair + pair.T)[own, other].reshape(classes, -1), floats(np.sign(other - own)).reshape(classes, -1)
+
+
+def write_svm(graph: GraphBuilder, svm: Any, features: str) -> tuple[str, str]:
+    """Each class's narrowest margin over an opponent, and a score whose largest is libsvm's vote."""
+    kernel = _write_kernel(graph, svm, features)
+    classes = len(svm.classes_)
+    if classes == 2:
+        scores = graph.affine(kernel, svm.dual_coef_.T * [-1, 1], svm.intercept_ * [-1, 1])
+        return scores, scores
+    # A class's support vectors have one coefficient for each opponent, so a duel has a half from each side.
+    blocks = graph.op_with_results(classes, "Split", kernel, integers(svm.n_support_), axis=1)
+    coefficients = np.split(floats(svm.dual_coef_.T), np.cumsum(svm.n_support_)[:-1])
+    products = [graph.op("MatMul", *operands) for operands in zip(blocks, coefficients, strict=True)]
+    halves = graph.op("Concat", *products, axis=1)
+    pair, sign = duels(classes)
+    sides = np.argsort(pair.ravel(), kind="stable").reshape(-1, 2)
+    first, second = (graph.op("Gather", halves, integers(side[pair]), axis=1) for side in sides.T)
+    margins = graph.op("Mul", graph.op("Sum", first, second, floats(svm.intercept_[pair])), sign)
+    won = graph.cast(graph.op("Greater", margins, floats(0)), np.float32)
+    return (
+        graph.op("ReduceMin", margins, integers([2]), keepdims=0),
+        graph.op("ReduceSum", won, integers([2]), keepdims=0),
+    )
+
+
+def _write_kernel(graph: GraphBuilder, svm: Any, features: str) -> str:
+    vectors, gamma = svm.support_vectors_, svm._gamma
+    match svm.kernel:
+        case "rbf":
+            products = graph.affine(features, 2 * gamma * vectors.T, -gamma * np.square(vectors).sum(axis=1))
+            lengths = graph.op("Mul", graph.op("ReduceSumSquare", features, integers([1])), floats(gamma))
+            return graph.op("Exp", graph.op("Sub", products, lengths))
+        case "linear":
+            return graph.op("MatMul", features, floats(vectors.T))
+        case "poly":
+            return graph.op("Pow", graph.affine(features, gamma * vectors.T, [svm.coef0]), floats(svm.degree))
+        case "sigmoid":
+            return graph.op("Tanh", graph.affine(features, gamma * vectors.T, [svm.coef0]))
+    raise ExportError("its kernel is none of rbf, linear, poly and sigmoid")

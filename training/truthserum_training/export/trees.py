@@ -1,0 +1,107 @@
+"""Trees, forests and gradient boosting, as one TreeEnsembleRegressor each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from truthserum.arrays import Flags, Floats, Integers
+from truthserum.errors import ExportError
+from truthserum_training.export.builder import GraphBuilder, floats
+from truthserum_training.export.linear import logits_to_probabilities
+
+
+@dataclass(frozen=True)
+class _Tree:
+    """Arrays with one entry for each node."""
+
+    leaf: Flags
+    feature: Integers
+    threshold: Floats
+    left: Integers
+    right: Integers
+    values: Floats  # (nodes, targets)
+    first_target: int = 0
+
+
+def write_forest(graph: GraphBuilder, forest: Any, features: str) -> str:
+    """Class probabilities of a forest, or of a single tree."""
+    fitted = [estimator.tree_ for estimator in getattr(forest, "estimators_", [forest])]
+    binary = len(forest.classes_) == 2
+    trees = [
+        _Tree(
+            leaf=tree.children_left < 0,
+            feature=tree.feature,
+            threshold=tree.threshold,
+            left=tree.children_left,
+            right=tree.children_right,
+            values=tree.value[:, 0, 1:] if binary else tree.value[:, 0],
+        )
+        for tree in fitted
+    ]
+    # Whole votes add up exactly, so dividing last keeps a tie a tie.
+    sums = _write_sum(graph, trees, features, targets=trees[0].values.shape[1])
+    if binary:
+        sums = graph.affine(sums, [[-1, 1]], [len(trees), 0])
+    return graph.op("Div", sums, floats(len(trees)))
+
+
+def write_boosting(graph: GraphBuilder, booster: Any, features: str) -> str:
+    """Class probabilities of a HistGradientBoostingClassifier."""
+    if booster.is_categorical_ is not None:
+        raise ExportError("its native categories are not supported")
+    trees = [
+        _Tree(
+            leaf=nodes["is_leaf"].astype(bool),
+            feature=nodes["feature_idx"],
+            threshold=nodes["num_threshold"],
+            left=nodes["left"],
+            right=nodes["right"],
+            values=nodes["value"][:, None],
+            first_target=target,
+        )
+        for predictors in booster._predictors
+        for target, nodes in enumerate(predictor.nodes for predictor in predictors)
+    ]
+    sums = _write_sum(graph, trees, features, targets=booster.n_trees_per_iteration_)
+    logits = graph.op("Add", sums, floats(booster._baseline_prediction))
+    return logits_to_probabilities(graph, logits, booster.n_trees_per_iteration_)
+
+
+def _write_sum(graph: GraphBuilder, trees: Sequence[_Tree], features: str, *, targets: int) -> str:
+    sizes = [len(tree.leaf) for tree in trees]
+    tree_ids = np.repeat(np.arange(len(trees)), sizes)
+    node_ids = np.concatenate([np.arange(size) for size in sizes])
+    leaf = np.concatenate([tree.leaf for tree in trees])
+
+    def at_branches(field: str) -> Any:
+        return np.where(leaf, 0, np.concatenate([getattr(tree, field) for tree in trees]))
+
+    values = np.concatenate([tree.values for tree in trees])
+    # Most leaves hold few classes. A lone target keeps its zeros, since the operator wants a weight.
+    nodes, offsets = np.nonzero(leaf[:, None] & ((values != 0) | (targets == 1)))
+    first_targets = np.repeat([tree.first_target for tree in trees], sizes)
+    return graph.op(
+        "TreeEnsembleRegressor",
+        features,
+        domain="ai.onnx.ml",
+        n_targets=targets,
+        nodes_treeids=tree_ids.tolist(),
+        nodes_nodeids=node_ids.tolist(),
+        nodes_modes=np.where(leaf, b"LEAF", b"BRANCH_LEQ").tolist(),
+        nodes_featureids=at_branches("feature").tolist(),
+        nodes_values=_round_down(at_branches("threshold")).tolist(),
+        nodes_truenodeids=at_branches("left").tolist(),
+        nodes_falsenodeids=at_branches("right").tolist(),
+        target_treeids=tree_ids[nodes].tolist(),
+        target_nodeids=node_ids[nodes].tolist(),
+        target_ids=(first_targets[nodes] + offsets).tolist(),
+        target_weights=values[nodes, offsets].tolist(),
+    )
+
+
+def _round_down(thresholds: Floats) -> Floats:
+    """The float32 thresholds that split float32 features exactly as these do."""
+    rounded = floats(thresholds)
+    return np.where(rounded > thresholds, np.nextafter(rounded, np.float32(-np.inf)), rounded)

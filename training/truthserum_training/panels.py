@@ -1,0 +1,126 @@
+"""The panels: which voters there are, before any is fitted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil
+from typing import Any, Literal, get_args
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, Perceptron
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+from truthserum_training.compressor import Compressor
+
+Panel = Literal["default", "mts", "ucm", "none"]
+PANELS: tuple[Panel, ...] = get_args(Panel)
+
+KERNEL_ROWS = 5000
+"""An SVM's fit grows with the square of its rows, and its answers and a KNN's grow with them."""
+
+
+@dataclass(frozen=True)
+class Member:
+    """A voter before it is fitted."""
+
+    name: str
+    estimator: Any
+    label_noise: float = 0.0  # the chance that a training label is flipped
+    most_rows: int | None = None  # beyond this it learns from a sample
+
+
+@dataclass(frozen=True)
+class Size:
+    """The table that a panel is made for."""
+
+    rows: int
+    features: int
+    classes: int
+
+    def neighbours(self, wanted: int) -> int:
+        """A fold trains on half of the rows at the least."""
+        return max(1, min(wanted, self.rows // 2))
+
+
+def members(panel: Panel, size: Size, seed: int) -> list[Member]:
+    """The unfitted voters of a panel."""
+    return _PANELS[panel](size, seed)
+
+
+def _default(size: Size, seed: int) -> list[Member]:
+    rounds = 100 if size.classes <= 4 else 50
+    booster = HistGradientBoostingClassifier(
+        max_iter=rounds,
+        learning_rate=7 / rounds,
+        max_leaf_nodes=16,
+        min_samples_leaf=int(np.clip(size.rows / 60, 3, 20)),
+        max_features=0.3,
+        l2_regularization=1.0,
+        early_stopping=False,
+        random_state=seed,
+    )
+    network = MLPClassifier(
+        (96, 64),
+        alpha=0.02,
+        learning_rate_init=0.003,
+        batch_size=128,
+        max_iter=int(np.clip(600 / ceil(size.rows / 128), 20, 200)),
+        random_state=seed,
+    )
+    knn = KNeighborsClassifier(size.neighbours(10), weights="distance")
+    return [
+        Member("gradient_boosting", booster),
+        Member("random_forest", RandomForestClassifier(100, random_state=seed)),
+        Member("extra_trees", ExtraTreesClassifier(100, random_state=seed)),
+        Member("svm", make_pipeline(Compressor(), SVC(C=3)), most_rows=KERNEL_ROWS),
+        Member("mlp", make_pipeline(Compressor(), network)),
+        Member("logistic_regression", make_pipeline(Compressor(), LogisticRegression(max_iter=200))),
+        Member("knn", make_pipeline(Compressor(), knn), most_rows=KERNEL_ROWS),
+    ]
+
+
+def _mts(_size: Size, seed: int) -> list[Member]:
+    """Section 5.1 of the MTS paper, which gives no hyperparameters."""
+    panel = []
+    for offset, noise in enumerate((0.06, 0.08, 0.10)):
+        state = seed + offset
+        # Grown in full, a forest spends most of its nodes, and of the graph's time, on the flipped labels.
+        forest = RandomForestClassifier(50, max_leaf_nodes=256, random_state=state)
+        families = {
+            "perceptron": (Perceptron(random_state=state), None),
+            "logistic_regression": (LogisticRegression(), None),
+            "random_forest": (forest, None),
+            "svm": (SVC(), KERNEL_ROWS),
+            "mlp": (MLPClassifier(random_state=state), 4 * KERNEL_ROWS),
+        }
+        panel += [
+            Member(f"{family}_{noise:.2f}", estimator, noise, most_rows)
+            for family, (estimator, most_rows) in families.items()
+        ]
+    return panel
+
+
+def _ucm(size: Size, seed: int) -> list[Member]:
+    """Section 3.2 of the UCM paper, whose text names KNN and the MLP; the other four are our choice."""
+    network = MLPClassifier((ceil(size.features / 2),), random_state=seed)
+    return [
+        Member("knn", KNeighborsClassifier(size.neighbours(5)), most_rows=KERNEL_ROWS),
+        Member("mlp", network, most_rows=4 * KERNEL_ROWS),
+        Member("decision_tree", DecisionTreeClassifier(random_state=seed)),
+        Member("naive_bayes", GaussianNB()),
+        Member("logistic_regression", LogisticRegression()),
+        Member("svm", SVC(), most_rows=KERNEL_ROWS),
+    ]
+
+
+_PANELS: dict[Panel, Callable[[Size, int], list[Member]]] = {
+    "default": _default,
+    "mts": _mts,
+    "ucm": _ucm,
+    "none": lambda _size, _seed: [],
+}

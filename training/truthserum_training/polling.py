@@ -1,0 +1,164 @@
+"""The panel's votes: out of fold for fitting and measuring, and from all rows for the bundle."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from truthserum.arrays import Floats, Integers, join_rows, take_rows
+from truthserum.graphs import PanelInput
+from truthserum.rules.majority import Tally, tally
+from truthserum_training.folds import splits
+from truthserum_training.outside_voters import fit_vote_tables, vote_probabilities
+from truthserum_training.panels import Member
+from truthserum_training.voters import Opinion, Voter, fit_voter
+
+_MOST_IN_SAMPLE = 10_000
+
+
+@dataclass(frozen=True)
+class Poll:
+    """Some rows, and what the panel said of them: fitted voters, then column heads, then outside voters."""
+
+    features: Floats  # (rows, features)
+    probabilities: Floats  # (rows, voters, classes)
+    count: Tally
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+
+@dataclass(frozen=True)
+class FittedPanel:
+    """Everything that votes."""
+
+    voters: list[Voter]
+    vote_tables: Floats  # (outside voters, classes + 1, classes)
+
+    def poll(self, rows: PanelInput, opinions: Sequence[Opinion] | None = None) -> Poll:
+        """Ask every voter, unless their `opinions` of these rows are at hand."""
+        if opinions is None:
+            opinions = [voter.opinion(rows.features) for voter in self.voters]
+        votes = np.column_stack(
+            [
+                *(opinion.votes for opinion in opinions),
+                rows.column_probabilities.argmax(axis=2),
+                rows.outside_votes,
+            ]
+        )
+        fitted = [voter.probabilities(opinion) for voter, opinion in zip(self.voters, opinions, strict=True)]
+        probabilities = np.concatenate(
+            [
+                *(part[:, None] for part in fitted),
+                rows.column_probabilities,
+                vote_probabilities(self.vote_tables, rows.outside_votes),
+            ],
+            axis=1,
+            dtype=np.float32,
+        )
+        return Poll(rows.features, probabilities, tally(votes, probabilities))
+
+
+@dataclass(frozen=True)
+class Round:
+    """What one fitting of the panel said: a fold's, or the final one, which holds no row out."""
+
+    held_out: Poll
+    held_out_labels: Integers
+    unlabeled: Poll
+    in_sample: Poll  # of rows that it was fitted on; empty unless asked for
+    in_sample_labels: Integers
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows that a panel is fitted on and asked about, in random order."""
+
+    labelled: PanelInput
+    labels: Integers
+    unlabeled: PanelInput
+    folds: Integers
+
+    @property
+    def classes(self) -> int:
+        return int(self.labelled.column_probabilities.shape[2])
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """One round's rows, as positions among the labelled rows."""
+
+    training: Integers
+    held_out: Integers
+    in_sample: Integers
+
+
+@dataclass(frozen=True)
+class _Fit:
+    voter: Voter
+    held_out: Opinion
+    unlabeled: Opinion
+    in_sample: Opinion
+
+
+def poll_in_rounds(
+    panel: Sequence[Member],
+    rows: Rows,
+    *,
+    in_sample: bool,
+    seed: int,
+    jobs: int,
+    on_fit: Callable[[int, int], None],
+) -> tuple[FittedPanel, Round, list[Round]]:
+    """The panel fitted on every row, its round, and the round of each fold."""
+    plans = [
+        _Plan(training, held_out, training[: _MOST_IN_SAMPLE if in_sample else 0])
+        for training, held_out in [(np.arange(len(rows.labels)), np.arange(0)), *splits(rows.folds)]
+    ]
+    tasks = [delayed(_fit)(member, rows, plan, seed) for member in panel for plan in plans]
+    done: list[_Fit] = []
+    for fit in Parallel(n_jobs=jobs, return_as="generator", batch_size=1)(tasks):
+        done.append(fit)
+        on_fit(len(done), len(tasks))
+    by_plan = [done[position :: len(plans)] for position in range(len(plans))]
+
+    panels, rounds = [], []
+    for plan, fits in zip(plans, by_plan, strict=True):
+        # A scale is fitted on labels too, so it comes from the other rounds' held-out rows.
+        others = [pair for pair in zip(plans, by_plan, strict=True) if pair[0] is not plan]
+        voters = [
+            fit.voter.scaled_on(
+                join_rows([theirs[position].held_out.scores for _, theirs in others]),
+                rows.labels[join_rows([other.held_out for other, _ in others])],
+            )
+            for position, fit in enumerate(fits)
+        ]
+        votes = rows.labelled.outside_votes[plan.training]
+        panels.append(FittedPanel(voters, fit_vote_tables(votes, rows.labels[plan.training], rows.classes)))
+        rounds.append(_round(panels[-1], fits, rows, plan))
+    return panels[0], rounds[0], rounds[1:]
+
+
+def _fit(member: Member, rows: Rows, plan: _Plan, seed: int) -> _Fit:
+    features = rows.labelled.features
+    voter = fit_voter(
+        member, features[plan.training], rows.labels[plan.training], classes=rows.classes, seed=seed
+    )
+    return _Fit(
+        # A fold's estimator is not asked again, and a forest is large to send back.
+        voter=replace(voter, estimator=None) if len(plan.held_out) else voter,
+        held_out=voter.opinion(features[plan.held_out]),
+        unlabeled=voter.opinion(rows.unlabeled.features),
+        in_sample=voter.opinion(features[plan.in_sample]),
+    )
+
+
+def _round(panel: FittedPanel, fits: Sequence[_Fit], rows: Rows, plan: _Plan) -> Round:
+    return Round(
+        held_out=panel.poll(take_rows(rows.labelled, plan.held_out), [fit.held_out for fit in fits]),
+        held_out_labels=rows.labels[plan.held_out],
+        unlabeled=panel.poll(rows.unlabeled, [fit.unlabeled for fit in fits]),
+        in_sample=panel.poll(take_rows(rows.labelled, plan.in_sample), [fit.in_sample for fit in fits]),
+        in_sample_labels=rows.labels[plan.in_sample],
+    )

@@ -1,0 +1,57 @@
+"""The DMTS switch: whether to leave the majority for the runner-up."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+
+from truthserum.arrays import Flags, Floats, Integers
+from truthserum.rules import dmts
+from truthserum_training.polling import Poll
+
+_FEWEST_OF_EACH = 3
+"""With fewer examples of either answer, the switch never fires."""
+
+
+@dataclass(frozen=True)
+class Switch:
+    """A classifier over the features, shrunk by `feature_scale`, and the voters' backing if it `sees_votes`."""
+
+    classifier: Any | None
+    feature_scale: float
+    sees_votes: bool
+
+    def inputs(self, poll: Poll) -> Floats:
+        features = poll.features * np.float32(self.feature_scale)
+        return np.hstack(
+            [features, dmts.backing(poll.count)] if self.sees_votes else [features], dtype=np.float64
+        )
+
+    def probability(self, poll: Poll) -> Floats:
+        if self.classifier is None:
+            return np.zeros(len(poll))
+        return dmts.switch_probability(poll.count, self.classifier.predict_proba(self.inputs(poll))[:, 1])
+
+
+def fit_switch(poll: Poll, labels: Integers, *, feature_scale: float = 0.2, strength: float = 0.3) -> Switch:
+    """Learn that the runner-up is right, from the split votes on which it or the majority is."""
+    runner_up_right = poll.count.runner_up == labels
+    contested = (poll.count.runner_up >= 0) & (runner_up_right | (poll.count.majority == labels))
+    blank = Switch(None, feature_scale, sees_votes=True)
+    classifier = LogisticRegression(C=strength, max_iter=200)
+    return _fitted(blank, classifier, blank.inputs(poll)[contested], runner_up_right[contested])
+
+
+def fit_published_switch(poll: Poll, labels: Integers, *, seed: int) -> Switch:
+    """MTS Eq. 9: an MLP learns from the features alone that the majority is wrong."""
+    blank = Switch(None, 1.0, sees_votes=False)
+    wrong = dmts.majority_is_wrong(poll.count, labels)
+    return _fitted(blank, MLPClassifier(random_state=seed), blank.inputs(poll), wrong)
+
+
+def _fitted(blank: Switch, classifier: Any, inputs: Floats, targets: Flags) -> Switch:
+    if min(targets.sum(), (~targets).sum()) < _FEWEST_OF_EACH:
+        return blank
+    return Switch(classifier.fit(inputs, targets), blank.feature_scale, blank.sees_votes)
