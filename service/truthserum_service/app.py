@@ -1,0 +1,89 @@
+"""The FastAPI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from anyio.to_thread import current_default_thread_limiter
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from truthserum.errors import TruthSerumError
+from truthserum_service.bodies import refusal
+from truthserum_service.gate import Gate, error_response
+from truthserum_service.pages import routes as pages
+from truthserum_service.routes import explain, health, models, outcomes, predict, v2
+from truthserum_service.routes.plumbing import SECURITY_SCHEMES
+from truthserum_service.service import Service
+from truthserum_service.settings import Settings
+
+READER_THREADS = 8
+"""Threads for all but deciding. With the service's three, they bound a worker's database connections."""
+
+_ROUTING_ERRORS = {
+    404: ("not_found", "There is no such route: /docs lists them."),
+    405: ("method_not_allowed", "This route does not take that method: /docs lists those it takes."),
+}
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Completes what `routes.plumbing.takes` began, and makes the example one that works here."""
+        document = super().openapi()
+        components = document["components"]
+        for operations in document["paths"].values():
+            for operation in operations.values():
+                for content in operation.get("requestBody", {}).get("content", {}).values():
+                    components["schemas"].update(content["schema"].pop("$defs", {}))
+        service: Service = self.state.service
+        if service.settings.api_keys:
+            components["securitySchemes"] = SECURITY_SCHEMES
+            document["security"] = [{scheme: []} for scheme in SECURITY_SCHEMES]
+        # This document needs no key, so it shows a model's columns only where anybody may see them.
+        elif loaded := next(iter(service.models.served.values()), None):
+            example = {"model": loaded.name, "rows": [loaded.model.manifest.table_schema.example_row()]}
+            document["paths"]["/predict"]["post"]["requestBody"]["content"]["application/json"]["example"] = (
+                example
+            )
+        return document
+
+
+def create_app(settings: Settings) -> FastAPI:
+    service = Service(settings)
+
+    @asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        current_default_thread_limiter().total_tokens = READER_THREADS
+        await service.start()
+        yield
+        service.close()
+
+    routers = (predict, explain, outcomes, models, health, v2, pages)
+    app = _App(
+        title="truthserum",
+        summary="Decisions by a voting ensemble, and the record that explains each.",
+        version=version("truthserum"),
+        # An included router is matched twice over; a flat list once, and /predict is tried first.
+        routes=[route for module in routers for route in module.router.routes],
+        lifespan=lifespan,
+        redoc_url=None,
+        exception_handlers={HTTPException: _routing_error, RequestValidationError: _parameter_error},
+    )
+    app.state.service = service
+    app.add_middleware(Gate, service=service)
+    return app
+
+
+async def _routing_error(request: Request, error: HTTPException) -> Response:
+    code, message = _ROUTING_ERRORS.get(error.status_code, ("error", f"{error.detail}."))
+    refused = TruthSerumError(message)
+    refused.code, refused.status = code, error.status_code
+    return error_response(request.scope, refused, error.headers)
+
+
+async def _parameter_error(request: Request, error: RequestValidationError) -> Response:
+    return error_response(
+        request.scope, refusal([{**fault, "loc": fault["loc"][1:]} for fault in error.errors()])
+    )

@@ -1,0 +1,1 @@
+"""The audit store: every decision, on disk before its reply."""

@@ -1,0 +1,98 @@
+"""Recorded inputs and their outcomes, as a table that `truthserum train` takes."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from truthserum.cells import CellError
+from truthserum.cells.numbers import read_number
+from truthserum.cells.words import match_names, text_of
+from truthserum.schema import Column, NumberColumn, Schema
+from truthserum.tables import open_writer
+from truthserum_service.audit.columns import decision_columns, decision_types
+from truthserum_service.audit.database import Database
+from truthserum_service.audit.ids import time_of
+from truthserum_service.audit.reading import Filters, Stored, walk_records
+from truthserum_service.audit.training import Training
+from truthserum_service.audit.writing import Source
+
+_ABOUT = {"time": str, "ref": str, "version": int}
+
+
+def export_records(
+    database: Database,
+    sources: Sequence[Source],
+    filters: Filters,
+    output: Path | None,
+    *,
+    labelled: bool | None,
+    with_decisions: bool,
+) -> tuple[int, int]:
+    """Write the columns that any of `sources` uses, and the outcome under the newest one's target.
+
+    `sources` are newest first. Returns how many rows were written, and how many of them have an outcome.
+    """
+    schemas = [Training.model_validate_json(source.training or "").table_schema for source in sources]
+    target = next((schema.target for schema in schemas if schema.target), "outcome")
+    columns = _columns(schemas, target)
+    classes = list(dict.fromkeys(label for schema in schemas for label in schema.classes))
+    types: dict[str, type] = {column.name: float if column.kind == "number" else str for column in columns}
+    types[target] = str
+    if with_decisions:
+        types |= {f"decision_{name}": kind for name, kind in (decision_types(classes) | _ABOUT).items()}
+
+    rows = with_outcome = 0
+    with open_writer(output, types) as write:
+        for source, schema in zip(reversed(sources), reversed(schemas), strict=True):
+            # A cell means what the version that took it understood.
+            readers = {column.name: column for column in (*columns, *schema.columns)}
+            for batch in walk_records(database, source, filters):
+                kept = [row for row in batch if labelled in (None, row.outcome is not None)]
+                inputs = [_respelt(orjson.loads(row.input), list(readers)) for row in kept]
+                table = {
+                    column.name: [_cell(row.get(column.name), readers[column.name], column) for row in inputs]
+                    for column in columns
+                }
+                table[target] = [row.outcome for row in kept]
+                write(table | _decisions(kept, classes) if with_decisions else table)
+                rows += len(kept)
+                with_outcome += sum(row.outcome is not None for row in kept)
+    return rows, with_outcome
+
+
+def _columns(schemas: Sequence[Schema], target: str) -> list[Column]:
+    columns: dict[str, Column] = {}
+    for schema in schemas:
+        for column in schema.columns:
+            if column.name != target:
+                columns.setdefault(column.name, column)
+    return list(columns.values())
+
+
+def _respelt(row: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    return {name: row[key] for name, key in match_names(names, row).items()}
+
+
+def _cell(cell: object, read_as: Column, written_as: Column) -> float | str | None:
+    """Numbers come out in one notation. A version that did not use a column took anything in it."""
+    try:
+        if not isinstance(written_as, NumberColumn):
+            return text_of(cell) or None
+        marks = read_as if isinstance(read_as, NumberColumn) else written_as
+        number = read_number(cell, marks.decimal, marks.thousands, marks.unit)
+    except CellError:
+        return None
+    return None if math.isnan(number) else number
+
+
+def _decisions(rows: Sequence[Stored], classes: Sequence[str]) -> dict[str, list[Any]]:
+    decisions = [orjson.loads(row.decision) for row in rows]
+    columns = decision_columns(decisions, classes) | {
+        "time": [time_of(row.id).isoformat(timespec="milliseconds") for row in rows],
+        "ref": [decision["ref"] for decision in decisions],
+        "version": [row.version for row in rows],
+    }
+    return {f"decision_{name}": values for name, values in columns.items()}

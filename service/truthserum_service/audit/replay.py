@@ -1,0 +1,58 @@
+"""Deciding recorded inputs again: on their own bundle as a check, or on another to preview a rollout."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from truthserum.engine import SCORE_TOLERANCE, Model
+from truthserum.errors import InputError
+from truthserum_service.audit.reading import Stored
+
+_UNCOMPARED = ("id", "ref", "warnings")
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """`label` is None where the model refused the input."""
+
+    id: str
+    recorded_label: str
+    label: str | None
+    outcome: str | None
+    differences: list[str]
+
+
+def replay(model: Model, records: Sequence[Stored]) -> list[Replayed]:
+    try:
+        encoded = model.encoder.encode_rows([orjson.loads(record.input) for record in records])
+    except InputError as error:
+        if len(records) > 1:
+            return [replayed for record in records for replayed in replay(model, [record])]
+        (record,) = records
+        label = orjson.loads(record.decision)["label"]
+        return [Replayed(record.id, label, None, record.outcome, [f"refused: {error.message}"])]
+    replayed = []
+    for record, decision, grounds in zip(records, *model.answer(encoded), strict=True):
+        recorded = _comparable(record.decision, orjson.loads(record.grounds)["votes"])
+        differences = list(_differences(recorded, _comparable(orjson.dumps(decision), grounds.votes)))
+        replayed.append(Replayed(record.id, recorded["label"], decision.label, record.outcome, differences))
+    return replayed
+
+
+def _comparable(decision: str | bytes, votes: Sequence[str | None]) -> dict[str, Any]:
+    parts = {name: part for name, part in orjson.loads(decision).items() if name not in _UNCOMPARED}
+    return {**parts, "votes": votes}
+
+
+def _differences(recorded: Any, found: Any, path: str = "") -> Iterator[str]:
+    """Scores may move a little from one batch or processor to another. Nothing else may."""
+    if isinstance(recorded, Mapping) and isinstance(found, Mapping):
+        for name, part in recorded.items():
+            yield from _differences(part, found.get(name), f"{path}.{name}" if path else name)
+    elif isinstance(recorded, float) and isinstance(found, float):
+        if abs(recorded - found) > SCORE_TOLERANCE:
+            yield f"{path}: {recorded:.4f} -> {found:.4f}"
+    elif recorded != found:
+        yield f"{path}: {recorded!r} -> {found!r}"

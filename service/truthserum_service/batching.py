@@ -1,0 +1,70 @@
+"""A thread that works on whatever is waiting for it, all at once."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Generic, TypeVar
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+class Batcher(Generic[Job, Result]):
+    """No timer holds a job back: a batch is what arrived while the last one ran.
+
+    `work` gives each job its result or its error. A batch is full once its sizes reach `capacity`.
+    """
+
+    def __init__(
+        self, name: str, work: Callable[[list[Job]], Sequence[Result | Exception]], *, capacity: int
+    ) -> None:
+        self._work = work
+        self._capacity = capacity
+        self._waiting: SimpleQueue[tuple[Job, int, asyncio.Future[Result]] | None] = SimpleQueue()
+        threading.Thread(target=self._run, name=name, daemon=True).start()
+
+    def submit(self, job: Job, size: int = 1) -> asyncio.Future[Result]:
+        """A job that is cancelled while it waits is never run."""
+        future = asyncio.get_running_loop().create_future()
+        self._waiting.put((job, size, future))
+        return future
+
+    def close(self) -> None:
+        self._waiting.put(None)
+
+    def _run(self) -> None:
+        while self._run_batch():
+            pass
+
+    def _run_batch(self) -> bool:
+        jobs: list[Job] = []
+        futures: list[asyncio.Future[Result]] = []
+        room = self._capacity
+        while not jobs or (room > 0 and not self._waiting.empty()):
+            if (waiting := self._waiting.get()) is None:
+                return False
+            job, size, future = waiting
+            if not future.cancelled():
+                jobs.append(job)
+                futures.append(future)
+                room -= size
+        try:
+            results = self._work(jobs)
+        except Exception as error:
+            results = [error] * len(jobs)
+        # The loop is gone if the server stopped while this batch hung.
+        with suppress(RuntimeError):
+            futures[0].get_loop().call_soon_threadsafe(_settle, futures, results)
+        return True
+
+
+def _settle(futures: Sequence[asyncio.Future[Result]], results: Sequence[Result | Exception]) -> None:
+    for future, result in zip(futures, results, strict=True):
+        if future.cancelled():
+            continue
+        if isinstance(result, Exception):
+            future.set_exception(result)
+        else:
+            future.set_result(result)

@@ -1,0 +1,101 @@
+"""Request bodies: JSON that can be recorded as it came, and faults located by row and column."""
+
+import codecs
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+import orjson
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
+
+from truthserum.errors import Detail, InputError
+from truthserum_service.errors import MalformedError
+
+MAX_DEPTH = 32
+MAX_DETAILS = 100
+
+Message = TypeVar("Message", bound=BaseModel)
+_Place = Sequence[str | int]
+
+
+def parse_json(body: bytes) -> Any:
+    body = body.removeprefix(codecs.BOM_UTF8)
+    try:
+        value = orjson.loads(body)
+    except orjson.JSONDecodeError as error:
+        raise _unreadable(body, error) from error
+    _check_depth(value, body.count(b"{") + body.count(b"["))
+    return value
+
+
+def count_of(value: Any, key: str) -> int:
+    """The length of the list under `key`, so that one too long is refused before it is validated."""
+    return len(entries) if isinstance(value, dict) and isinstance(entries := value.get(key), list) else 0
+
+
+def validate(message: type[Message], value: Any) -> Message:
+    if not isinstance(value, dict):
+        raise InputError(f"The body must be a JSON object, with keys from {', '.join(message.model_fields)}.")
+    try:
+        return message.model_validate(value)
+    except ValidationError as error:
+        raise refusal(error.errors(include_url=False, include_input=False)) from error
+
+
+def refusal(faults: Sequence[Mapping[str, Any]]) -> InputError:
+    """pydantic's faults in the one error shape."""
+    details = [_detail(fault["loc"], fault["msg"]) for fault in faults[:MAX_DETAILS]]
+    return InputError(details[0].message, details)
+
+
+def _detail(place: _Place, fault: str) -> Detail:
+    """A place such as ("rows", 3, "age") names a row and a column."""
+    row = place[1] if len(place) > 1 and isinstance(place[1], int) else None
+    column = str(place[2]) if row is not None and len(place) > 2 else None
+    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place).lstrip(".")
+    return Detail(row=row, column=column, message=f"{path or 'The body'}: {fault}.")
+
+
+def _check_depth(value: Any, brackets: int) -> None:
+    """Walk down a level at a time. Once every bracket is accounted for, the cells need no look."""
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        brackets -= len(level)
+        if not level or not brackets:
+            return
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+    if level:
+        raise _too_deep()
+
+
+def _too_deep() -> InputError:
+    return InputError(f"JSON may be nested {MAX_DEPTH} levels deep, and this is nested deeper.")
+
+
+def _unreadable(body: bytes, error: orjson.JSONDecodeError) -> InputError:
+    """Many libraries write NaN and Infinity, which JSON lacks. A laxer parser finds where they are."""
+    if "depth limit" in error.msg:
+        return _too_deep()
+    try:
+        places = list(islice(_not_finite(from_json(body, allow_inf_nan=True), ()), MAX_DETAILS))
+    except ValueError:
+        places = []
+    if not places:
+        return MalformedError(f"The body is not JSON: {error}.")
+    details = [_detail(place, "not a finite number; send null for a missing value") for place in places]
+    return InputError(details[0].message, details)
+
+
+def _not_finite(value: Any, place: _Place) -> Iterator[_Place]:
+    if isinstance(value, float) and not math.isfinite(value):
+        yield place
+    elif isinstance(value, dict | list):
+        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _not_finite(child, (*place, step))

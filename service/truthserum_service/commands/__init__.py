@@ -1,0 +1,1 @@
+"""`truthserum serve` and `truthserum audit`."""

@@ -1,0 +1,77 @@
+"""`truthserum serve`."""
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from truthserum.cli.options import models_option
+from truthserum.errors import InputError
+from truthserum.repository import Repository, check_name
+from truthserum_service.access import parse_keys
+from truthserum_service.commands.options import audit_url_option
+from truthserum_service.settings import Settings
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+_POSITIVE = click.IntRange(min=1)
+
+
+def _setting(flag: str, **details: Any) -> Callable[[Command], Command]:
+    variable = f"TRUTHSERUM_{flag.removeprefix('--').replace('-', '_').upper()}"
+    return click.option(flag, envvar=variable, show_envvar=True, **details)
+
+
+@click.command()
+@models_option
+@_setting("--host", default="127.0.0.1", help="Beyond loopback, set API keys or --allow-anonymous.")
+@_setting("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes any free port.")
+@_setting("--workers", type=_POSITIVE, default=1, help="Processes, each with its own copy of the models.")
+@audit_url_option
+@_setting("--default-model", metavar="NAME", help="The model for requests that name none.")
+@_setting("--allow-anonymous", is_flag=True, help="Listen beyond loopback with no API keys.")
+@_setting("--max-body-bytes", type=_POSITIVE, default=Settings.max_body_bytes, help="Larger bodies get 413.")
+@_setting("--max-rows", type=_POSITIVE, default=Settings.max_rows, help="More in one request get 413.")
+@_setting(
+    "--max-requests", type=_POSITIVE, default=Settings.max_requests, help="More at once in a worker get 503."
+)
+@_setting(
+    "--request-timeout",
+    metavar="SECONDS",
+    type=click.FloatRange(0, 86_400, min_open=True),
+    default=Settings.request_timeout,
+    help="A request that takes longer gets 503.",
+)
+@_setting("--access-log", is_flag=True, help="Log every request, and not only those refused.")
+def serve(
+    repository: Repository, host: str, port: int, workers: int, allow_anonymous: bool, **rest: Any
+) -> None:
+    """Serve every model in the repository, and record each decision.
+
+    API keys come from TRUTHSERUM_API_KEYS: NAME:SCOPES:SECRET for each, parted by commas, where SCOPES is
+    predict, audit or predict+audit.
+    """
+    from truthserum_service.server import listen, run
+
+    keys = parse_keys(os.environ.get("TRUTHSERUM_API_KEYS", ""))
+    settings = Settings(models=repository.root, api_keys=keys, **rest)
+    if settings.default_model is not None:
+        check_name(settings.default_model)
+    with listen(host, port, loopback_only=not keys and not allow_anonymous) as listener:
+        _check_store(settings.audit_url)
+        run(settings, listener, workers=workers)
+
+
+def _check_store(url: str) -> None:
+    """A PostgreSQL that is down may come up, but a file that cannot be opened is a mistake."""
+    from truthserum_service.audit.database import Sqlite, open_database
+    from truthserum_service.errors import StoreError
+
+    database = open_database(url)
+    try:
+        if isinstance(database, Sqlite):
+            database.migrate()
+    except StoreError as error:
+        raise InputError(f"{error.message} Check --audit-url, which is {url}.") from error
+    finally:
+        database.close()

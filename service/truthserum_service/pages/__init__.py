@@ -1,0 +1,1 @@
+"""The audit pages, rendered on the server."""

@@ -1,0 +1,70 @@
+"""Templates to HTML."""
+
+from datetime import datetime
+from functools import cache
+from http import HTTPStatus
+from typing import TYPE_CHECKING
+
+from starlette.responses import HTMLResponse
+from starlette.types import Scope
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+_NAMES = {
+    "verdict": "Verdict",
+    "majority": "Majority",
+    "surprisingly_popular": "Surprisingly popular",
+    "dmts": "DMTS",
+    "ucm": "UCM",
+}
+
+
+def is_page(scope: Scope) -> bool:
+    path: str = scope["path"]
+    return path == "/audit" or path.startswith("/audit/")
+
+
+def render(template: str, *, status: int = 200, **context: object) -> HTMLResponse:
+    return HTMLResponse(_environment().get_template(template).render(context), status, _HEADERS)
+
+
+def error_page(status: int, message: str) -> HTMLResponse:
+    if status == HTTPStatus.UNAUTHORIZED:
+        message = "Sign in with any user name, and an API key with the scope 'audit' as the password."
+    return render("error.html", status=status, heading=HTTPStatus(status).phrase, message=message)
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "percent": _percent,
+        "moment": _moment,
+        "rule": _NAMES.get,
+        "thousands": "{:,}".format,
+    }
+    return environment
+
+
+def _percent(share: float | None, decimals: int = 0) -> str:
+    return "\N{EN DASH}" if share is None else f"{share:.{decimals}%}"
+
+
+def _moment(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M:%S}"

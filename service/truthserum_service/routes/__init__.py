@@ -1,0 +1,1 @@
+"""HTTP routes, each thin over the service."""

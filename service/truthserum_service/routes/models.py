@@ -1,0 +1,80 @@
+"""GET /models, /models/{name} and /models/{name}/scorecard."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from truthserum.errors import TruthSerumError
+from truthserum.messages import ModelDetail, ModelList, ModelName, ModelSummary, Period, Scorecard, Version
+from truthserum.repository import Repository
+from truthserum_service.audit.reading import Filters, list_sources
+from truthserum_service.audit.scorecard import score_versions
+from truthserum_service.registry import Loaded
+from truthserum_service.routes.plumbing import ERRORS, TheService, json_reply, needs
+from truthserum_service.service import Service
+
+router = APIRouter(tags=["Models"], responses=ERRORS)
+
+
+class Span(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    version: Version | None = None
+    period: Period = Field("week", description="In UTC. Weeks start on Monday.")
+    since: datetime | None = Field(None, description="From this time. With no zone it is UTC.")
+    until: datetime | None = Field(None, description="Before this time.")
+
+    def scorecard(self, service: Service, name: str) -> Scorecard:
+        """A model that is no longer served keeps its scorecard."""
+        if not list_sources(service.database, Filters(model=name)):
+            service.models.current(name)
+        filters = Filters(all=True, model=name, version=self.version, since=self.since, until=self.until)
+        return Scorecard(name, self.period, score_versions(service.database, filters, self.period))
+
+
+@router.get("/models", response_model=ModelList, dependencies=[needs(None)])
+def list_models(service: TheService) -> Response:
+    """What is served, and any bundle that could not be loaded. Needs a key of either scope."""
+    models = service.models
+    served = [_summary(loaded, models.repository) for loaded in models.served.values()]
+    return json_reply(ModelList(served, list(models.broken.values())))
+
+
+@router.get("/models/{name}", response_model=ModelDetail, dependencies=[needs(None)])
+def describe_model(service: TheService, name: ModelName, version: Version | None = None) -> Response:
+    """A model's schema, an example row and its held-out figures. Needs a key of either scope."""
+    loaded = service.models.load(name, version)
+    manifest = loaded.model.manifest
+    detail = ModelDetail(
+        **vars(_summary(loaded, service.models.repository)),
+        schema=manifest.table_schema,
+        example=manifest.table_schema.example_row(),
+        voters=loaded.model.voters,
+        figures=manifest.figures,
+    )
+    return json_reply(detail)
+
+
+@router.get("/models/{name}/scorecard", response_model=Scorecard, dependencies=[needs("audit")])
+def scorecard(service: TheService, name: ModelName, span: Annotated[Span, Query()]) -> Response:
+    """Live accuracy by rule, and drift, for each version and period. Needs the scope `audit`."""
+    return json_reply(span.scorecard(service, name))
+
+
+def _summary(loaded: Loaded, repository: Repository) -> ModelSummary:
+    try:
+        pinned = repository.pinned(loaded.name) == loaded.version
+    except (TruthSerumError, OSError):
+        pinned = False  # The registry lists the pin as broken.
+    return ModelSummary(
+        name=loaded.name,
+        version=loaded.version,
+        versions=repository.versions(loaded.name),
+        pinned=pinned,
+        bundle_hash=loaded.model.hash,
+        created=loaded.model.manifest.created,
+        classes=list(loaded.model.classes),
+        policy=loaded.model.manifest.policy,
+    )

@@ -1,0 +1,34 @@
+"""POST /predict."""
+
+from fastapi import APIRouter, Request, Response
+
+from truthserum.messages import PredictReply, PredictRequest
+from truthserum_service.bodies import count_of, parse_json, validate
+from truthserum_service.routes.plumbing import (
+    ERRORS,
+    IDEMPOTENCY_KEY,
+    DirectRoute,
+    caller,
+    claim_of,
+    decisions_reply,
+    service_of,
+    takes,
+)
+from truthserum_service.service import Question
+
+router = APIRouter(route_class=DirectRoute, tags=["Decide"], responses=ERRORS)
+
+_EXAMPLE = {"model": "credit", "rows": [{"age": 41, "purpose": "car", "savings": None}], "refs": ["loan-17"]}
+
+
+@router.post(
+    "/predict", response_model=PredictReply, openapi_extra=takes(PredictRequest, _EXAMPLE, IDEMPOTENCY_KEY)
+)
+async def predict(request: Request) -> Response:
+    """Decide each row, and record the decisions before replying. Needs the scope `predict`."""
+    service, key_name = service_of(request), caller(request, "predict")
+    content = parse_json(await request.body())
+    service.check_rows(count_of(content, "rows"))
+    asked = validate(PredictRequest, content)
+    question = Question(asked.rows, asked.refs, key_name, claim_of(request, key_name, content))
+    return decisions_reply(await service.predict(asked.model, asked.version, question))

@@ -1,0 +1,19 @@
+"""What a server is started with. `truthserum serve --help` describes each setting."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from truthserum_service.access import ApiKey
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    models: Path = Path("models")
+    audit_url: str = "sqlite:///audit.db"
+    default_model: str | None = None
+    api_keys: tuple[ApiKey, ...] = ()
+    max_body_bytes: int = 16 * 1024 * 1024
+    max_rows: int = 10_000
+    max_requests: int = 1024
+    request_timeout: float = 30.0
+    access_log: bool = False

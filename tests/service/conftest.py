@@ -1,0 +1,68 @@
+import shutil
+
+import pytest
+
+from tests.service.postgresql import Cluster, find_binaries
+from tests.service.servers import in_thread
+from tests.support import publish
+from truthserum.bundle import Bundle
+from truthserum.rules.guard import SHUT, UNGUARDED
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    if (binaries := find_binaries()) is None:
+        pytest.skip("PostgreSQL's server programs (initdb, pg_ctl) are not installed")
+    with Cluster(binaries) as started:
+        yield started
+
+
+def _new_store(request, folder):
+    if request.param == "sqlite":
+        return f"sqlite:///{folder}/audit.db"
+    return request.getfixturevalue("cluster").new_database()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def audit_url(request, tmp_path):
+    """An empty store of each kind."""
+    return _new_store(request, tmp_path)
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def module_audit_url(request, tmp_path_factory):
+    return _new_store(request, tmp_path_factory.mktemp("store"))
+
+
+@pytest.fixture
+def sqlite_url(tmp_path):
+    return f"sqlite:///{tmp_path}/audit.db"
+
+
+@pytest.fixture(scope="session")
+def bold_bundle(credit_bundle):
+    """`credit` with two rules unguarded and the third shut, so that each filter finds other rows."""
+    guards = {"surprisingly_popular": UNGUARDED, "dmts": SHUT, "ucm": UNGUARDED}
+    manifest = credit_bundle.manifest.model_copy(update={"guards": guards, "policy": "surprisingly_popular"})
+    return Bundle.of(manifest, credit_bundle.files)
+
+
+@pytest.fixture(scope="session")
+def two_versions(credit_bundle, bold_bundle, tmp_path_factory):
+    """A repository in which version 2 of `credit` is the bold one. Do not change it."""
+    root = tmp_path_factory.mktemp("two_versions")
+    publish(credit_bundle, root, "credit")
+    publish(bold_bundle, root, "credit")
+    return root
+
+
+@pytest.fixture
+def own_models(models_dir, tmp_path):
+    return shutil.copytree(models_dir, tmp_path / "models")
+
+
+@pytest.fixture(scope="session")
+def api(models_dir, tmp_path_factory):
+    """One server on SQLite, for tests that do not mind what else it has recorded."""
+    with in_thread(models_dir, f"sqlite:///{tmp_path_factory.mktemp('store')}/audit.db") as served:
+        yield served
