@@ -36,10 +36,11 @@ def evaluate(
 ) -> None:
     """Measure a model on a labelled file, with the figures of its report."""
     model = load_model(repository, reference)
-    table = read_table(data, read_options)
+    schema = model.manifest.table_schema
+    table = read_table(data, read_options, expected=schema.names)
     for notice in table.notices:
         click.echo(notice, err=True)
-    labelled, labels = _labelled_rows(table, model.manifest.table_schema, target)
+    labelled, labels = _labelled_rows(table, schema, target)
     encoded = model.encoder.encode_table(labelled)
     if imputed := sum(map(bool, encoded.warnings)):
         click.echo(f"{imputed:,} of {len(encoded):,} rows have a missing or unseen value.", err=True)
@@ -55,8 +56,6 @@ def _labelled_rows(table: Table, schema: Schema, target: str | None) -> tuple[Ta
         raise InputError(
             "The model was trained with no target: name the column of true labels with --target."
         )
-    if not len(table):
-        raise InputError(f"There are no data rows in {table.source}.")
     values, finder = Values(table, table.names.index(table.resolve(target))), ClassFinder(schema.classes)
     positions = [finder.position(key) for key in values.keys]
     labels = np.array([UNSEEN if found is None else found for found in positions])[values.codes]

@@ -26,7 +26,7 @@ def headline(figures: Figures) -> str:
         return compared[name].gain.value
 
     if winners := [name for name, comparison in compared.items() if comparison.better]:
-        best = max(winners, key=lead)
+        best = figures.policy if figures.policy in winners else max(winners, key=lead)
         return (
             f"{RULE_TITLES[best]} beat the majority on {rows}, {account(best)}, "
             f"by more than chance explains ({_sureness(compared[best])})."
@@ -67,9 +67,10 @@ def breakdown(figures: Figures) -> str:
         [[title, f"{subset.rows:,}", *subset_cells(subset)] for title, subset in subsets(figures).items()],
     )
     bounds = (
-        f"Best single voter: {_printable(figures.best_voter)}, {percent(listed[0].right / figures.rows)}. "
-        f"Oracle bound (some voter is right): {percent(figures.oracle.value)}. "
-        f"Commonest class: {percent(figures.commonest_class.value)}."
+        f"Best single voter: {_printable(figures.best_voter)}, "
+        f"right on {percent(listed[0].right / figures.rows)} of all rows.\n"
+        f"Oracle bound (some voter is right): {percent(figures.oracle.value)}.\n"
+        f"Always answering the commonest class: {percent(figures.commonest_class.value)}."
     )
     unguarded = _comparison_table("Unguarded", {str(name): rule for name, rule in figures.proposals.items()})
     return "\n\n".join([unguarded, scores, by_subset, bounds])
@@ -133,7 +134,7 @@ def _comparison_table(title: str, rules: Mapping[str, RuleFigures]) -> str:
         return [points(comparison.gain.value), *counts, p_value(comparison.adjusted_p_value)]
 
     return _table(
-        [title, "Accuracy (95% interval)", "Gain", "Fixed", "Broken", "p"],
+        [title, "Accuracy (95% interval)", "Gain", "Fixed", "Broken", "Holm p"],
         [
             [name, _with_interval(rule.accuracy, ".1%"), *cells(rule.against_majority)]
             for name, rule in rules.items()

@@ -1,0 +1,42 @@
+"""truthserum on a split, by the path that `train` and `evaluate` take."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchmarks.data import TARGET, Split, Table
+from truthserum import tables
+from truthserum.encoded import Encoded
+from truthserum.encoder import Encoder
+from truthserum.schema import ClassFinder
+from truthserum_training.dataset import Dataset, prepare
+from truthserum_training.evaluation import UNSEEN
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A split, encoded under the schema of its training rows."""
+
+    dataset: Dataset
+    test: Encoded
+    test_labels: np.ndarray
+
+    @property
+    def classes(self) -> list[str]:
+        return self.dataset.schema.classes
+
+
+def training_set(table: Table) -> Dataset:
+    """Like every peer, we are told which columns are categories."""
+    return prepare(_as_read(table), target=TARGET, kinds=dict.fromkeys(table.categorical, "category"))
+
+
+def prepared(split: Split) -> Prepared:
+    dataset = training_set(split.train)
+    positions = map(ClassFinder(dataset.schema.classes).position, split.test.labels.tolist())
+    labels = np.array([UNSEEN if position is None else position for position in positions])
+    return Prepared(dataset, Encoder(dataset.schema).encode_table(_as_read(split.test)), labels)
+
+
+def _as_read(table: Table) -> tables.Table:
+    return tables.Table.from_columns({name: column.to_numpy() for name, column in table.frame.items()})
