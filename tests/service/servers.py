@@ -169,3 +169,9 @@ class Load:
                     self.replies.append((response.status_code, response.json()))
                 except httpx.TransportError as error:
                     self.dropped.append(error)
+
+
+def samples(api):
+    """The server's metrics, by series."""
+    lines = api.get("/metrics", headers={"Connection": "close"}).raise_for_status().text.splitlines()
+    return {line.rpartition(" ")[0]: float(line.rpartition(" ")[2]) for line in lines if line[0] != "#"}
