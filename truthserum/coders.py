@@ -15,7 +15,7 @@ from truthserum.arrays import Floats, Integers
 from truthserum.cells import Notation, shown
 from truthserum.cells.dates import date_parts, read_date
 from truthserum.cells.text import terms_of
-from truthserum.cells.words import BLANKS, PLACEHOLDERS, TRUTH, key_of, text_of
+from truthserum.cells.words import BLANKS, PLACEHOLDERS, Lookup, key_of, text_of
 from truthserum.encoded import RowWarning
 from truthserum.rules.majority import ABSTAIN
 from truthserum.schema import BooleanColumn, CategoryColumn, ClassFinder, Column, DateColumn, NumberColumn
@@ -65,10 +65,8 @@ class LevelCoder(FeatureCoder):
         super().__init__(column.name)
         if isinstance(column, BooleanColumn):
             self.levels, common = [str(column.mode).lower(), str(not column.mode).lower()], 2
-            positions = {word: int(truth != column.mode) for word, truth in TRUTH.items()}
         else:
             self.levels, common = column.levels, column.common
-            positions = {key_of(level): position for position, level in enumerate(self.levels)}
         has_rare = common < len(self.levels)
         if len(self.levels) + column.blank_is_level == 2 and not has_rare:
             self.width = 1
@@ -77,7 +75,7 @@ class LevelCoder(FeatureCoder):
             blank = min(common, OWN_FEATURES + SHARED_FEATURES)
             self.width = blank + column.blank_is_level
             self.level_features = [_feature_of(position, common) for position in range(len(self.levels))]
-        self._by_key = {key: self.level_features[position] for key, position in positions.items()}
+        self._lookup = Lookup(self.levels)
         self._blank = blank if column.blank_is_level else self.level_features[0]
         self._unseen = NO_FEATURE if has_rare else self._blank
         imputed = "blank, as in some training rows" if column.blank_is_level else shown(self.levels[0])
@@ -85,10 +83,9 @@ class LevelCoder(FeatureCoder):
         self._missing = RowWarning(self.name, "missing", f"No value: taken as {imputed}.")
 
     def read(self, cell: object, notation: Notation) -> tuple[int, RowWarning | None]:
-        key = cell if isinstance(cell, str) and cell in self._by_key else key_of(cell)
-        if key in self._by_key:
-            return self._by_key[key], None
-        if key in PLACEHOLDERS:
+        if (position := self._lookup.position(cell)) is not None:
+            return self.level_features[position], None
+        if key_of(cell) in PLACEHOLDERS:
             return self._blank, self._missing
         message = f"{shown(cell)} was not seen in training: taken as {self._taken_as}."
         return self._unseen, RowWarning(self.name, "unseen", message)

@@ -15,7 +15,7 @@ import numpy as np
 from truthserum.arrays import Floats
 from truthserum.cells import CellError, Cells, Mark, Notation, shown
 from truthserum.cells.numbers import LARGEST, other_mark, plain_numbers, read_number
-from truthserum.cells.words import match_names, nearest_name
+from truthserum.cells.words import TRUTH, match_names, nearest_name
 from truthserum.coders import BOUND, CellCoder, Coder, FeatureCoder, coder_for
 from truthserum.encoded import Encoded, RowWarning
 from truthserum.faults import Faults
@@ -214,5 +214,12 @@ def _read_numbers(column: NumberColumn, cells: list[Any], decimal: Mark | None, 
         try:
             numbers[row] = read_number(cell, decimal, thousands, column.unit)
         except CellError as error:
-            faults.bad_cell(row, column.name, cell, error)
+            if (
+                column.zero_or_one
+                and isinstance(cell, str | bool)
+                and (word := str(cell).strip().lower()) in TRUTH
+            ):
+                numbers[row] = TRUTH[word]
+            else:
+                faults.bad_cell(row, column.name, cell, error)
     return numbers

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from truthserum.cells import CellError, DateOrder, Mark
 from truthserum.cells.dates import DATE_PARTS, date_text
-from truthserum.cells.words import BLANKS, PLACEHOLDERS, TRUTH, are_truth_values, key_of
+from truthserum.cells.words import PLACEHOLDERS, Lookup, key_of
 
 Kind = Literal["number", "category", "boolean", "date", "text", "identifier"]
 """What a user can declare a column to be."""
@@ -29,6 +29,7 @@ class NumberColumn(_Part):
     decimal: Mark | None = None
     thousands: Mark | None = None
     unit: str | None = None
+    zero_or_one: bool = False  # then false and true are read too
 
     def example(self) -> float:
         return int(self.median) if self.median.is_integer() and abs(self.median) < 2**53 else self.median
@@ -122,26 +123,18 @@ class ClassFinder:
     """Finds the class of a label in any spelling. Build it once for many labels."""
 
     def __init__(self, classes: Sequence[str]) -> None:
-        self._positions = {key_of(label): position for position, label in enumerate(classes)}
-        if len(classes) == 2 and are_truth_values(self._positions):
-            by_truth = {TRUTH[key]: position for key, position in self._positions.items()}
-            self._positions = {word: by_truth[truth] for word, truth in TRUTH.items()}
-        # The estimator's classes may differ in letter case alone.
-        self._exact = {label: position for position, label in enumerate(classes)}
+        self._lookup = Lookup(classes)
 
     def position(self, label: object) -> int | None:
         """None for a blank, and for a label that is no class."""
-        if isinstance(label, str) and label in self._exact:
-            return self._exact[label]
         try:
-            return self._positions.get(key_of(label))
+            return self._lookup.position(label)
         except CellError:
             return None
 
     def is_blank(self, label: object) -> bool:
-        """`NA` and `None` are blank too, unless they are classes."""
-        key = key_of(label)
-        return key not in self._positions and key in (BLANKS | PLACEHOLDERS)
+        """`NA` and `None` are blank too, unless they are classes. Raises CellError."""
+        return self._lookup.position(label) is None and key_of(label) in PLACEHOLDERS
 
 
 class Schema(_Part):

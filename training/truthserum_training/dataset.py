@@ -13,8 +13,9 @@ from truthserum.encoded import Encoded
 from truthserum.encoder import Encoder
 from truthserum.errors import InputError, LimitError
 from truthserum.limits import MAX_ENCODED_VALUES
-from truthserum.schema import Column, Kind, LeftOut, Schema, VoteColumn
+from truthserum.schema import CategoryColumn, Column, Kind, LeftOut, Schema, VoteColumn
 from truthserum.tables import Table
+from truthserum.tables.notation import with_notation
 from truthserum_training.columns.inference import infer_column, number_column
 from truthserum_training.columns.leaks import leak_notices
 from truthserum_training.columns.summary import describe_columns
@@ -48,33 +49,42 @@ def prepare(
     ignore: Sequence[str] = (),
     kinds: Mapping[str, Kind] = _NO_KINDS,
     votes: Sequence[str] = (),
+    keep_case: Sequence[str] = (),
     unlabeled: Table | None = None,
 ) -> Dataset:
     """Columns are given by name or by number. With no target, the classes are those of the `votes`."""
     if not len(table):
         raise InputError(f"There are no data rows in {table.source}.")
+    if table.lines is None:  # the reader has done this for a file
+        table = with_notation(table, table.notation)
     target = None if target is None else table.resolve(target)
     ignore, votes = [table.resolve(name) for name in ignore], [table.resolve(name) for name in votes]
     kinds = {table.resolve(name): kind for name, kind in kinds.items()}
     _check_roles(target, ignore, votes, kinds)
+    cased = {table.resolve(name) for name in keep_case}
+
+    def values_of(name: str) -> Values:
+        return Values(table, table.names.index(name), keep_case=name in cased)
+
     if target is not None:
-        values = _values(table, target)
+        values = values_of(target)
         classes = find_classes([values], f"The target {shown(target)}")
         labels = read_labels(values, classes)
-        notices = label_notices(labels, classes)
+        notices = [*label_notices(labels, classes), *values.case_notices()]
     elif votes:
-        classes = find_classes([_values(table, name) for name in votes], "The table of votes")
+        classes = find_classes(list(map(values_of, votes)), "The table of votes")
         labels, notices = np.full(len(table), UNLABELED), []
     else:
         raise InputError("Name the column to predict with --target, or the outside voters with --votes.")
     entries: list[Column | LeftOut] = []
-    for position, name in enumerate(table.names):
+    for name in table.names:
         if name in votes:
             entries.append(VoteColumn(name=name))
         elif name in ignore:
-            entries.append(_ignored(Values(table, position), kinds.get(name)))
+            entries.append(_ignored(values_of(name), kinds.get(name)))
         elif name != target:
-            entries.append(infer_column(Values(table, position), kinds.get(name)))
+            entries.append(infer_column(values := values_of(name), kinds.get(name)))
+            notices += values.case_notices() if isinstance(entries[-1], CategoryColumn) else []
     return _dataset(_schema(target, classes, entries), table, labels, unlabeled, notices)
 
 
@@ -92,6 +102,7 @@ def prepare_labelled(
 
     Without `infer`, every column is a number and none is left out.
     """
+    table = with_notation(table, table.notation)
     kinds = {table.resolve(name): kind for name, kind in kinds.items()}
     entries: list[Column | LeftOut] = []
     for position, name in enumerate(table.names):
@@ -111,11 +122,7 @@ def labels_of(table: Table, schema: Schema, target: str | None = None) -> Intege
         raise InputError(
             "The model was trained with no target: name the column of true labels with --target."
         )
-    return read_labels(_values(table, table.resolve(target)), schema.classes)
-
-
-def _values(table: Table, name: str) -> Values:
-    return Values(table, table.names.index(name))
+    return read_labels(Values(table, table.names.index(table.resolve(target))), schema.classes)
 
 
 def _check_roles(
@@ -160,8 +167,8 @@ def _dataset(
     rows = len(table) + (0 if extra is None else len(extra))
     if rows * len(encoder.features) > MAX_ENCODED_VALUES:
         raise LimitError(
-            f"{rows:,} rows of {len(encoder.features):,} features are over the limit of {MAX_ENCODED_VALUES:,} "
-            "values: use a sample, or leave columns out with --ignore."
+            f"{rows:,} rows of {len(encoder.features):,} features are over the limit of "
+            f"{MAX_ENCODED_VALUES:,} values: use a sample, or leave columns out with --ignore."
         )
     whole = encoder.encode_table(table)
     known = labels != UNLABELED

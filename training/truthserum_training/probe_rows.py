@@ -14,6 +14,8 @@ from truthserum.tables import Table
 
 _ROWS = 32
 _WORDS = 8
+_BLEND = 0.37
+"""How far a number lies from one real value towards another. At a half, it would lie on a tree's split."""
 
 
 def probe_rows_of(schema: Schema, table: Table) -> list[dict[str, Any]]:
@@ -31,8 +33,10 @@ def probe_rows_of(schema: Schema, table: Table) -> list[dict[str, Any]]:
                 ]
                 row[column.name] = " ".join(words[random.integers(len(words))][:8] for words in texts)
             else:
-                cell = cells[[order[(number * 7 + position) % len(order)]]].tolist()[0]
-                row[column.name] = _for_json(column, cell, table.notation)
+                pair = cells[order[(number * 7 + position + np.array([0, 3])) % len(order)]].tolist()
+                first, second = (_for_json(column, cell, table.notation) for cell in pair)
+                blend = column.kind == "number" and None not in (first, second)
+                row[column.name] = first + _BLEND * (second - first) if blend else first
     return rows
 
 

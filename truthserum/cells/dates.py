@@ -26,20 +26,16 @@ _DATE = re.compile(
     r"(?:(?:t|,? +)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?))?)?",
     re.ASCII,
 )
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([t ]\d\d:[\d:.]+(z|[+-][\d:]+)?)?")
 _YEAR_LAST = re.compile(r"^(\d\d?)[-/.](\d\d?)[-/.](?:\d{4}|\d\d)\b", re.MULTILINE | re.ASCII)
 _FLAG = "--date-order dmy or --date-order mdy"
 
 
 def read_date(cell: object, order: DateOrder | None = None) -> float:
     """Seconds since 1970, or NaN if the cell is missing. A time with no offset is taken as UTC."""
-    if isinstance(cell, datetime):
-        moment = cell
-    elif isinstance(cell, date):
-        moment = datetime(cell.year, cell.month, cell.day)
-    elif (text := text_of(cell).lower()) in PLACEHOLDERS:
+    if (text := text_of(cell).lower()) in PLACEHOLDERS:
         return math.nan
-    else:
-        moment = _from_text(text, order)
+    moment = cell if isinstance(cell, datetime) else _from_text(text, order)
     try:
         return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds()
     except ValueError as error:
@@ -51,15 +47,9 @@ def _from_text(text: str, order: DateOrder | None) -> datetime:
         raise CellError("is not a date such as 2024-01-31")
     day_first = match["first"] is not None and _is_day_first(match, order)
     try:
-        if (
-            len(text) >= 10
-            and text[4] == text[7] == "-"
-            and text[8:10].isdigit()
-            and not text.endswith(("m", "c", "t"))
-        ):
-            with_padding = len(text) == 10 or text[11:13].isdigit()
-            if with_padding:
-                return datetime.fromisoformat(text.upper())
+        # The standard library is much faster, for the one form that it knows.
+        if _ISO.fullmatch(text):
+            return datetime.fromisoformat(text.upper())
         return parser.parse(text.upper(), dayfirst=day_first, default=datetime(2000, 1, 1))
     except (ValueError, OverflowError) as error:
         raise CellError("is not a date in the calendar") from error

@@ -27,6 +27,9 @@ _WITH_UNIT = re.compile(
     r"[-+(]?([$\u20ac\u00a3\u00a5\u20b9]?) ?[-+(]?\d[\d.,' ]*?\)? ?([^\d\s.,()'+-][^\d\s]{0,7})?\)?"
 )
 _NOT_PLAIN = re.compile(r"[^0-9eE.+-]")
+_BARE = re.compile(r"^-?[1-9]\d\d?$", re.MULTILINE)
+_MARKS: tuple[Mark, Mark] = (".", ",")
+# By decimal mark, the numbers that no other mark can explain.
 _SHOWS = {
     mark: re.compile(
         rf"^[^\w\n.,]*(?:(?:[\d{other} ']*[{other} ']\d{{3}}|0|\d{{4,}})[{mark}]\d+"
@@ -42,20 +45,18 @@ def read_number(
     cell: object, decimal: Mark | None = None, thousands: Mark | None = None, unit: str | None = None
 ) -> float:
     """The cell's value, or NaN if it is missing. The marks settle only what can be read in two ways."""
-    if isinstance(cell, str):
-        number = _from_text(cell, decimal, thousands, unit)
-    elif cell is None:
-        return math.nan
-    elif isinstance(cell, int | float | Decimal | np.number) and not isinstance(cell, bool):
+    if isinstance(cell, int | float | Decimal | np.number) and not isinstance(cell, bool):
         number = math.inf if isinstance(cell, int) and cell.bit_length() > 256 else float(cell)
     else:
-        raise CellError("is not a number")
+        number = _from_text(cell, decimal, thousands, unit)
+    if math.isinf(number):
+        raise CellError("is not a finite number")
     if abs(number) > LARGEST:
         raise CellError(f"is beyond the largest number, {LARGEST:.1e}")
     return number
 
 
-def _from_text(cell: str, decimal: Mark | None, thousands: Mark | None, unit: str | None) -> float:
+def _from_text(cell: object, decimal: Mark | None, thousands: Mark | None, unit: str | None) -> float:
     text = _folded(cell)
     if text in PLACEHOLDERS:
         return math.nan
@@ -71,7 +72,7 @@ def _from_text(cell: str, decimal: Mark | None, thousands: Mark | None, unit: st
     return sign * _magnitude(text.strip(), decimal, thousands)
 
 
-def _folded(cell: str) -> str:
+def _folded(cell: object) -> str:
     text = text_of(cell)
     if not text.isascii():
         # Superscripts and fractions would fold into other digits.
@@ -123,10 +124,21 @@ def looks_like_number(cell: object) -> bool:
         return False
 
 
+def has_two_readings(text: str) -> bool:
+    return _TWO_READINGS.fullmatch(text) is not None
+
+
 def decimal_marks_shown(lines: str) -> set[Mark]:
-    """The decimal marks of those numbers, one to a line, that can be read in only one way."""
-    marks: tuple[Mark, ...] = (".", ",")
-    return {mark for mark in marks if _SHOWS[mark].search(lines)} if "." in lines or "," in lines else set()
+    """The decimal marks that a column's distinct numbers, one to a line, leave no doubt of."""
+    marks: list[Mark] = [mark for mark in _MARKS if mark in lines]
+    if not marks:
+        return set()
+    if found := {mark for mark in _MARKS if _SHOWS[mark].search(lines)}:
+        return found
+    # A program that writes 12.500 for twelve and a half would write 950.000 too, never a bare 950.
+    if len(_BARE.findall(lines)) > 1:
+        return {other_mark(mark) for mark in marks if re.search(rf"\d[{mark}]\d\d0$", lines, re.MULTILINE)}
+    return set()
 
 
 def other_mark(mark: Mark) -> Mark:

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import datetime, time
 from decimal import Context, Decimal
@@ -40,7 +41,8 @@ _SHORT_FOR = {"t": ("f", "true"), "f": ("t", "false"), "y": ("n", "yes"), "n": (
 _NUMERAL = re.compile(r"[+-]?(\d{1,40}([.,]\d{0,40})?|\.\d{1,40})(e[+-]?\d{1,2})?", re.ASCII)
 _WHOLE = re.compile(r"(-?\d+)\.0+", re.ASCII)
 _EXACT = Context(prec=100)
-_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
+# NUL, the zero-width space, the byte order mark, and halves of surrogate pairs, which cannot be stored.
+_INVISIBLE = dict.fromkeys([0, 0x200B, 0xFEFF, *range(0xD800, 0xE000)])
 
 
 def text_of(cell: object) -> str:
@@ -49,7 +51,7 @@ def text_of(cell: object) -> str:
         if len(cell) > MAX_CELL_CHARACTERS:
             raise CellError(f"is longer than the limit of {MAX_CELL_CHARACTERS:,} characters")
         return cell.strip()
-    if cell is None:
+    if cell is None or (isinstance(cell, datetime) and cell != cell):  # the second is pandas' NaT
         return ""
     if isinstance(cell, float | np.floating):
         if math.isinf(cell):
@@ -77,13 +79,36 @@ def key_of(cell: object) -> str:
         key = unicodedata.normalize("NFKC", key.translate(_INVISIBLE)).replace("\u2019", "'")
     key = " ".join(key.casefold().split())
     if _NUMERAL.fullmatch(key):
-        return f"{Decimal(key.replace(',', '.')).normalize(_EXACT) or 0:f}" if _one_reading(key) else key
+        return (
+            f"{Decimal(key.replace(',', '.')).normalize(_EXACT) or Decimal(0):f}"
+            if _one_reading(key)
+            else key
+        )
     return key
 
 
 def _one_reading(numeral: str) -> bool:
     """False for 1,000, which is not to be taken for 1."""
     return "," not in numeral or len(numeral.partition(",")[2]) != 3
+
+
+class Lookup:
+    """Finds a cell among some labels or levels. Letter case counts only where two differ in it alone."""
+
+    def __init__(self, spellings: Sequence[str]) -> None:
+        keys = list(map(key_of, spellings))
+        counts = Counter(keys)
+        self._exact = {spelling: position for position, spelling in enumerate(spellings)}
+        self._by_key = {key: position for position, key in enumerate(keys) if counts[key] == 1}
+        if len(keys) == 2 and are_truth_values(keys):
+            self._by_key = {word: int(truth == TRUTH[keys[1]]) for word, truth in TRUTH.items()}
+
+    def position(self, cell: object) -> int | None:
+        """Raises CellError for what is no single value."""
+        if isinstance(cell, str) and cell in self._exact:
+            return self._exact[cell]
+        found = self._by_key.get(key_of(cell))
+        return self._exact.get(spelling_of(cell)) if found is None else found
 
 
 def is_numeral(key: str) -> bool:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
-from datetime import date
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,6 @@ from typing import Any
 import click
 
 from truthserum.cells import shown
-from truthserum.cells.words import text_of
 from truthserum.cli.options import load_model, model_option, models_option
 from truthserum.cli.table_options import data_argument, table_options
 from truthserum.encoded import Encoded
@@ -78,8 +76,12 @@ def _carried(model: Model, table: Table) -> dict[str, int]:
 
 
 def _texts(cells: Sequence[Any]) -> list[str | None]:
-    """Integers and dates as a CSV file would hold them."""
-    return [(text_of(cell) if isinstance(cell, date | float | None) else str(cell)) or None for cell in cells]
+    """Identifiers as a CSV file would hold them, from any format."""
+    texts = ["" if cell is None or cell != cell else str(cell) for cell in cells]
+    return [
+        (text.removesuffix(".0") if isinstance(cell, float) else text) or None
+        for cell, text in zip(cells, texts, strict=True)
+    ]
 
 
 class _Warnings:
@@ -99,7 +101,8 @@ class _Warnings:
 
     def lines(self) -> list[str]:
         lines = [
-            f"Column {shown(column)} has {count:,} {code} value{'s' * (count > 1)}. {self._first[column, code]}"
+            f"Column {shown(column)} has {count:,} {code} value{'s' * (count > 1)}. "
+            f"{self._first[column, code]}"
             for (column, code), count in self._counts.most_common(_MOST_WARNINGS)
         ]
         more = len(self._counts) - len(lines)

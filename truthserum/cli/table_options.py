@@ -10,11 +10,12 @@ from typing import Any
 import click
 
 from truthserum.tables import FORMATS, ReadOptions
+from truthserum.tables.options import NO_DELIMITER
 
 TABLE_PATH = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 data_argument = click.argument("data", type=TABLE_PATH)
 
-_DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "pipe": "|"}
+_DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "none": NO_DELIMITER}
 _DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
 
@@ -47,7 +48,7 @@ _OPTIONS = (
         "--delimiter",
         metavar="CHARACTER",
         callback=_character(_DELIMITERS),
-        help="What separates cells: a character, tab or space.",
+        help="What separates cells: a character, tab, space, or none for one column.",
     ),
     click.option(
         "--quote",

@@ -10,15 +10,17 @@ import clevercsv
 import numpy as np
 
 from truthserum.cells import Cells
+from truthserum.cells.words import name_key
 from truthserum.errors import InputError, LimitError
 from truthserum.limits import MAX_CELL_CHARACTERS
 from truthserum.tables.formulas import unescaped
 from truthserum.tables.layout import Record, find_layout
-from truthserum.tables.options import ReadOptions
+from truthserum.tables.options import NO_DELIMITER, ReadOptions
 from truthserum.tables.source import Source
 from truthserum.tables.table import Table
 
 _DELIMITERS = [",", ";", "\t", "|", " "]
+_HEADER_LINES = 30
 _SAMPLE_LINES = 100
 _SAMPLE_CHARACTERS = 50_000
 _EXCEL_HINT = re.compile(r"sep=(.)[\r\n]+")
@@ -29,9 +31,8 @@ def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Itera
     sample = _sample(lines)
     if sample and (hint := _EXCEL_HINT.fullmatch(sample[0])):
         sample[0], options = "\n", replace(options, delimiter=options.delimiter or hint[1])
-    records = _records(
-        chain(sample, lines), options.delimiter or _delimiter_of(sample), options.quote, source
-    )
+    delimiter = options.delimiter or _delimiter_of(sample, expected)
+    records = _records(chain(sample, lines), delimiter, options.quote, source)
     layout = find_layout(records, source, options.header_line, expected, ragged=False)
     for batch in layout.batches():
         grid = np.array([cells for _, cells in batch], dtype=np.dtypes.StringDType())
@@ -47,11 +48,22 @@ def _sample(lines: Iterator[str]) -> list[str]:
     return sample
 
 
-def _delimiter_of(sample: Sequence[str]) -> str:
-    text = "\n".join(line[:_SAMPLE_CHARACTERS].strip("\r\n ") for line in sample).replace("\0", "")
-    dialect = clevercsv.Detector().detect(text, delimiters=_DELIMITERS)
-    # A file of one column has no delimiter, so it gets one that no text holds.
-    return "," if dialect is None else dialect.delimiter or "\x1f"
+def _delimiter_of(sample: Sequence[str], expected: Sequence[str]) -> str:
+    lines = [line[:_SAMPLE_CHARACTERS].strip("\r\n ").replace("\0", "") for line in sample]
+    dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=_possible(lines, expected))
+    return "," if dialect is None else dialect.delimiter or NO_DELIMITER
+
+
+def _possible(lines: Sequence[str], expected: Sequence[str]) -> list[str]:
+    """Those that set an expected name apart. Otherwise a column of sentences looks like columns of words."""
+    keys = {name_key(name) for name in expected if not name.isdigit()}
+
+    def has_name(cells: Sequence[str]) -> bool:
+        return any(name_key(cell).strip('"') in keys for cell in cells if "\t" not in cell)
+
+    top = [line for line in lines[:_HEADER_LINES] if line]
+    found = [mark for mark in _DELIMITERS if any(mark in line and has_name(line.split(mark)) for line in top)]
+    return [NO_DELIMITER] if has_name(top[:1]) and found in ([], [" "]) else found or _DELIMITERS
 
 
 def _records(lines: Iterator[str], delimiter: str, quote: str, source: Source) -> Iterator[Record]:
@@ -68,6 +80,8 @@ def _records(lines: Iterator[str], delimiter: str, quote: str, source: Source) -
     line = 1
     try:
         for cells in reader:
+            if delimiter == " " and cells[-1:] == [""]:
+                cells.pop()
             yield line, [cell.strip() for cell in cells]
             line = reader.line_num + 1
     except csv.Error as error:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from truthserum.cells.words import match_names
 from truthserum.errors import InputError
 from truthserum.tables.layout import check_width, distinct_names, in_batches, table_of
 from truthserum.tables.options import ReadOptions
@@ -16,8 +17,11 @@ def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Itera
     keys: dict[str, Any] = {}
     for batch in in_batches(_objects(source, options.encoding), width=1):
         for _, row in batch:
-            keys |= row
-            check_width(len(keys), source)
+            if not row.keys() <= keys.keys():
+                for key, spelt in match_names(list(keys), row).items():
+                    row[key] = row.pop(spelt)
+                keys |= dict.fromkeys(row)
+                check_width(len(keys), source)
         names = distinct_names(list(keys))
         for part in in_batches(((line, list(map(row.get, keys))) for line, row in batch), len(keys)):
             yield table_of(names, part)

@@ -128,7 +128,7 @@ def find_layout(
     ragged: bool,
 ) -> Layout:
     """`expected` are names that the header is likely to hold."""
-    records = (record for record in records if record[1].count("") < len(record[1]))
+    records = _not_empty(records, source)
     if header_line:
         records = (record for record in records if record[0] >= header_line)
     sample = [_within_limit(record, source) for record in islice(records, _SAMPLE_ROWS)]
@@ -140,6 +140,8 @@ def find_layout(
     top, has_header = (0, True) if header_line else _find_top(rows, expected, ragged=ragged)
     if header_line == 0:
         top, has_header = _first_full_row(rows, ragged=ragged), False
+    while not has_header and top and _is_sparse_data(rows[top - 1], rows[top], ragged=ragged):
+        top -= 1
     _note_skipped(source, [line for line, _ in sample[:top]], "above the table")
     header, body = rows[top] if has_header else None, sample[top + has_header :]
     if header is not None and _has_units_row(rows[top + 1 :]):
@@ -148,8 +150,6 @@ def find_layout(
         width = max(map(_extent, rows[top:]))
     else:
         width = len(header) if header is not None else _usual(map(len, rows[top:]))
-    if header is None and not ragged:
-        width = min(width, max(map(_extent, rows[top:])) + 1)
     names = distinct_names([*(header or []), *[""] * width][:width])
     return Layout(source, header, names, chain(body, records), ragged)
 
@@ -172,6 +172,21 @@ def check_width(width: int, source: Source) -> None:
         raise LimitError(f"There are {width:,} columns in {source.name}; the limit is {MAX_COLUMNS:,}.")
 
 
+def _not_empty(records: Iterator[Record], source: Source) -> Iterator[Record]:
+    """Blank cells amid the data are noted, since `predict` then writes fewer rows than may be expected."""
+    blank: list[int] = []
+    seen = 0
+    for line, cells in records:
+        if cells.count("") < len(cells):
+            if blank:
+                _note_skipped(source, blank, "no values")
+                blank = []
+            seen += 1
+            yield line, cells
+        elif cells and seen > 1:
+            blank = [*blank[:1], line]
+
+
 def _within_limit(record: Record, source: Source) -> Record:
     check_width(len(record[1]), source)
     return record
@@ -183,8 +198,8 @@ def _find_top(rows: list[list[Any]], expected: Sequence[str], *, ragged: bool) -
     named = [len(keys & {name_key(str(cell)) for cell in row}) for row in rows[:_MOST_TITLE_ROWS]]
     top = _first_full_row(rows, ragged=ragged)
     if max(named[top:], default=0):
-        return named.index(max(named[top:]), top), True
-    if not _is_header(rows[top], rows[top + 1 :]):
+        top = named.index(max(named[top:]), top)
+    elif not _is_header(rows[top], rows[top + 1 :]):
         return top, False
     # Of several rows of words, such as group names above column names, the fullest names the columns.
     while (
@@ -215,7 +230,8 @@ def _first_full_row(rows: list[list[Any]], *, ragged: bool) -> int:
 
 def _is_header(row: list[Any], below: list[list[Any]], *, strictly: bool = False) -> bool:
     """Whether a row is unlike those below: words above numbers, and no cell that comes again."""
-    below = [other for other in below if other != row]
+    folded = _folded(row)
+    below = [other for other in below if _folded(other) != folded]
     if len(row) > 2 and [str(cell) for cell in row] == [str(position) for position in range(len(row))]:
         return True
     words = values = repeats = 0
@@ -233,6 +249,10 @@ def _is_header(row: list[Any], below: list[list[Any]], *, strictly: bool = False
     if strictly:
         return words > 0 and not (values or repeats)
     return words > repeats or not (values or repeats)
+
+
+def _is_sparse_data(row: list[Any], below: list[Any], *, ragged: bool) -> bool:
+    return (ragged or len(row) == len(below)) and any(map(_is_value, row))
 
 
 def _has_units_row(rows: list[list[Any]]) -> bool:

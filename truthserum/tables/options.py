@@ -8,6 +8,9 @@ from truthserum.cells import DateOrder, Mark
 Format = Literal["csv", "parquet", "xlsx", "jsonl", "arff"]
 FORMATS: tuple[Format, ...] = get_args(Format)
 
+NO_DELIMITER = "\x1f"
+"""The delimiter of a file of one column: a character that no text holds."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:

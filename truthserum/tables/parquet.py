@@ -51,11 +51,13 @@ def _cells(column: Any) -> Cells:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     kind = column.type
+    if pa.types.is_float32(kind):
+        # By way of text, so that 0.1 is the 0.1 of a CSV file and not 0.100000001.
+        column = column.cast(pa.string()).cast(pa.float64())
     # Gaps would turn integers into floats, which cannot hold a long identifier.
     if pa.types.is_floating(kind) or (pa.types.is_integer(kind) and not column.null_count):
         numbers: Cells = column.to_numpy(zero_copy_only=False)
-        # By way of text, so that a float32 0.1 is the 0.1 of a CSV file and not 0.100000001.
-        return numbers.astype(str).astype(np.float64) if numbers.dtype == np.float32 else numbers
+        return numbers
     if pa.types.is_timestamp(kind):
         column = column.cast(pa.timestamp("us", kind.tz), safe=False)
     elif pa.types.is_binary(kind) or pa.types.is_large_binary(kind):

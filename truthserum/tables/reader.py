@@ -5,16 +5,14 @@ from contextlib import closing
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
-from truthserum.cells import Cells, DateOrder, Mark, Notation
-from truthserum.cells.dates import date_orders_shown, looks_like_date
-from truthserum.cells.numbers import decimal_marks_shown, looks_like_number
-from truthserum.cells.words import PLACEHOLDERS, key_of
+from truthserum.cells import Cells, Notation
+from truthserum.cells.words import key_of
 from truthserum.errors import InputError, LimitError
 from truthserum.limits import MAX_CELLS, MAX_ROWS, MAX_TABLE_CHARACTERS
+from truthserum.tables.notation import with_notation
 from truthserum.tables.options import Format, ReadOptions
 from truthserum.tables.source import open_source
 from truthserum.tables.table import Table
@@ -37,7 +35,6 @@ _SUFFIXES: dict[str, Format] = {
     ".arff": "arff",
 }
 _DEFAULTS = ReadOptions()
-_Choice = TypeVar("_Choice")
 
 
 def format_of(path: Path | str) -> Format:
@@ -64,8 +61,7 @@ def read_table(path: Path | str, options: ReadOptions = _DEFAULTS, *, expected: 
                     raise LimitError(
                         f"There are over {limit:,} {unit} in {batch.source}, the limit: use a sample."
                     )
-    table = _joined(batches)
-    return replace(table, notation=_notation_of(table, Notation(options.decimal, options.date_order)))
+    return with_notation(_joined(batches), Notation(options.decimal, options.date_order))
 
 
 def read_batches(
@@ -75,8 +71,9 @@ def read_batches(
     notation = Notation(options.decimal, options.date_order)
     with closing(_batches(path, options, expected)) as reader:
         for batch in reader:
-            notation = _notation_of(batch, notation)
-            yield replace(batch, notation=notation)
+            table = with_notation(batch, notation)
+            notation = table.notation
+            yield table
 
 
 def _batches(path: Path | str, options: ReadOptions, expected: Sequence[str]) -> Generator[Table]:
@@ -121,23 +118,3 @@ def _joined(batches: list[Table]) -> Table:
         columns.append(np.concatenate(parts if alike else [part.astype(object) for part in parts]))
     lines = np.concatenate([batch.lines for batch in batches if batch.lines is not None])
     return replace(last, columns=columns, lines=lines)
-
-
-def _notation_of(table: Table, known: Notation) -> Notation:
-    """What is not yet known, where the cells that can be read in only one way all agree on it."""
-    marks: set[Mark] = set()
-    orders: set[DateOrder] = set()
-    for cells in table.columns:
-        if cells.dtype.kind not in "OT":
-            continue
-        texts = dict.fromkeys(cell.strip() for cell in cells.tolist() if isinstance(cell, str))
-        sample = [text for text in list(texts)[:30] if text.lower() not in PLACEHOLDERS]
-        if known.decimal is None and 2 * sum(map(looks_like_number, sample)) > len(sample):
-            marks |= decimal_marks_shown("\n".join(texts))
-        elif known.date_order is None and 2 * sum(map(looks_like_date, sample)) > len(sample):
-            orders |= date_orders_shown("\n".join(texts))
-    return Notation(known.decimal or _only(marks), known.date_order or _only(orders))
-
-
-def _only(found: set[_Choice]) -> _Choice | None:
-    return found.pop() if len(found) == 1 else None

@@ -17,6 +17,8 @@ from truthserum.limits import MAX_LINE_CHARACTERS
 
 STANDARD_STREAM = "-"
 _SAMPLE_BYTES = 8_000_000
+# With a second code page on the list, chardet mistakes one for the other in a table with few accents.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
 _GZIP_START = b"\x1f\x8b"
 
 
@@ -55,33 +57,27 @@ class Source:
                     )
                 if not line.isascii():
                     line.encode()
+                if number == 0 and "\0" in line:
+                    raise UnicodeError
                 number += 1
                 yield line.removeprefix("\ufeff")
         except UnicodeError as error:
             raise InputError(
                 f"Line {number + 1} of {self.name} is not {encoding} text: "
-                "pass --encoding, such as --encoding cp1252."
+                "pass --encoding, such as cp1252 or utf-16-le, or --format if the file is not text."
             ) from error
 
     def _encoding_of(self, sample: bytes) -> str:
         import chardet
 
         found = chardet.detect(
-            sample,
-            max_bytes=_SAMPLE_BYTES,
-            encoding_era=chardet.EncodingEra.MODERN_WEB,
-            exclude_encodings=["ascii", "utf-7"],
-            prefer_superset=True,
-            compat_names=False,
+            sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False
         )
-        if (encoding := found["encoding"]) is None:
-            raise InputError(
-                f"There is no text in {self.name}, which looks like {found['mime_type']}: "
-                "pass --format, or --encoding if it is text."
-            )
-        if not encoding.lower().startswith("utf") and not sample.isascii():
+        # chardet names none for a header such as "BMI,age", which starts as a picture does.
+        encoding = found["encoding"] or "utf-8"
+        if encoding != "ascii" and not encoding.startswith("utf"):
             self.notices.append(f"Read {self.name} as {encoding} text; --encoding names another.")
-        return encoding
+        return "utf-8" if encoding == "ascii" else encoding
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,7 @@ class Table:
     def column(self, name: str) -> Cells:
         return self.columns[self.names.index(self.resolve(name))]
 
-    @property
+    @cached_property
     def has_header(self) -> bool:
         return not _are_numbered(self.names)
 
@@ -107,6 +108,8 @@ class Table:
         listed = ", ".join(map(shown, absent[:5])) + (f" and {len(absent) - 5} more" if absent[5:] else "")
         if not self.has_header:
             hint = "it has no header; add one, or pass --header-line"
+        elif absent[0] == numbered(0):
+            hint = "the training file had no header, so pass --no-header"
         elif near := nearest_name(absent[0], spare):
             hint = f"is {shown(near)} misspelt?"
         else:

@@ -44,7 +44,7 @@ def _reading(source: Source) -> Iterator[None]:
     # A damaged workbook fails in zipfile, in the XML parser or in openpyxl, whose errors share no base.
     except Exception as error:
         raise InputError(
-            f"Cannot read {source.name} as an xlsx workbook ({error}): save it again as xlsx, or pass --format."
+            f"Cannot read {source.name} as an xlsx workbook ({error}): save it again, or pass --format."
         ) from error
 
 
@@ -53,9 +53,8 @@ def _choose(sheets: list[Any], source: Source, wanted: str | None, expected: Seq
     by_title = {sheet.title: sheet for sheet in sheets}
     if wanted is not None:
         if wanted not in (found := match_names([wanted], by_title)):
-            raise InputError(
-                f"There is no sheet {shown(wanted)} in {source.name}, only {', '.join(map(shown, by_title))}."
-            )
+            titles = ", ".join(map(shown, by_title))
+            raise InputError(f"There is no sheet {shown(wanted)} in {source.name}, only {titles}.")
         return by_title[found[wanted]]
     keys = set(map(name_key, expected))
 

@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import io
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
 from secrets import token_hex
+from types import SimpleNamespace
 from typing import IO, Any, cast
 
 from truthserum.errors import InputError
@@ -32,7 +32,8 @@ def open_writer(
     """
     if path is None or str(path) == STANDARD_STREAM:
         sys.stdout.flush()
-        yield _csv_writer(sys.stdout.buffer, types, ",")
+        with _csv_writer(sys.stdout.buffer, types, ",") as write:
+            yield write
         return
     path = Path(path)
     check_output(path, inputs)
@@ -45,7 +46,8 @@ def open_writer(
 
             yield stack.enter_context(parquet.writer(file, types))
         else:
-            yield _csv_writer(file, types, "\t" if name.removesuffix(".gz").endswith(".tsv") else ",")
+            delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+            yield stack.enter_context(_csv_writer(file, types, delimiter))
 
 
 def check_output(path: Path, inputs: Sequence[Path | str]) -> None:
@@ -84,17 +86,25 @@ def _whole_or_not_at_all(path: Path) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
-def _csv_writer(file: IO[bytes], types: Mapping[str, type], delimiter: str) -> Write:
-    def put(rows: Any) -> None:
-        text = io.StringIO()
-        csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(rows)
-        file.write(text.getvalue().encode(errors="replace"))
-        file.flush()
+@contextmanager
+def _csv_writer(file: IO[bytes], types: Mapping[str, type], delimiter: str) -> Iterator[Write]:
+    """The header waits for the first rows, so that a command that fails before them prints nothing."""
+    lines: list[str] = []
+    # csv quotes only the line ends that it writes itself, so it writes both, and one is taken off.
+    writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=delimiter, lineterminator="\r\n")
 
-    put([map(escaped, types)])
-    return lambda columns: put(
-        zip(*(_texts(columns[name], kind) for name, kind in types.items()), strict=True)
-    )
+    def flush() -> None:
+        file.write("".join(f"{line[:-2]}\n" for line in lines).encode(errors="replace"))
+        file.flush()
+        lines.clear()
+
+    def write(columns: Mapping[str, Sequence[Any]]) -> None:
+        writer.writerows(zip(*(_texts(columns[name], kind) for name, kind in types.items()), strict=True))
+        flush()
+
+    writer.writerow(map(escaped, types))
+    yield write
+    flush()
 
 
 def _texts(values: Sequence[Any], kind: type) -> Sequence[Any]:

@@ -15,6 +15,7 @@ _WHOLE_NAMES = re.compile(
     r"index|idx|row|unnamed: ?\d+|__index_level_\d+__"
     r"|(customer|client|user|account|order|patient|member|row)(id)?"
 )
+_TIME = re.compile(r"date|time|year|month|week|day|hour|\bage\b")
 _UNNAMED = re.compile(r"column_\d+")
 
 
@@ -38,7 +39,7 @@ def are_serial_numbers(name: str, numbers: Floats) -> bool:
     distinct, rows = len(np.unique(numbers)), len(numbers)
     if named_as_identifier(name, distinct, rows):
         return True
-    if rows < _FEWEST_ROWS or distinct < _NEARLY_ALL * rows:
+    if _TIME.search(name.lower()) or rows < _FEWEST_ROWS or distinct < _NEARLY_ALL * rows:
         return False
     if distinct == rows == np.ptp(numbers) + 1:
         return True

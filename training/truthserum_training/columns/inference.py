@@ -68,9 +68,9 @@ def _infer(values: Values) -> Column | LeftOut:
     rows, meant = filled.total(), filled.keys() - PLACEHOLDERS
     if not filled or (not meant and len(filled) == 1):
         return _empty(name)
-    if is_unnamed(name) and values.table.has_header and rows < _NEARLY_EMPTY * len(values.cells):
-        return LeftOut(name=name, reason="it has no name and is nearly empty")
-    if len(filled) == 1 and not _has_blank_level(len(values.cells) - rows):
+    if _is_stray(values, rows):
+        return _stray(name)
+    if len(filled) == 1 and not _has_blank_level(min(rows, len(values.cells) - rows)):
         return _constant(name)
     if (
         are_truth_values(meant)
@@ -131,13 +131,8 @@ def _numbers(values: Values, reading: Reading, unit: str | None, *, inferred: bo
         return _empty(name)
     if inferred and numbers.min() == numbers.max():
         return _constant(name)
-    if (
-        inferred
-        and is_unnamed(name)
-        and values.table.has_header
-        and len(numbers) < _NEARLY_EMPTY * len(values.cells)
-    ):
-        return LeftOut(name=name, reason="it has no name and is nearly empty")
+    if inferred and _is_stray(values, len(numbers)):
+        return _stray(name)
     if inferred and unit is None and are_serial_numbers(name, numbers):
         return _identifier(name)
     decimal, thousands = _marks(values)
@@ -147,6 +142,7 @@ def _numbers(values: Values, reading: Reading, unit: str | None, *, inferred: bo
             "decimal": "," if decimal == "," else None,
             "thousands": thousands if thousands and thousands in texts else None,
             "unit": unit,
+            "zero_or_one": bool(np.isin(numbers, (0, 1)).all()),
         }
     )
 
@@ -231,6 +227,15 @@ def _is_text(filled: Counter[str]) -> bool:
     if words >= 6:
         return len(filled) > _FEW_LEVELS or variety > 0.5
     return (words >= 3 and (variety > 0.2 and len(filled) > _FEW_LEVELS)) or (words >= 1.5 and variety > 0.7)
+
+
+def _is_stray(values: Values, filled: int) -> bool:
+    """Cells that spilt past the header's last name."""
+    return is_unnamed(values.name) and filled < _NEARLY_EMPTY * len(values.cells) and values.table.has_header
+
+
+def _stray(name: str) -> LeftOut:
+    return LeftOut(name=name, reason="it has no name and is nearly empty")
 
 
 def _identifier(name: str) -> LeftOut:

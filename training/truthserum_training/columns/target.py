@@ -62,11 +62,11 @@ def _check_count(spellings: dict[str, Counter[str]], title: str, *, numeric: boo
 def read_labels(values: Values, classes: Sequence[str]) -> Integers:
     """Each row's class, or UNLABELED where it is blank. A label that is no class is refused."""
     finder = ClassFinder(classes)
-    positions = [finder.position(key) for key in values.keys]
+    positions = list(map(finder.position, values.distinct))
     listed = ", ".join(map(shown, classes[:10])) + (", ..." if classes[10:] else "")
     error = CellError(f"is not one of the model's classes ({listed})")
     unknown = [
-        code for code, key in enumerate(values.keys) if positions[code] is None and not finder.is_blank(key)
+        code for code, key in enumerate(values.keys) if positions[code] is None and key not in PLACEHOLDERS
     ]
     if unknown:
         values.refuse(dict.fromkeys(unknown, error), "mend it, or pass --missing to pass over such rows")

@@ -1,5 +1,6 @@
 """A column's distinct cells, so that each is read once however often it comes."""
 
+import shlex
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,9 +10,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from truthserum.arrays import Floats, Integers
-from truthserum.cells import CellError
+from truthserum.cells import CellError, shown
 from truthserum.cells.numbers import LARGEST, plain_numbers
-from truthserum.cells.words import key_of, spelling_of
+from truthserum.cells.words import BLANKS, TRUTH, is_numeral, key_of, spelling_of
 from truthserum.faults import Faults
 from truthserum.tables import Table
 
@@ -32,8 +33,8 @@ class Reading:
 class Values:
     """One column of a training table."""
 
-    def __init__(self, table: Table, position: int) -> None:
-        self.table, self.position = table, position
+    def __init__(self, table: Table, position: int, *, keep_case: bool = False) -> None:
+        self.table, self._keep_case = table, keep_case
         self.name, self.cells = table.names[position], table.columns[position]
 
     @cached_property
@@ -61,14 +62,17 @@ class Values:
 
     @cached_property
     def keys(self) -> list[str]:
-        """The key of each distinct cell."""
+        """The key of each distinct cell; where letter case counts, a word's spelling."""
         keys = []
         for code, cell in enumerate(self.distinct):
             try:
                 keys.append(key_of(cell))
             except CellError as error:
                 self.refuse({code: error}, "mend it, or leave the column out with --ignore")
-        return keys
+        if not (self._keep_case or _case_has_meaning(self._spellings(keys, repeated=True))):
+            return keys
+        cells = zip(keys, self.distinct, strict=True)
+        return [key if key in BLANKS or is_numeral(key) else spelling_of(cell) for key, cell in cells]
 
     @cached_property
     def key_counts(self) -> Counter[str]:
@@ -79,10 +83,25 @@ class Values:
 
     def spellings(self) -> dict[str, Counter[str]]:
         """For each key, how often each of its spellings comes."""
+        return self._spellings(self.keys)
+
+    def _spellings(self, keys: list[str], *, repeated: bool = False) -> dict[str, Counter[str]]:
         found: dict[str, Counter[str]] = {}
-        for key, cell, count in zip(self.keys, self.distinct, self.counts, strict=True):
-            found.setdefault(key, Counter())[spelling_of(cell)] += count
+        for key, cell, count in zip(keys, self.distinct, self.counts, strict=True):
+            if count > 1 or not repeated:
+                found.setdefault(key, Counter())[spelling_of(cell)] += count
         return found
+
+    def case_notices(self) -> list[str]:
+        """Say so where letter case is all that parts two common spellings, since it may have a meaning."""
+        for key, spellings in self._spellings(self.keys, repeated=True).items():
+            if len(spellings) > 1 and key not in BLANKS and key not in TRUTH and not is_numeral(key):
+                first, second = (shown(spelling) for spelling, _ in spellings.most_common(2))
+                return [
+                    f"In column {shown(self.name)}, spellings such as {first} and {second} are taken as one; "
+                    f"--keep-case {shlex.quote(self.name)} keeps them apart."
+                ]
+        return []
 
     def plain_numbers(self, *, from_text: bool) -> Reading | None:
         """All rows at once, where no cell needs a closer look."""
@@ -109,6 +128,24 @@ class Values:
             faults.bad_cell(row, self.name, self.distinct[code], error, "" if position else mend)
         faults.check()
         raise AssertionError("There was no error to report.")
+
+
+def _case_has_meaning(spellings: dict[str, Counter[str]]) -> bool:
+    """Several pairs such as hid and hId, each about as common, which no slip of typing gives."""
+    pairs = [
+        found for found in spellings.values() if len(found) == 2 and 3 * min(found.values()) > found.total()
+    ]
+    return (
+        sum(
+            len({spelling[0] for spelling in found}) == 1 and all(map(_is_unshouted_word, found))
+            for found in pairs
+        )
+        > 1
+    )
+
+
+def _is_unshouted_word(spelling: str) -> bool:
+    return spelling.isalpha() and not spelling.isupper()
 
 
 def most_common(spellings: Counter[str]) -> str:

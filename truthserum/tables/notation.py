@@ -1,0 +1,50 @@
+"""A file's way of writing numbers and dates, from those of its cells that can be read in only one way."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TypeVar
+
+from truthserum.cells import DateOrder, Mark, Notation, shown
+from truthserum.cells.dates import date_orders_shown, looks_like_date
+from truthserum.cells.numbers import decimal_marks_shown, has_two_readings, looks_like_number
+from truthserum.cells.words import PLACEHOLDERS
+from truthserum.tables.table import Table
+
+_LONGEST = 60
+_SAMPLE = 30
+_Choice = TypeVar("_Choice")
+
+
+def with_notation(table: Table, known: Notation) -> Table:
+    """Settle what is not yet known, where the table's cells all agree on it."""
+    marks: set[Mark] = set()
+    orders: set[DateOrder] = set()
+    doubtful = None
+    for texts in _distinct_texts(table):
+        sample = [text for text in texts[:_SAMPLE] if text.lower() not in PLACEHOLDERS]
+        if known.decimal is None and 2 * sum(map(looks_like_number, sample)) > len(sample):
+            marks |= decimal_marks_shown("\n".join(texts))
+            doubtful = doubtful or next(
+                (text for text in sample if "." in text and has_two_readings(text)), None
+            )
+        elif known.date_order is None and 2 * sum(map(looks_like_date, sample)) > len(sample):
+            orders |= date_orders_shown("\n".join(texts))
+    notation = Notation(known.decimal or _only(marks), known.date_order or _only(orders))
+    notices = table.notices
+    if doubtful and notation.decimal is None:
+        notices += (
+            f"Nothing in {table.source} shows whether the point in {shown(doubtful)} is decimal; "
+            "if it parts thousands, pass --decimal comma.",
+        )
+    return replace(table, notation=notation, notices=notices)
+
+
+def _distinct_texts(table: Table) -> Iterator[list[str]]:
+    for cells in table.columns:
+        if cells.dtype.kind in "OTU":
+            short = (cell for cell in cells.tolist() if isinstance(cell, str) and len(cell) < _LONGEST)
+            yield [text.strip() for text in dict.fromkeys(short)]
+
+
+def _only(found: set[_Choice]) -> _Choice | None:
+    return found.pop() if len(found) == 1 else None
