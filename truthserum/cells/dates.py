@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import UTC, date, datetime, timedelta
+from typing import cast
 
 import numpy as np
 from dateutil import parser
@@ -50,7 +51,7 @@ def _from_text(text: str, order: DateOrder | None) -> datetime:
         # The standard library is much faster, for the one form that it knows.
         if _ISO.fullmatch(text):
             return datetime.fromisoformat(text.upper())
-        return parser.parse(text.upper(), dayfirst=day_first, default=datetime(2000, 1, 1))
+        return cast(datetime, parser.parse(text.upper(), dayfirst=day_first, default=datetime(2000, 1, 1)))
     except (ValueError, OverflowError) as error:
         raise CellError("is not a date in the calendar") from error
 

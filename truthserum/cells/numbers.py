@@ -88,7 +88,7 @@ def _magnitude(text: str, decimal: Mark | None, thousands: Mark | None) -> float
         raise CellError("is not a number")
     if two := _TWO_READINGS.fullmatch(text):
         if two[1] == thousands:
-            return float(text.replace(two[1], ""))
+            return float(re.sub(r"\D", "", text))
         if two[1] == "," and decimal != ",":
             raise AmbiguousCellError(
                 f"may be {text.replace(',', '')} or {text.replace(',', '.')}",
@@ -133,6 +133,7 @@ def decimal_marks_shown(lines: str) -> set[Mark]:
     marks: list[Mark] = [mark for mark in _MARKS if mark in lines]
     if not marks:
         return set()
+    lines = unicodedata.normalize("NFKC", lines).replace("\u2019", "'")
     if found := {mark for mark in _MARKS if _SHOWS[mark].search(lines)}:
         return found
     # A program that writes 12.500 for twelve and a half would write 950.000 too, never a bare 950.

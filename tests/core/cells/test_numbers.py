@@ -88,6 +88,7 @@ def test_marks_settle_only_what_has_two_readings():
         ("12.500 0 -1", ""),
         ("12.501 950 80", ""),
         ("1.5 2,5", ".,"),
+        ("1\u00a0234,5 1,219", ","),
     ],
 )
 def test_what_a_column_shows_of_its_decimal_mark(cells, marks):

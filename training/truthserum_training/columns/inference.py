@@ -53,9 +53,15 @@ def infer_column(values: Values, kind: Kind | None = None) -> Column | LeftOut:
         return _numbers(values, *_read_numbers(values), inferred=False)
     if not _filled(values):
         return _empty(name)
-    if kind == "text":
-        return TextColumn(name=name)
-    return {"category": _category, "boolean": _boolean, "date": _date}[kind](values)
+    match kind:
+        case "text":
+            return TextColumn(name=name)
+        case "category":
+            return _category(values)
+        case "boolean":
+            return _boolean(values)
+        case "date":
+            return _date(values)
 
 
 def _infer(values: Values) -> Column | LeftOut:

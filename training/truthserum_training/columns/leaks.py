@@ -27,7 +27,7 @@ def leak_notices(encoder: Encoder, features: Floats, labels: Integers) -> list[s
         values = block[:, 0] if numeric else block @ np.arange(1, block.shape[1] + 1)
         errors = _errors_by_value(values, labels)
         if numeric:
-            errors = min(errors, _errors_by_order(values, labels, np.count_nonzero(counts)))
+            errors = min(errors, _errors_by_order(values, labels, int(np.count_nonzero(counts))))
         if errors <= _ERRORS_LEFT * baseline and baseline >= 5:
             leaking.append(name)
     notices = [
