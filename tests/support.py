@@ -22,7 +22,7 @@ def count_of(votes, classes):
 
 
 def credit_rows(count, seed=0):
-    """Loan applications with numbers, a category, blanks and a noisy label `risk`, so that voters disagree."""
+    """Loan applications with numbers, a category, blanks and a noisy label, so that voters disagree."""
     random = np.random.default_rng(seed)
     rows = []
     for _ in range(count):

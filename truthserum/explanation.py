@@ -141,7 +141,8 @@ def _reason(decision: Decision, rule: str, contributions: Contributions | None) 
     if rule == "dmts" and decision.dmts is not None:
         return f"its switch gave the runner-up {decision.dmts.switch_probability:.0%}"
     if rule == "ucm" and decision.ucm is not None:
-        return f"it holds {decision.ucm.shares[decision.ucm.label]:.0%} of the weight of the nearest reference rows"
+        share = decision.ucm.shares[decision.ucm.label]
+        return f"it holds {share:.0%} of the weight of the nearest reference rows"
     answer = decision.surprisingly_popular
     got, expected = answer.posterior[answer.label], answer.prior[answer.label]
     return f"it got {got:.0%} of the votes where the voters expected {expected:.0%}"

@@ -26,7 +26,7 @@ def nearest(
 ) -> tuple[Floats, Integers]:
     """Distances to the `count` nearest reference rows and their positions, both (rows, count).
 
-    With `leave_out`, `rows` is `reference`, and no row is its own neighbour.
+    With `leave_out`, `reference` starts with `rows`, and no row is its own neighbour.
     """
     offsets, doubled = ranking_offsets(reference), -2 * reference.astype(np.float64).T
     positions = np.empty((len(rows), count), dtype=np.int64)

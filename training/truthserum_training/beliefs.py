@@ -28,7 +28,7 @@ class BeliefRegressors:
 
 
 def fit_beliefs(poll: Poll, *, penalty: float) -> BeliefRegressors:
-    """MTS section 4.1: each regressor learns from the rows where its voter chose its class. No label is used."""
+    """MTS section 4.1: a regressor learns from the rows where its voter chose its class, with no label."""
     _, voters, classes = poll.probabilities.shape
     weights = np.zeros((poll.features.shape[1], voters, classes), dtype=np.float32)
     offsets = np.full((voters, classes), 1 / classes, dtype=np.float32)

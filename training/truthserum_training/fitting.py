@@ -12,6 +12,7 @@ from truthserum.errors import InputError
 from truthserum.graphs import Graph, panel_input
 from truthserum_training.bundling import Fitted, bundle_of
 from truthserum_training.columns.network import ColumnNetwork
+from truthserum_training.columns.text import fit_text_column
 from truthserum_training.dataset import Dataset
 from truthserum_training.export.trial import refuse_unexportable
 from truthserum_training.folds import NEVER_HELD_OUT, assign_folds, splits
@@ -53,8 +54,6 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
     with quietly_on_one_thread():
         networks = {}
         for position, (column, cells) in enumerate(labelled.cells.items()):
-            from truthserum_training.columns.text import fit_text_column
-
             progress("Reading text", position, len(labelled.cells))
             networks[column] = fit_text_column(
                 cells,
@@ -78,7 +77,7 @@ def _rows(
     networks: dict[str, ColumnNetwork],
     classes: int,
 ) -> Rows:
-    """The panel's inputs, from the same column graphs that will serve, but with the heads' held-out answers."""
+    """The panel's inputs, from the column graphs that will serve, but with the heads' held-out answers."""
     graphs = {column: Graph(network.graph) for column, network in networks.items()}
     both, held_out = panel_input(join_rows([labelled, unlabeled]), graphs, classes), folds != NEVER_HELD_OUT
     inputs = take_rows(both, slice(len(labels)))

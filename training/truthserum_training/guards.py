@@ -10,9 +10,12 @@ from truthserum.rules.proposal import Proposal
 _STRENGTH_QUANTILES = (0.25, 0.5, 0.75)
 _MOST_MARGINS = 8
 
+_CAUTION = 1.5
+"""In standard deviations of the net gain of a rule that is right half of the time."""
 
-def fit_guard(count: Tally, proposal: Proposal, labels: Integers, *, caution: float = 1.5) -> Guard:
-    """The region whose net gain stands furthest above `caution` standard deviations of chance, if any does."""
+
+def fit_guard(count: Tally, proposal: Proposal, labels: Integers) -> Guard:
+    """The region whose net gain most exceeds what chance explains, if any does."""
     differs = proposal.label != count.majority
     if not differs.any():
         return SHUT
@@ -22,7 +25,7 @@ def fit_guard(count: Tally, proposal: Proposal, labels: Integers, *, caution: fl
     def clear_gain(guard: Guard) -> float:
         inside = allows(guard, margin, strength)
         won, lost = (fixed & inside).sum(), (broken & inside).sum()
-        return float(won - lost - caution * np.sqrt(won + lost + 1))
+        return float(won - lost - _CAUTION * np.sqrt(won + lost + 1))
 
     distinct = np.unique(margin)
     margins = np.unique(np.quantile(distinct, np.linspace(0, 1, _MOST_MARGINS), method="nearest"))

@@ -17,7 +17,7 @@ from truthserum.rules.verdict import Weights
 from truthserum_training.beliefs import BeliefRegressors, fit_beliefs
 from truthserum_training.guards import fit_guard
 from truthserum_training.polling import Poll, Round
-from truthserum_training.reference import ReferenceSet, build_reference
+from truthserum_training.reference import ReferenceSet, build_reference, held_out_neighbours
 from truthserum_training.switch import Switch, fit_published_switch, fit_switch
 from truthserum_training.weights import fit_weights
 
@@ -81,13 +81,12 @@ class Nesting:
         own, others = self._folds[fold], self._every_fold - {fold}
         poll = own.held_out
         switch = self._published_switch(own) if self._as_published else self._switch_on(others)
-        reference = build_reference(own.unlabeled, self._poll(others))
         return Evidence(
             count=poll.count,
             probabilities=poll.probabilities,
             beliefs=self._beliefs(own, others).beliefs(poll),
             switch_probability=switch.probability(poll),
-            neighbours=reference.neighbours(poll.features, poll.probabilities.shape[2]),
+            neighbours=held_out_neighbours(own),
         )
 
     def _guards_and_weights(self, folds: frozenset[int]) -> tuple[dict[Rule, Guard], Weights]:

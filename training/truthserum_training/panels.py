@@ -23,6 +23,9 @@ PANELS: tuple[Panel, ...] = get_args(Panel)
 KERNEL_ROWS = 5000
 """An SVM's fit grows with the square of its rows, and its answers and a KNN's grow with them."""
 
+_FOREST_ROWS, _FOREST_LEAVES = 20_000, 2048
+"""Forests are most of a bundle's size and of its time to answer."""
+
 
 @dataclass(frozen=True)
 class Member:
@@ -53,35 +56,49 @@ def members(panel: Panel, size: Size, seed: int) -> list[Member]:
 
 
 def _default(size: Size, seed: int) -> list[Member]:
-    rounds = 100 if size.classes <= 4 else 50
-    booster = HistGradientBoostingClassifier(
-        max_iter=rounds,
-        learning_rate=7 / rounds,
-        max_leaf_nodes=16,
+    """Tuned on tables other than those that the benchmarks report on."""
+    trees = {"n_estimators": 100, "max_leaf_nodes": _FOREST_LEAVES, "random_state": seed}
+    extra_trees = ExtraTreesClassifier(max_features=min(ceil(size.features / 2), 64), **trees)
+    knn = KNeighborsClassifier(size.neighbours(10), weights="distance")
+    return [
+        Member("gradient_boosting", _booster(size, seed)),
+        Member("random_forest", RandomForestClassifier(**trees), most_rows=_FOREST_ROWS),
+        Member("extra_trees", extra_trees, most_rows=_FOREST_ROWS),
+        Member("svm", make_pipeline(Compressor(), SVC(C=10)), most_rows=KERNEL_ROWS),
+        Member("mlp", make_pipeline(Compressor(), _network(size, seed))),
+        Member("logistic_regression", make_pipeline(Compressor(), LogisticRegression(max_iter=200))),
+        Member("knn", make_pipeline(Compressor(), knn), most_rows=KERNEL_ROWS),
+    ]
+
+
+def _booster(size: Size, seed: int) -> HistGradientBoostingClassifier:
+    """It grows with the table, up to a bound. A round fits a tree for each class: many classes get fewer."""
+    growth = float(np.clip(size.rows / 1000, 1, 40))
+    stride = 1 if size.classes <= 4 else 2
+    return HistGradientBoostingClassifier(
+        max_iter=round(min(100 * growth**0.5, 250) / stride),
+        learning_rate=0.07 * stride,
+        max_leaf_nodes=round(16 * growth**0.25),
         min_samples_leaf=int(np.clip(size.rows / 60, 3, 20)),
+        max_bins=int(np.clip(size.rows / 16, 63, 255)),
         max_features=0.3,
         l2_regularization=1.0,
         early_stopping=False,
         random_state=seed,
     )
-    network = MLPClassifier(
-        (96, 64),
-        alpha=0.02,
-        learning_rate_init=0.003,
+
+
+def _network(size: Size, seed: int) -> MLPClassifier:
+    """It makes more passes over a small table, and is held back less by a large one."""
+    rows_seen = np.clip(80 * size.rows, 80_000, 500_000)
+    return MLPClassifier(
+        (128,),
+        alpha=0.05 * min(1, 2500 / max(size.rows, 1)),
+        learning_rate_init=0.004,
         batch_size=128,
-        max_iter=int(np.clip(600 / ceil(size.rows / 128), 20, 200)),
+        max_iter=int(np.clip(rows_seen / max(size.rows, 1), 20, 200)),
         random_state=seed,
     )
-    knn = KNeighborsClassifier(size.neighbours(10), weights="distance")
-    return [
-        Member("gradient_boosting", booster),
-        Member("random_forest", RandomForestClassifier(100, random_state=seed)),
-        Member("extra_trees", ExtraTreesClassifier(100, random_state=seed)),
-        Member("svm", make_pipeline(Compressor(), SVC(C=3)), most_rows=KERNEL_ROWS),
-        Member("mlp", make_pipeline(Compressor(), network)),
-        Member("logistic_regression", make_pipeline(Compressor(), LogisticRegression(max_iter=200))),
-        Member("knn", make_pipeline(Compressor(), knn), most_rows=KERNEL_ROWS),
-    ]
 
 
 def _mts(_size: Size, seed: int) -> list[Member]:

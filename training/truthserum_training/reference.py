@@ -8,11 +8,11 @@ from truthserum.arrays import Floats, Integers
 from truthserum.deciding import Neighbours
 from truthserum.neighbours import nearest
 from truthserum.rules import ucm
-from truthserum_training.polling import Poll
+from truthserum_training.polling import Poll, Round
 
 NEIGHBOURS = 5
 
-MOST_ROWS = 4000
+_MOST_ROWS = 4000
 """Every prediction is compared with every reference row."""
 
 _ENOUGH_UNLABELED = 1000
@@ -24,10 +24,6 @@ class ReferenceSet:
     features: Floats  # (rows, features)
     labels: Integers  # (rows,): a class or UNKNOWN
 
-    def neighbours(self, features: Floats, classes: int) -> Neighbours:
-        distances, positions = nearest(features, self.features, self.neighbour_count)
-        return Neighbours.of(distances, self.labels[positions], classes)
-
     @property
     def neighbour_count(self) -> int:
         return min(NEIGHBOURS, len(self.labels))
@@ -35,8 +31,32 @@ class ReferenceSet:
 
 def build_reference(unlabeled: Poll, training: Poll | None) -> ReferenceSet:
     """The unlabeled rows and, where those are too few, training rows. Both must be in random order."""
-    polls = [unlabeled] if training is None or len(unlabeled) >= _ENOUGH_UNLABELED else [unlabeled, training]
+    if training is None or len(unlabeled) >= _ENOUGH_UNLABELED:
+        return _reference_of([unlabeled])
+    return _reference_of([unlabeled, training])
+
+
+def held_out_neighbours(fold: Round, count: int = NEIGHBOURS) -> Neighbours:
+    """Neighbours of a fold's rows, under the votes of that fold's own voters.
+
+    The other folds' rows will not do: their voters learned this fold's labels and pass them on to rows
+    nearby, which makes UCM look a point better than it is. So the fold's rows stand in for the training
+    rows, each leaving itself out.
+    """
+    rows, alone = fold.held_out, len(fold.unlabeled) >= _ENOUGH_UNLABELED
+    reference = _reference_of([fold.unlabeled] if alone else [rows, fold.unlabeled])
+    leave_out = not alone and len(reference.labels) > 1
+    wanted = min(count, len(reference.labels) - leave_out)
+    distances, positions = nearest(rows.features, reference.features, wanted, leave_out=leave_out)
+    # The folds of a tiny table may have too few rows, and all must come out one width.
+    repeated = np.arange(count) % wanted
+    return Neighbours.of(
+        distances[:, repeated], reference.labels[positions[:, repeated]], rows.probabilities.shape[2]
+    )
+
+
+def _reference_of(polls: list[Poll]) -> ReferenceSet:
     return ReferenceSet(
-        np.concatenate([poll.features[:MOST_ROWS] for poll in polls])[:MOST_ROWS],
-        np.concatenate([ucm.pseudo_labels(poll.count) for poll in polls])[:MOST_ROWS],
+        np.concatenate([poll.features[:_MOST_ROWS] for poll in polls])[:_MOST_ROWS],
+        np.concatenate([ucm.pseudo_labels(poll.count) for poll in polls])[:_MOST_ROWS],
     )

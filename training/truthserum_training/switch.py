@@ -9,15 +9,19 @@ from sklearn.neural_network import MLPClassifier
 
 from truthserum.arrays import Flags, Floats, Integers
 from truthserum.rules import dmts
+from truthserum.rules.majority import NOBODY
 from truthserum_training.polling import Poll
 
 _FEWEST_OF_EACH = 3
 """With fewer examples of either answer, the switch never fires."""
 
+_FEATURE_SCALE = 0.2
+"""Split votes are few, so the features are regularised harder than the voters' backing."""
+
 
 @dataclass(frozen=True)
 class Switch:
-    """A classifier over the features, shrunk by `feature_scale`, and the voters' backing if it `sees_votes`."""
+    """A classifier over the scaled features and, if it `sees_votes`, the voters' backing."""
 
     classifier: Any | None
     feature_scale: float
@@ -35,12 +39,12 @@ class Switch:
         return dmts.switch_probability(poll.count, self.classifier.predict_proba(self.inputs(poll))[:, 1])
 
 
-def fit_switch(poll: Poll, labels: Integers, *, feature_scale: float = 0.2, strength: float = 0.3) -> Switch:
+def fit_switch(poll: Poll, labels: Integers) -> Switch:
     """Learn that the runner-up is right, from the split votes on which it or the majority is."""
     runner_up_right = poll.count.runner_up == labels
-    contested = (poll.count.runner_up >= 0) & (runner_up_right | (poll.count.majority == labels))
-    blank = Switch(None, feature_scale, sees_votes=True)
-    classifier = LogisticRegression(C=strength, max_iter=200)
+    contested = (poll.count.runner_up != NOBODY) & (runner_up_right | (poll.count.majority == labels))
+    blank = Switch(None, _FEATURE_SCALE, sees_votes=True)
+    classifier = LogisticRegression(C=0.3, max_iter=200)
     return _fitted(blank, classifier, blank.inputs(poll)[contested], runner_up_right[contested])
 
 

@@ -1,6 +1,6 @@
 """Fitting the verdict's weights on out-of-fold evidence."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,60 +13,84 @@ from truthserum.rules.majority import ABSTAIN
 from truthserum.rules.verdict import Weights
 
 _MOST_CELLS = 8_000_000
-"""Of rows by terms by classes. More rows than this allows would not move so few weights."""
+"""Of rows by terms by classes, which bounds the time of a fit."""
 
 _PULL_ON_PROBABILITY, _PULL_ON_LOGARITHM, _PULL_ON_RULE, _PULL_ON_BIAS = 3.0, 30.0, 3.0, 3.0
 
+_PULL_BETWEEN_CLASSES = 3.0
+"""How much harder a class's own weight is pulled towards the shared one."""
 
-@dataclass(frozen=True)
-class _Problem:
-    terms: Floats  # (terms, rows, classes): the voters' probabilities, their logarithms, then the rules'
-    labels: Integers
-    start: Floats  # (terms,): the equal weights that the fit is pulled towards
-    pull: Floats  # (terms,)
+_RULE_TOLL = 1.0
+"""The held-out log loss that a rule's evidence must save for each unit of weight, or it gets none."""
+
+_Penalty = Callable[[Floats], tuple[float, Floats]]
 
 
 def fit_weights(evidence: Evidence, labels: Integers) -> Weights:
-    """Minimise log loss, with a pull towards equal weights.
-
-    No weight is negative: out of fold, voters that know nothing are slightly worse than chance, and
-    a verdict that could invert them would claim a gain on pure noise.
-    """
+    """Minimise log loss: first with weights that all classes share, then with one for each class."""
     _, voters, classes = evidence.probabilities.shape
-    kept = slice(_MOST_CELLS // ((2 * voters + len(RULES)) * classes))
-    of_voters, of_rules = take_rows(evidence, kept).for_verdict()
-    terms = np.concatenate([of_voters[:, 0], of_voters[:, 1], of_rules], axis=1).transpose(1, 0, 2)
-    votes_cast = max(1.0, (evidence.count.votes != ABSTAIN).sum(axis=1).mean())
     sizes = [voters, voters, len(RULES)]
-    problem = _Problem(
-        terms=np.ascontiguousarray(terms),
-        labels=labels[kept],
-        start=np.repeat([0, 1 / votes_cast, 0], sizes),
-        pull=np.repeat([_PULL_ON_PROBABILITY, _PULL_ON_LOGARITHM, _PULL_ON_RULE], sizes),
-    )
-    weights, bias = _solve(problem)
-    by_class = np.repeat(weights[:, None], classes, axis=1)
-    return Weights(by_class[: 2 * voters].reshape(2, voters, classes), by_class[2 * voters :], bias)
+    kept = slice(_MOST_CELLS // (sum(sizes) * classes))
+    of_voters, of_rules = take_rows(evidence, kept).for_verdict()
+    terms = np.concatenate([of_voters[:, 0], of_voters[:, 1], of_rules], axis=1).transpose(2, 0, 1).copy()
+    truth = np.eye(classes)[:, labels[kept]]
+    votes_cast = max(1.0, (evidence.count.votes != ABSTAIN).sum(axis=1).mean())
+    equal = np.repeat([0, 1 / votes_cast, 0], sizes)
+    pull = np.repeat([_PULL_ON_PROBABILITY, _PULL_ON_LOGARITHM, _PULL_ON_RULE], sizes)
+    is_rule = np.repeat([False, False, True], sizes)
+
+    def towards_equal(weights: Floats) -> tuple[float, Floats]:
+        # Heavy-tailed, so that a voter far better than the rest can take over.
+        drift, toll = weights - equal, _RULE_TOLL * is_rule
+        stretch = pull * drift**2
+        return float((np.log1p(stretch) / 2 + toll * weights).sum()), pull * drift / (1 + stretch) + toll
+
+    # Out of fold, voters that know nothing do slightly worse than chance. A verdict free to invert
+    # them would find a gain in pure noise, so no weight is negative.
+    shared, bias = _solve(terms, truth, equal[None], np.zeros(classes), towards_equal, (0, np.inf))
+
+    def towards_shared(weights: Floats) -> tuple[float, Floats]:
+        gradient = _PULL_BETWEEN_CLASSES * pull * (weights - shared)
+        return float((gradient * (weights - shared)).sum() / 2), gradient
+
+    limits = np.where(is_rule, shared, -shared[0, ~is_rule].max()), np.where(is_rule, shared, np.inf)
+    start = np.repeat(shared, classes, axis=0)
+    weights, bias = _solve(terms, truth, start, bias, towards_shared, limits)
+    return Weights(weights.T[~is_rule].reshape(2, voters, classes), weights.T[is_rule], bias)
 
 
-def _solve(problem: _Problem) -> tuple[Floats, Floats]:
-    count, rows, classes = problem.terms.shape
-    flat, truth = problem.terms.reshape(count, -1), np.eye(classes)[problem.labels]
+def _solve(
+    terms: Floats,
+    truth: Floats,
+    start: Floats,
+    start_bias: Floats,
+    penalty: _Penalty,
+    limits: tuple[Floats | float, Floats | float],
+) -> tuple[Floats, Floats]:
+    """`terms` is (classes, rows, terms) and `truth` (classes, rows); `start` is (classes or 1, terms)."""
+    classes = len(truth)
 
     def loss_and_gradient(values: Floats) -> tuple[float, Floats]:
-        weights, bias = values[:count], values[count:]
-        log_probabilities = log_softmax((weights @ flat).reshape(rows, classes) + bias, axis=1)
-        errors, drift = np.exp(log_probabilities) - truth, weights - problem.start
-        penalty = (problem.pull @ drift**2 + _PULL_ON_BIAS * bias @ bias) / 2
-        gradient = [flat @ errors.ravel() + problem.pull * drift, errors.sum(axis=0) + _PULL_ON_BIAS * bias]
-        return float(penalty - (log_probabilities * truth).sum()), np.concatenate(gradient)
+        weights, bias = values[:-classes].reshape(start.shape), values[-classes:]
+        log_probabilities = log_softmax((terms @ weights[:, :, None])[:, :, 0] + bias[:, None], axis=0)
+        errors = np.exp(log_probabilities) - truth
+        by_class = (errors[:, None] @ terms)[:, 0]
+        cost, slope = penalty(weights)
+        return (
+            float(cost + _PULL_ON_BIAS * bias @ bias / 2 - (log_probabilities * truth).sum()),
+            np.append(
+                slope + (by_class if len(start) > 1 else by_class.sum(axis=0)),
+                errors.sum(axis=1) + _PULL_ON_BIAS * bias,
+            ),
+        )
 
+    lowest, highest = (np.broadcast_to(limit, start.shape).ravel() for limit in limits)
     best = minimize(
         loss_and_gradient,
-        np.append(problem.start, np.zeros(classes)),
+        np.append(start, start_bias),
         jac=True,
         method="L-BFGS-B",
-        bounds=[(0, None)] * count + [(None, None)] * classes,
+        bounds=[*zip(lowest, highest, strict=True), *[(None, None)] * classes],
         options={"maxiter": 100, "ftol": 1e-6},
     )
-    return best.x[:count], best.x[count:]
+    return best.x[:-classes].reshape(start.shape), best.x[-classes:]

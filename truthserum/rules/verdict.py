@@ -7,7 +7,7 @@ import numpy as np
 from truthserum.arrays import Floats, Integers
 from truthserum.rules.majority import ABSTAIN, Tally, ballots
 
-PROBABILITY_FLOOR = 0.01
+PROBABILITY_FLOOR = 0.003
 """Bounds how hard one sure voter can veto a class."""
 
 

@@ -34,7 +34,9 @@ def test_unknown_only_dilutes():
 
 @pytest.mark.parametrize(("distances", "expected"), [([0, 1, 2], [1, 0, 0]), ([0, 0, 2], [0.5, 0.5, 0])])
 def test_reference_rows_at_distance_zero_share_all_the_weight(distances, expected):
-    shares = ucm.neighbour_shares(np.array([distances], dtype=float), np.array([[A, B, ucm.UNKNOWN]]), classes=2)
+    shares = ucm.neighbour_shares(
+        np.array([distances], dtype=float), np.array([[A, B, ucm.UNKNOWN]]), classes=2
+    )
     np.testing.assert_allclose(shares, [expected])
 
 

@@ -54,7 +54,7 @@ def demo(repository: Repository, port: int, train_only: bool) -> None:
 
 
 def _patients() -> list[dict[str, Any]]:
-    """The 442 patients of Efron et al. (2004), by whether the disease went further in a year than the median."""
+    """The 442 patients of Efron et al. (2004), by whether a year's progression passed the median."""
     study = load_diabetes(scaled=False)
     fast = study.target > np.median(study.target)
     return [

@@ -49,6 +49,7 @@ def _kinds(_context: click.Context, _option: click.Parameter, pairs: tuple[str, 
     callback=_kinds,
     help=f"Override what is inferred: {', '.join(KINDS)}. May be repeated.",
 )
+@click.option("--keep-case", metavar="COLUMN", multiple=True, help="Tell its values apart by letter case.")
 @click.option("--as-published", is_flag=True, help="Fit the rules as the papers print them, with no guards.")
 @click.option("--seed", type=click.IntRange(0, 2**31), default=0, help="The same seed gives the same model.")
 @table_options
@@ -63,6 +64,7 @@ def train(
     unlabeled: Path | None,
     ignore: tuple[str, ...],
     kinds: dict[str, Kind],
+    keep_case: tuple[str, ...],
     as_published: bool,
     seed: int,
     read_options: ReadOptions,
@@ -71,7 +73,7 @@ def train(
     check_name(name)
     table = read_table(data, read_options, expected=[target])
     extra = None if unlabeled is None else read_table(unlabeled, read_options, expected=table.names)
-    dataset = prepare(table, target=target, ignore=ignore, kinds=kinds, unlabeled=extra)
+    dataset = prepare(table, target=target, ignore=ignore, kinds=kinds, keep_case=keep_case, unlabeled=extra)
     del table, extra
     options = Options(panel=panel, policy=policy, as_published=as_published, seed=seed, jobs=-1)
     train_and_publish(dataset, options, repository, name)

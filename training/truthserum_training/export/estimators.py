@@ -23,6 +23,9 @@ from truthserum_training.export.builder import OPSETS, GraphBuilder, floats
 
 SVMS = (SVC, NuSVC)
 
+_TIE_BREAK = 5e-7
+"""Neighbours and trees often tie. The first class then wins, however a batch's sums happen to round."""
+
 _PROBABILITY_WRITERS: dict[type, Callable[[GraphBuilder, Any, str], str]] = {
     DecisionTreeClassifier: trees.write_forest,
     ExtraTreeClassifier: trees.write_forest,
@@ -68,7 +71,8 @@ def write_estimator(graph: GraphBuilder, estimator: Any, features: str) -> Writt
     if isinstance(estimator, SVMS):
         scores, ranking = kernels.write_svm(graph, estimator, features)
     elif writer := _PROBABILITY_WRITERS.get(type(estimator)):
-        scores = ranking = writer(graph, estimator, features)
+        scores = writer(graph, estimator, features)
+        ranking = graph.op("Sub", scores, floats(_TIE_BREAK * np.arange(len(estimator.classes_))))
     elif has_probabilities(estimator):
         _, scores = _write_stock(graph, estimator, features)
         ranking = scores

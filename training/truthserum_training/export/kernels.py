@@ -10,7 +10,7 @@ from truthserum_training.export.builder import GraphBuilder, floats, integers
 
 
 def duels(classes: int) -> tuple[Integers, Floats]:
-    """For each class and each of its opponents, (classes, classes - 1): libsvm's pair, and the class's sign."""
+    """For each class and opponent, (classes, classes - 1): libsvm's pair, and the class's sign in it."""
     pair = np.zeros((classes, classes), dtype=np.int64)
     pair[np.triu_indices(classes, 1)] = np.arange(classes * (classes - 1) // 2)
     own, other = np.nonzero(~np.eye(classes, dtype=bool))
