@@ -1,5 +1,6 @@
 """What one cell means. A cell from a file and a value from JSON go through the same functions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -40,3 +41,9 @@ def shown(cell: object) -> str:
         return "a huge integer"
     text = repr(cell) if isinstance(cell, str) else str(cell)
     return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def listed(cells: Sequence[object], most: int = 10) -> str:
+    """The first few, as a message quotes them."""
+    more = len(cells) - most
+    return ", ".join(map(shown, cells[:most])) + f" and {more:,} more" * (more > 0)

@@ -11,7 +11,7 @@ import click
 
 from truthserum.cells import shown
 from truthserum.cli.options import load_model, model_option, models_option
-from truthserum.cli.table_options import data_argument, table_options
+from truthserum.cli.table_options import data_argument, output_option, table_options
 from truthserum.encoded import Encoded
 from truthserum.engine import Model
 from truthserum.output_columns import output_columns, output_types
@@ -25,12 +25,7 @@ _MOST_WARNINGS = 20
 @data_argument
 @model_option
 @models_option
-@click.option(
-    "--output",
-    metavar="FILE",
-    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
-    help="A .csv, .tsv or .parquet file to write, in place of CSV on standard output.",
-)
+@output_option
 @click.option(
     "--transductive",
     is_flag=True,

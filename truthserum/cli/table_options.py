@@ -14,6 +14,12 @@ from truthserum.tables.options import NO_DELIMITER
 
 TABLE_PATH = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 data_argument = click.argument("data", type=TABLE_PATH)
+output_option = click.option(
+    "--output",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    help="A .csv, .tsv or .parquet file to write, in place of CSV on standard output.",
+)
 
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "none": NO_DELIMITER}
 _DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}

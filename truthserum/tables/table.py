@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from truthserum.arrays import Integers
-from truthserum.cells import Cells, Notation, shown
+from truthserum.cells import Cells, Notation, listed, shown
 from truthserum.cells.words import match_names, nearest_name
 from truthserum.errors import Detail, InputError
 
@@ -105,7 +105,6 @@ class Table:
         return {name: places[spelt] for name, spelt in found.items()}
 
     def _lacking(self, absent: Sequence[str], spare: Sequence[str]) -> InputError:
-        listed = ", ".join(map(shown, absent[:5])) + (f" and {len(absent) - 5} more" if absent[5:] else "")
         if not self.has_header:
             hint = "it has no header; add one, or pass --header-line"
         elif absent[0] == numbered(0):
@@ -114,9 +113,8 @@ class Table:
             hint = f"is {shown(near)} misspelt?"
         else:
             hint = "add it, with blank cells if the values are not known"
-        message = (
-            f"The model needs the column{'s' * (len(absent) > 1)} {listed}, absent from {self.source}: {hint}"
-        )
+        columns = f"column{'s' * (len(absent) > 1)} {listed(absent, 5)}"
+        message = f"The model needs the {columns}, absent from {self.source}: {hint}"
         message += "" if message.endswith("?") else "."
         return InputError(message, [Detail(column=name, message=message) for name in absent[:20]])
 

@@ -10,6 +10,7 @@ import numpy as np
 from truthserum.arrays import Floats
 from truthserum.cells import AmbiguousCellError, CellError, Mark
 from truthserum.cells.dates import DATE_PARTS, date_parts, looks_like_date, read_date
+from truthserum.cells.labels import most_common
 from truthserum.cells.numbers import looks_like_number, other_mark, read_number, unit_of
 from truthserum.cells.text import count_words
 from truthserum.cells.words import BLANKS, PLACEHOLDERS, TRUTH, are_truth_values, is_numeral
@@ -25,7 +26,7 @@ from truthserum.schema import (
     TextColumn,
 )
 from truthserum_training.columns.identifiers import are_codes, are_serial_numbers, is_unnamed
-from truthserum_training.columns.values import Reading, Values, most_common
+from truthserum_training.columns.values import Reading, Values
 
 _SAMPLE = 200
 _MOSTLY = 0.8

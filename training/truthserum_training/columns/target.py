@@ -6,12 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from truthserum.arrays import Integers
-from truthserum.cells import CellError, shown
-from truthserum.cells.words import BLANKS, PLACEHOLDERS, TRUTH, are_truth_values, is_numeral
+from truthserum.cells import CellError, listed, shown
+from truthserum.cells.labels import by_class, most_common
+from truthserum.cells.words import PLACEHOLDERS, is_numeral, key_of
 from truthserum.errors import InputError, LimitError
 from truthserum.limits import MAX_CLASSES
 from truthserum.schema import ClassFinder
-from truthserum_training.columns.values import Values, most_common
+from truthserum_training.columns.values import Values
 
 UNLABELED = -1
 _FEW_CLASSES = 20
@@ -23,30 +24,20 @@ def find_classes(columns: Sequence[Values], title: str) -> list[str]:
     spellings: dict[str, Counter[str]] = {}
     for values in columns:
         for key, found in values.spellings().items():
-            if key not in BLANKS:
-                spellings.setdefault(key, Counter()).update(found)
-    meant = spellings.keys() - PLACEHOLDERS
-    numeric = bool(meant) and all(map(is_numeral, meant))
-    if (numeric and len(meant) > 1) or are_truth_values(meant):
-        # Among numbers, or yes and no, NA is a gap. `None` and `unknown` may well be a third answer.
-        spellings = {key: found for key, found in spellings.items() if key not in ("na", "n.a.", ".")}
-    if are_truth_values(spellings):
-        sides = [
-            sum((spellings[key] for key in spellings if TRUTH[key] is truth), Counter[str]())
-            for truth in (False, True)
-        ]
-        return [most_common(side) for side in sides]
-    _check_count(spellings, title, numeric=numeric)
-    keys = sorted(spellings, key=lambda key: (0, float(key), key) if is_numeral(key) else (1, 0, key))
-    return [most_common(spellings[key]) for key in keys]
+            spellings.setdefault(key, Counter()).update(found)
+    classes = by_class(spellings)
+    labels = list(map(most_common, classes))
+    _check_count(labels, sum(found.total() for found in classes), title)
+    return labels
 
 
-def _check_count(spellings: dict[str, Counter[str]], title: str, *, numeric: bool) -> None:
-    count, rows = len(spellings), sum(found.total() for found in spellings.values())
+def _check_count(labels: Sequence[str], rows: int, title: str) -> None:
+    count, meant = len(labels), set(map(key_of, labels)) - PLACEHOLDERS
     if count < 2:
-        holds = f"only one class, {shown(most_common(*spellings.values()))}" if count else "no labels"
+        holds = f"only one class, {shown(labels[0])}" if count else "no labels"
         raise InputError(f"{title} has {holds}: training needs two classes or more.")
-    fractions = numeric and any("." in key for key in spellings)
+    numeric = bool(meant) and all(map(is_numeral, meant))
+    fractions = numeric and any("." in key for key in meant)
     scattered = count > rows / 2 and count > 5
     if numeric and (scattered or (count > _FEW_CLASSES and (fractions or count > rows / 5))):
         raise InputError(
@@ -63,8 +54,7 @@ def read_labels(values: Values, classes: Sequence[str]) -> Integers:
     """Each row's class, or UNLABELED where it is blank. A label that is no class is refused."""
     finder = ClassFinder(classes)
     positions = list(map(finder.position, values.distinct))
-    listed = ", ".join(map(shown, classes[:10])) + (", ..." if classes[10:] else "")
-    error = CellError(f"is not one of the model's classes ({listed})")
+    error = CellError(f"is not one of the model's classes ({listed(classes)})")
     unknown = [
         code for code, key in enumerate(values.keys) if positions[code] is None and key not in PLACEHOLDERS
     ]
@@ -88,8 +78,8 @@ def label_notices(labels: Integers, classes: Sequence[str]) -> list[str]:
         if count < _RARE
     ]
     if rare:
-        listed = ", ".join(rare[:10]) + (f" and {len(rare) - 10} more" if rare[10:] else "")
-        notices.append(f"Rare classes are kept, but will seldom be predicted: {listed}.")
+        some = ", ".join(rare[:10]) + (f" and {len(rare) - 10} more" if rare[10:] else "")
+        notices.append(f"Rare classes are kept, but will seldom be predicted: {some}.")
     if "NA" in classes:
         notices.append("'NA' is taken as a class; pass --missing NA if it marks rows with no label.")
     return notices

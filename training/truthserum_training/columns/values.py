@@ -146,8 +146,3 @@ def _case_has_meaning(spellings: dict[str, Counter[str]]) -> bool:
 
 def _is_unshouted_word(spelling: str) -> bool:
     return spelling.isalpha() and not spelling.isupper()
-
-
-def most_common(spellings: Counter[str]) -> str:
-    """A tie goes by the text, so that the order of rows does not count."""
-    return min(spellings, key=lambda spelling: (-spellings[spelling], spelling))

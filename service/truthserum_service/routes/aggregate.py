@@ -1,0 +1,73 @@
+"""POST /aggregate."""
+
+from collections.abc import Sequence
+
+from anyio.to_thread import run_sync
+from fastapi import APIRouter, Request, Response
+
+from truthserum.aggregation.messages import AggregateReply, AggregateRequest
+from truthserum.aggregation.requests import answer_items, labels_of
+from truthserum.decision import Decision
+from truthserum.grounds import Grounds
+from truthserum_service.audit.writing import Source
+from truthserum_service.bodies import count_of, parse_json, validate
+from truthserum_service.routes.plumbing import (
+    ERRORS,
+    IDEMPOTENCY_KEY,
+    DirectRoute,
+    caller,
+    claim_of,
+    decisions_reply,
+    service_of,
+    takes,
+)
+from truthserum_service.service import Question, Rows
+
+router = APIRouter(route_class=DirectRoute, tags=["Decide"], responses=ERRORS)
+
+_FEW_SHARES = 2_000
+"""With more votes times labels than this, a request must not hold up the small ones."""
+
+_EXAMPLE = {
+    "labels": ["yes", "no"],
+    "items": [
+        {
+            "ref": "q1",
+            "votes": [
+                {"voter": "a", "vote": "yes", "agreement": 0.9},
+                {"voter": "b", "vote": "yes", "agreement": 0.8},
+                {"voter": "c", "vote": "no", "expected": {"yes": 0.7, "no": 0.3}},
+            ],
+        }
+    ],
+}
+
+
+class _Jury:
+    """Decides one request's items."""
+
+    source = Source("aggregate")
+
+    def __init__(self, asked: AggregateRequest) -> None:
+        self.labels = labels_of(asked.labels)
+        self.slow = sum(len(item.votes) for item in asked.items) * len(self.labels) > _FEW_SHARES
+
+    def answer(self, rows: Rows, refs: Sequence[str | None]) -> tuple[list[Decision], list[Grounds]]:
+        return answer_items(self.labels, rows, refs)
+
+
+@router.post(
+    "/aggregate",
+    response_model=AggregateReply,
+    openapi_extra=takes(AggregateRequest, _EXAMPLE, IDEMPOTENCY_KEY),
+)
+async def aggregate(request: Request) -> Response:
+    """Decide each item from its votes and stated beliefs, with no model. Needs the scope `predict`."""
+    service, key_name = service_of(request), caller(request, "predict")
+    content = parse_json(await request.body())
+    service.check_rows(count_of(content, "items"))
+    asked = await run_sync(validate, AggregateRequest, content)
+    jury, refs = _Jury(asked), [item.ref for item in asked.items]
+    inputs = [{"labels": content["labels"], "votes": item["votes"]} for item in content["items"]]
+    question = Question(inputs, refs, key_name, claim_of(request, key_name, content))
+    return decisions_reply(await service.decide(jury, question))
