@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PINS := pyproject.toml constraints.txt
 
-.PHONY: run test test-slow lint format
+.PHONY: run test test-slow test-networks lint format
 
 run: $(VENV)/installed  ## Train the demo model and serve it
 	$(BIN)/truthserum demo
@@ -13,6 +13,9 @@ test: $(VENV)/installed-dev  ## The quick tests
 
 test-slow: $(VENV)/installed-dev  ## Crashes, rollouts, a browser, a cluster and installs
 	$(BIN)/pytest -m slow
+
+test-networks: .venv-networks/installed  ## Short real trainings of the image and text networks
+	.venv-networks/bin/pytest -m networks tests/networks
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check
@@ -34,3 +37,9 @@ $(VENV)/installed: $(PINS) | $(BIN)/pip
 $(VENV)/installed-dev: $(PINS) | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@ $(VENV)/installed
+
+# PyTorch has an environment of its own, so that the other tests show that nothing else needs it.
+.venv-networks/installed: $(PINS)
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --constraint constraints.txt --editable '.[networks]' pytest
+	touch $@

@@ -118,7 +118,10 @@ def test_a_row_that_is_in_the_reference_set_gets_all_the_weight_from_it(credit_b
     model = Model(credit_bundle)
     neighbours = model.decide(model.encoder.encode_rows(credit_rows(300))).evidence.neighbours
     assert (neighbours.distances[:, 0] == 0).all()
-    np.testing.assert_array_equal(neighbours.shares[np.arange(300), neighbours.labels[:, 0]], 1)
+    np.testing.assert_allclose(neighbours.shares.sum(axis=1), 1)
+    once = neighbours.distances[:, 1] > 0
+    assert 0 < (~once).sum() < 30
+    np.testing.assert_array_equal(neighbours.shares[once, neighbours.labels[once, 0]], 1)
 
 
 def test_transductive_neighbours_are_the_other_rows(credit_bundle):

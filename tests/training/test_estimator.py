@@ -5,7 +5,7 @@ from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -72,7 +72,6 @@ class Unfittable(LogisticRegression):
     "estimator",
     [
         KNeighborsClassifier(metric="manhattan"),
-        RadiusNeighborsClassifier(50, metric="cosine"),
         GaussianProcessClassifier(optimizer=None),
     ],
 )

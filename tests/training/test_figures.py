@@ -93,6 +93,12 @@ def test_the_headline_says_what_happened(fixed, broken, opening):
     assert headline(overturning(fixed, broken)).startswith(opening)
 
 
+def test_beating_a_majority_that_is_worse_than_a_guess_is_not_claimed():
+    figures = overturning(20, 0, agreed=0)
+    assert figures.rules["verdict"].against_majority.better
+    assert headline(figures).startswith("Nothing clearly beat both the majority and always answering")
+
+
 def test_a_gain_that_only_one_test_alone_would_pass_is_not_claimed():
     figures = overturning(6, 0)
     assert figures.rules["verdict"].against_majority.p_value < 0.05

@@ -52,9 +52,10 @@ def clusters_with_confused_rows(rows, random):
 
 
 def equal_independent_voters(rows, random):
-    """Here no rule can beat the majority."""
-    right = random.random((rows, len(VOTERS))) < 0.75
-    return table_of(random.integers(0, 2, rows), right, noise=random.normal(size=rows))
+    """Here no rule can beat the majority, but columns of noise tempt each to try."""
+    right = random.random((rows, len(VOTERS))) < 0.7
+    noise = {f"noise_{number}": random.normal(size=rows) for number in range(40)}
+    return table_of(random.integers(0, 2, rows), right, **noise)
 
 
 def train_and_test(make):

@@ -41,6 +41,6 @@ def test_balanced_shuffled_labels_show_no_claimed_gain():
 
 def test_unlabeled_twins_of_the_training_rows_do_not_leak_their_labels():
     """The final voters have memorised every label, and would hand it to the twin as its consensus."""
-    figures = figures_on_noise(0, MEMORISERS, unlabeled_twins=True)
-    assert figures.rules["ucm"].accuracy.value < 0.58
-    assert figures.rules["verdict"].accuracy.value < 0.58
+    runs = [figures_on_noise(seed, MEMORISERS, unlabeled_twins=True) for seed in range(4)]
+    assert np.mean([figures.proposals["ucm"].accuracy.value for figures in runs]) < 0.55
+    assert np.mean([figures.rules["verdict"].accuracy.value for figures in runs]) < 0.55

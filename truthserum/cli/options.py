@@ -24,6 +24,9 @@ model_option = click.option(
     required=True,
     help="With no version, the one that is served: the pinned one, or else the newest.",
 )
+cluster_option = click.option(
+    "--cluster", metavar="ADDRESS", help="Do the work on this Dask cluster, such as tcp://scheduler:8786."
+)
 
 
 def load_model(repository: Repository, reference: str) -> Model:

@@ -83,7 +83,9 @@ def test_the_graph_votes_as_scikit_learn_predicts(family, seen, classes):
     rows = np.vstack([features, blobs(200, seen, seed=1)[0]])
     votes, probabilities = exported(voter, rows)
     np.testing.assert_array_equal(votes, voter.estimator.predict(rows.astype(float)))
-    np.testing.assert_allclose(probabilities, voter.probabilities(voter.opinion(rows)), atol=2e-4)
+    # A polynomial kernel multiplies float32's rounding.
+    tolerance = 2e-3 if "poly" in family else 2e-4
+    np.testing.assert_allclose(probabilities, voter.probabilities(voter.opinion(rows)), atol=tolerance)
     check_parity([voter], features)
 
 

@@ -1,13 +1,17 @@
 """`truthserum train`."""
 
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import cast
 
 import click
+from joblib import parallel_config
 
-from truthserum.cli.options import models_option
+from truthserum.cli.options import cluster_option, models_option
 from truthserum.cli.table_options import TABLE_PATH, data_argument, table_options
+from truthserum.cluster import connected
 from truthserum.repository import Repository, check_name
 from truthserum.rules import POLICIES, Policy
 from truthserum.schema import KINDS, Kind
@@ -30,15 +34,25 @@ def _kinds(_context: click.Context, _option: click.Parameter, pairs: tuple[str, 
 
 @click.command()
 @data_argument
-@click.option("--target", metavar="COLUMN", required=True, help="The column to predict, by name or number.")
+@click.option("--target", metavar="COLUMN", help="The column to predict, by name or number.")
 @click.option("--name", required=True, help="The model's name. Training it again adds a version.")
 @models_option
-@click.option("--panel", type=click.Choice(PANELS), default="default", help="Which voters to fit.")
+@click.option(
+    "--panel",
+    type=click.Choice(PANELS),
+    help="Which voters to fit.  [default: default; with no target, none]",
+)
 @click.option(
     "--policy", type=click.Choice(POLICIES), help="What gives a decision its label.  [default: verdict]"
 )
 @click.option(
     "--unlabeled", metavar="FILE", type=TABLE_PATH, help="Rows with no target, for beliefs and UCM."
+)
+@click.option(
+    "--votes",
+    metavar="COLUMN,...",
+    multiple=True,
+    help="Columns of outside voters' votes; a blank is an abstention. With these, --target is optional.",
 )
 @click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave this column out. May be repeated.")
 @click.option(
@@ -52,29 +66,62 @@ def _kinds(_context: click.Context, _option: click.Parameter, pairs: tuple[str, 
 @click.option("--keep-case", metavar="COLUMN", multiple=True, help="Tell its values apart by letter case.")
 @click.option("--as-published", is_flag=True, help="Fit the rules as the papers print them, with no guards.")
 @click.option("--seed", type=click.IntRange(0, 2**31), default=0, help="The same seed gives the same model.")
+@cluster_option
 @table_options
 def train(
     data: Path,
     *,
-    target: str,
+    target: str | None,
     name: str,
     repository: Repository,
-    panel: Panel,
+    panel: Panel | None,
     policy: Policy | None,
     unlabeled: Path | None,
+    votes: tuple[str, ...],
     ignore: tuple[str, ...],
     kinds: dict[str, Kind],
     keep_case: tuple[str, ...],
     as_published: bool,
     seed: int,
+    cluster: str | None,
     read_options: ReadOptions,
 ) -> None:
     """Fit a model to a table, and add it to the model repository."""
     check_name(name)
-    table = read_table(data, read_options, expected=[target])
+    _check_voters(target, votes, panel, policy)
+    table = read_table(data, read_options, expected=[target] if target else votes[0].split(","))
     extra = None if unlabeled is None else read_table(unlabeled, read_options, expected=table.names)
-    dataset = prepare(table, target=target, ignore=ignore, kinds=kinds, keep_case=keep_case, unlabeled=extra)
+    # A column's own name may hold a comma.
+    voters = [name for given in votes for name in ([given] if given in table.names else given.split(","))]
+    dataset = prepare(
+        table, target=target, votes=voters, ignore=ignore, kinds=kinds, keep_case=keep_case, unlabeled=extra
+    )
     del table, extra
+    panel = panel or ("none" if target is None else "default")
     options = Options(panel=panel, policy=policy, as_published=as_published, seed=seed, jobs=-1)
-    train_and_publish(dataset, options, repository, name)
+    with nullcontext() if cluster is None else _fitting_on(cluster):
+        train_and_publish(dataset, options, repository, name)
     click.echo(f"Next:   {shlex.join(['truthserum', 'serve', '--models', str(repository.root)])}")
+
+
+def _check_voters(
+    target: str | None, votes: tuple[str, ...], panel: Panel | None, policy: Policy | None
+) -> None:
+    if not votes and target is None:
+        raise click.UsageError(
+            "Name the column to predict with --target, or the outside voters with --votes."
+        )
+    if not votes and panel == "none":
+        raise click.UsageError("--panel none leaves no voter: name the outside voters with --votes.")
+    if target is None and panel not in (None, "none"):
+        raise click.UsageError(f"--panel {panel} is fitted on true labels: name their column with --target.")
+    if target is None and policy in ("verdict", "dmts"):
+        raise click.UsageError(
+            f"--policy {policy} is fitted on true labels: name their column with --target."
+        )
+
+
+@contextmanager
+def _fitting_on(cluster: str) -> Iterator[None]:
+    with connected(cluster) as client, parallel_config(backend="dask", client=client):
+        yield

@@ -27,6 +27,12 @@ def headline(figures: Figures) -> str:
 
     if winners := [name for name, comparison in compared.items() if comparison.better]:
         best = figures.policy if figures.policy in winners else max(winners, key=lead)
+        # Voters that learned nothing are sometimes worse than a guess, and then easy to beat.
+        if figures.rules[best].accuracy.low <= figures.commonest_class.value:
+            return (
+                f"Nothing clearly beat both the majority and always answering the commonest class on {rows}: "
+                f"{_mid_sentence(best)} has {account(best)} and {percent(figures.commonest_class.value)}."
+            )
         return (
             f"{RULE_TITLES[best]} beat the majority on {rows}, {account(best)}, "
             f"by more than chance explains ({_sureness(compared[best])})."
