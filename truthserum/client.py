@@ -10,6 +10,7 @@ import httpx
 import orjson
 from pydantic import TypeAdapter, ValidationError
 
+from truthserum.aggregation.messages import AggregateReply
 from truthserum.errors import TruthSerumError
 from truthserum.messages import (
     ErrorReply,
@@ -74,6 +75,13 @@ class Client:
         """Decide each row. None and NaN are missing. With `idempotency_key` it is safe to try again."""
         body = {"model": model, "version": version, "rows": list(map(dict, rows)), "refs": refs}
         return self._post(PredictReply, "/predict", body, idempotency_key)
+
+    def aggregate(
+        self, labels: Sequence[str], items: Sequence[Mapping[str, Any]], *, idempotency_key: str | None = None
+    ) -> AggregateReply:
+        """Decide each item from its votes and stated beliefs, with no model."""
+        body = {"labels": list(labels), "items": list(map(dict, items))}
+        return self._post(AggregateReply, "/aggregate", body, idempotency_key)
 
     def explain(self, id: str) -> Record:
         """One decision, with its input, its explanation and its outcome."""

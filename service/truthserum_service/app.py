@@ -14,7 +14,7 @@ from truthserum.errors import TruthSerumError
 from truthserum_service.bodies import refusal
 from truthserum_service.gate import Gate, error_response
 from truthserum_service.pages import routes as pages
-from truthserum_service.routes import explain, health, models, outcomes, predict, v2
+from truthserum_service.routes import aggregate, explain, health, models, outcomes, predict, v2
 from truthserum_service.routes.plumbing import SECURITY_SCHEMES
 from truthserum_service.service import Service
 from truthserum_service.settings import Settings
@@ -60,7 +60,7 @@ def create_app(settings: Settings) -> FastAPI:
         yield
         service.close()
 
-    routers = (predict, explain, outcomes, models, health, v2, pages)
+    routers = (predict, aggregate, explain, outcomes, models, health, v2, pages)
     app = _App(
         title="truthserum",
         summary="Decisions by a voting ensemble, and the record that explains each.",
