@@ -1,0 +1,68 @@
+"""A plain FastAPI app over the stock export of the voters, which batches the requests that are waiting.
+
+`benchmarks.serving` starts this, with the graph's path in MODEL_FILE.
+"""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import numpy as np
+import onnxruntime
+from fastapi import FastAPI
+from pydantic import BaseModel
+
+
+class Rows(BaseModel):
+    rows: list[list[float]]
+
+
+class Labels(BaseModel):
+    labels: list[int]
+
+
+_BATCH_ROWS = 256
+_waiting: asyncio.Queue[tuple[np.ndarray, asyncio.Future[list[int]]]] = asyncio.Queue()
+
+
+async def _run_batches() -> None:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(os.environ["MODEL_FILE"], options)
+
+    def majority(rows: np.ndarray) -> list[int]:
+        (votes,) = session.run(None, {"rows": rows})
+        return (votes[:, :, None] == np.arange(votes.max() + 1)).sum(axis=1).argmax(axis=1).tolist()
+
+    while True:
+        batch = [await _waiting.get()]
+        while not _waiting.empty() and sum(len(rows) for rows, _ in batch) < _BATCH_ROWS:
+            batch.append(_waiting.get_nowait())
+        labels = await asyncio.to_thread(majority, np.concatenate([rows for rows, _ in batch]))
+        for rows, future in batch:
+            if not future.cancelled():
+                future.set_result(labels[: len(rows)])
+            labels = labels[len(rows) :]
+
+
+@asynccontextmanager
+async def _lifespan(_app: FastAPI) -> AsyncIterator[None]:
+    batches = asyncio.create_task(_run_batches())
+    yield
+    batches.cancel()
+
+
+app = FastAPI(lifespan=_lifespan)
+
+
+@app.post("/predict")
+async def predict(body: Rows) -> Labels:
+    future = asyncio.get_running_loop().create_future()
+    _waiting.put_nowait((np.array(body.rows, dtype=np.float32), future))
+    return Labels(labels=await future)
+
+
+@app.get("/ready")
+async def ready() -> bool:
+    return True
