@@ -12,7 +12,7 @@ def by_class(spellings: Mapping[str, Counter[str]]) -> list[Counter[str]]:
     meant = keys - PLACEHOLDERS
     if (len(meant) > 1 and all(map(is_numeral, meant))) or are_truth_values(meant):
         # Among numbers, or yes and no, NA is a gap. `None` and `unknown` may well be a third answer.
-        keys -= {"na", "n.a.", "."}
+        keys -= {"na", "n.a", "."}
     if are_truth_values(keys):
         return [
             sum((spellings[key] for key in keys if TRUTH[key] is truth), Counter[str]())

@@ -20,6 +20,7 @@ BLANKS = frozenset({"", "?", "n/a", "nan", "null", "<na>", "\\n", *_SPREADSHEET_
 
 PLACEHOLDERS = BLANKS | {
     "na",
+    "n.a",
     "n.a.",
     "nat",
     "none",
@@ -73,7 +74,7 @@ def spelling_of(cell: object) -> str:
 
 
 def key_of(cell: object) -> str:
-    """What all spellings of one value share: letter case, spaces and the form of a number do not count."""
+    """What all spellings of one value share: not letter case, spaces, a full stop or a number's form."""
     key = text_of(cell)
     if not (key.isascii() and key.isprintable()):
         key = unicodedata.normalize("NFKC", key.translate(_INVISIBLE)).replace("\u2019", "'")
@@ -84,7 +85,7 @@ def key_of(cell: object) -> str:
             if _one_reading(key)
             else key
         )
-    return key
+    return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
 
 
 def _one_reading(numeral: str) -> bool:

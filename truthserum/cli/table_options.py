@@ -54,12 +54,11 @@ _OPTIONS = (
         "--delimiter",
         metavar="CHARACTER",
         callback=_character(_DELIMITERS),
-        help="What separates cells: a character, tab, space, or none for one column.",
+        help="What separates cells: a character, tab, space (any run of blanks), or none for one column.",
     ),
     click.option(
         "--quote",
         metavar="CHARACTER",
-        default='"',
         callback=_character({"none": ""}),
         help="What encloses a cell, or none.",
     ),
@@ -84,7 +83,7 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
         given = {field.name: options.pop(field.name) for field in fields(ReadOptions)}
         if no_header and given["header_line"]:
             raise click.UsageError("Pass --no-header or --header-line, not both.")
-        if given["delimiter"] == given["quote"] or given["quote"] == " ":
+        if given["quote"] in (" ", given["delimiter"] or " ") or given["delimiter"] == '"':
             raise click.UsageError("--quote must differ from the delimiter, and from a space.")
         if no_header:
             given["header_line"] = 0

@@ -1,5 +1,6 @@
 """Weka's format, which declares its columns."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import arff
@@ -17,8 +18,10 @@ _CAUSES = {
     arff.BadNominalValue: "has a value that its attribute does not declare",
     arff.BadNumericalValue: "has a word where its attribute is numeric",
     arff.BadAttributeName: "declares an attribute for the second time",
-    arff.BadAttributeType: "declares a type that is not numeric, string (which suits dates) or a list",
+    arff.BadAttributeType: "declares a type that is not numeric, string, date or a list",
 }
+# The library has no dates, and cuts the fraction off an `integer`, which Weka keeps.
+_LAST_TYPE = re.compile(r"""(?i)^(@attribute +(?:'[^']*'|"[^"]*"|\S+) +)(?:(integer)|date\b.*)$""")
 
 
 def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Iterator[Table]:
@@ -28,7 +31,7 @@ def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Itera
         nonlocal number, line
         for line in source.lines(options.encoding):
             number += 1
-            yield line.strip().replace("\t", " ") if line.lstrip().startswith("@") else line
+            yield _declaration(line) if line.lstrip().startswith("@") else line
 
     try:
         content = arff.load(lines(), return_type=arff.DENSE_GEN)
@@ -45,3 +48,8 @@ def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Itera
         raise InputError(
             f"Line {number} of {source.name} {cause}; mend the line: {shown(line.strip())}"
         ) from error
+
+
+def _declaration(line: str) -> str:
+    line = line.strip().replace("\t", " ")
+    return _LAST_TYPE.sub(lambda found: found[1] + ("numeric" if found[2] else "string"), line)

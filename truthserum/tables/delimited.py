@@ -23,6 +23,7 @@ _DELIMITERS = [",", ";", "\t", "|", " "]
 _HEADER_LINES = 30
 _SAMPLE_LINES = 100
 _SAMPLE_CHARACTERS = 50_000
+_TABBED = re.compile(r"[^,;|]\t")
 _EXCEL_HINT = re.compile(r"sep=(.)[\r\n]+")
 
 
@@ -31,8 +32,8 @@ def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Itera
     sample = _sample(lines)
     if sample and (hint := _EXCEL_HINT.fullmatch(sample[0])):
         sample[0], options = "\n", replace(options, delimiter=options.delimiter or hint[1])
-    delimiter = options.delimiter or _delimiter_of(sample, expected)
-    records = _records(chain(sample, lines), delimiter, options.quote, source)
+    delimiter, quote = _dialect_of(sample, options, expected)
+    records = _records(chain(sample, lines), delimiter, quote, source)
     layout = find_layout(records, source, options.header_line, expected, ragged=False)
     for batch in layout.batches():
         grid = np.array([cells for _, cells in batch], dtype=np.dtypes.StringDType())
@@ -48,10 +49,14 @@ def _sample(lines: Iterator[str]) -> list[str]:
     return sample
 
 
-def _delimiter_of(sample: Sequence[str], expected: Sequence[str]) -> str:
+def _dialect_of(sample: Sequence[str], options: ReadOptions, expected: Sequence[str]) -> tuple[str, str]:
+    """The delimiter and the quote. A sample with no quotes says nothing of the lines below it."""
     lines = [line[:_SAMPLE_CHARACTERS].strip("\r\n ").replace("\0", "") for line in sample]
-    dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=_possible(lines, expected))
-    return "," if dialect is None else dialect.delimiter or NO_DELIMITER
+    possible = [options.delimiter] if options.delimiter else _possible(lines, expected)
+    dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=possible)
+    delimiter = options.delimiter or ("," if dialect is None else dialect.delimiter or NO_DELIMITER)
+    quote = "'" if dialect is not None and dialect.quotechar == "'" else '"'
+    return delimiter, quote if options.quote is None else options.quote
 
 
 def _possible(lines: Sequence[str], expected: Sequence[str]) -> list[str]:
@@ -59,18 +64,21 @@ def _possible(lines: Sequence[str], expected: Sequence[str]) -> list[str]:
     keys = {name_key(name) for name in expected if not name.isdigit()}
 
     def has_name(cells: Sequence[str]) -> bool:
-        return any(name_key(cell).strip('"') in keys for cell in cells if "\t" not in cell)
+        return any(name_key(cell).strip("\"'") in keys for cell in cells if "\t" not in cell)
 
     top = [line for line in lines[:_HEADER_LINES] if line]
     found = [mark for mark in _DELIMITERS if any(mark in line and has_name(line.split(mark)) for line in top)]
-    return [NO_DELIMITER] if has_name(top[:1]) and found in ([], [" "]) else found or _DELIMITERS
+    if has_name(top[:1]) and found in ([], [" "]):
+        return [NO_DELIMITER]
+    # Sentences hold commas and spaces by chance, but no tabs.
+    return found or (["\t"] if all(map(_TABBED.search, top)) else _DELIMITERS)
 
 
 def _records(lines: Iterator[str], delimiter: str, quote: str, source: Source) -> Iterator[Record]:
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     # Without `strict`, a quote that is never closed would swallow the rows below it.
     reader = csv.reader(
-        lines,
+        (line.replace("\t", " ") for line in lines) if delimiter == " " else lines,
         delimiter=delimiter,
         quotechar=quote or None,
         quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,

@@ -45,10 +45,10 @@ class Layout:
         return in_batches(self._fitted(self._data()), len(self.names))
 
     def _data(self) -> Iterator[Record]:
-        """Without repeated headers, the titles above them, comments, and a last row of totals."""
+        """Without repeated headers, the titles above them, comments, a last row of totals, and footnotes."""
         header = _folded(self.header or [])
         held: list[Record] = []
-        totals = 0
+        totals, last = 0, None
         for record in self.records:
             line, cells = record
             if header and str(cells[0]).casefold() == header[0] and _folded(cells) == header:
@@ -62,7 +62,7 @@ class Layout:
                 held.append(record)
             else:
                 yield from held
-                held = []
+                held, last = [], record
                 if isinstance(cells[0], str) and _TOTAL.fullmatch(cells[0]):
                     totals += 1
                     held.append(record)
@@ -70,7 +70,10 @@ class Layout:
                     yield record
         if held and totals == 1 and _is_totals(held[0][1]):
             self._skipped([held.pop(0)[0]], "a row of totals")
-        yield from held
+        if held and last and _is_footnote(held[0], last):
+            self._skipped([line for line, _ in held], "below the table")
+        else:
+            yield from held
 
     def _is_title(self, cells: list[Any]) -> bool:
         return len(cells) - cells.count("") == 1 and cells[0] != "" and len(self.names) > 1
@@ -146,6 +149,15 @@ def find_layout(
     header, body = rows[top] if has_header else None, sample[top + has_header :]
     if header is not None and _has_units_row(rows[top + 1 :]):
         _note_skipped(source, [body.pop(0)[0]], "a row of units")
+    if header is None and header_line is None:
+        source.notices.append(
+            f"Found no header in {source.name}, so columns go by number; --header-line names one."
+        )
+    if header is not None and not ragged and _has_row_names(header, [cells for _, cells in body]):
+        header = ["", *header]
+        source.notices.append(
+            f"The header of {source.name} is one short: took the first column as row names."
+        )
     if ragged:
         width = max(map(_extent, rows[top:]))
     else:
@@ -290,6 +302,22 @@ def _is_placeholder(cell: object) -> bool:
 
 def _is_remark(cells: list[Any]) -> bool:
     return isinstance(cells[0], str) and cells[0].startswith(("# ", "##", "```"))
+
+
+def _is_footnote(record: Record, above: Record) -> bool:
+    """Words that an empty line sets apart from the row above."""
+    ends = above[0] + sum(cell.count("\n") for cell in above[1] if isinstance(cell, str))
+    return record[0] > ends + 1 and " " in str(record[1][0]) and not _is_value(record[1][0])
+
+
+def _has_row_names(header: list[Any], rows: list[list[Any]]) -> bool:
+    """As R writes them: a first column of distinct cells, which the header passes over."""
+    return (
+        all(len(row) == len(header) + 1 for row in rows)
+        and any(row[-1] != "" for row in rows)
+        and len({row[0] for row in rows}) == len(rows) > 2
+        and not any("." in row[0] for row in rows)
+    )
 
 
 def _is_totals(cells: list[Any]) -> bool:

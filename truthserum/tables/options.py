@@ -19,7 +19,7 @@ class ReadOptions:
     format: Format | None = None
     encoding: str | None = None
     delimiter: str | None = None
-    quote: str = '"'  # empty where quotes are ordinary characters
+    quote: str | None = None  # empty where quotes are ordinary characters
     header_line: int | None = None  # counted from 1; 0 for no header
     sheet: str | None = None
     decimal: Mark | None = None

@@ -64,7 +64,8 @@ class Source:
         except UnicodeError as error:
             raise InputError(
                 f"Line {number + 1} of {self.name} is not {encoding} text: "
-                "pass --encoding, such as cp1252 or utf-16-le, or --format if the file is not text."
+                "pass --encoding, such as cp1252 or utf-16-le, or --format if it is Parquet or xlsx. "
+                "Unpack a zip archive first, and save an older workbook as xlsx."
             ) from error
 
     def _encoding_of(self, sample: bytes) -> str:

@@ -10,6 +10,7 @@ from truthserum.cells.words import Lookup, key_of, match_names
         [2, 2.0, "2", "2.0", " +2.00 ", "2,0", "2e0"],
         ["not fire", " NOT  Fire ", "not\u00a0fire", "\uff4eot fire"],
         ["caf\u00e9", "CAFE\u0301"],
+        [">50K", ">50K.", ">50k"],
         [True, "true", "TRUE"],
         [0, -0.0, "-0", "0,0"],
     ],

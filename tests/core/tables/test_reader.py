@@ -42,6 +42,9 @@ def rows_of(table):
         " age , city , y \n" + BODY.replace(",", " , "),
         "age   city  y\n 41   Oslo  a \n 35   Rome  b\n 29   Oslo  a\n",
         "age,city,y\n" + BODY.replace("\n", ",\n"),
+        "age,city,y\n" + BODY + ",,\nSource: our survey,,\nAges in years,,\n",
+        "age,city,y\n" + BODY + "\n(3 rows)\n",
+        "'age','city','y'\n'41','Oslo','a'\n'35','Rome','b'\n'29','Oslo','a'\n",
         "\ufeffage,city,y\n41,Oslo,a\n\ufeffage,city,y\n35,Rome,b\n29,Oslo,a\n",
     ],
 )
@@ -63,6 +66,8 @@ def test_units_and_totals_are_skipped_with_a_notice(read):
         "y,n,m\na,?,?\nb,1,2\na,3,4\n",
         "y,n,m\na,,\nb,1,2\nb,,\n",
         "y,n\n#1,1\n# 2,2\n#3,3\n",
+        'text,y\nso so,a\n"two\nlines",b\nno label yet,\n',
+        "y,n\n'tis,1\n'90s,2\nrock 'n' roll,3\n",
         "5,,,\n1,2,3,a\n4,5,6,b\n",
     ],
 )
@@ -74,6 +79,23 @@ def test_data_that_looks_like_decoration_is_kept(read, content):
 def test_no_header(read, content):
     table = read(content)
     assert (len(table), table.resolve("2")) == (3, "column_2")
+
+
+def test_row_names_as_r_writes_them(read):
+    table = read('"age" "y"\n"1" 41 "a"\n"2" 35 "b"\n"3" 29 "a"\n')
+    assert (table.names, rows_of(table)[0]) == (["column_1", "age", "y"], ["1", "41", "a"])
+    assert "row names" in table.notices[0]
+    with pytest.raises(InputError, match="3 cells where the header has 2"):
+        read("mass,age\n1.5,41,a\n2.5,35,b\n3.5,29,a\n")
+
+
+def test_space_stands_for_any_run_of_blanks(read):
+    assert rows_of(read("41\t\tOslo a\n35  Rome\tb\n29\tOslo\ta\t\n", delimiter=" ")) == CLEAN
+
+
+def test_arff_dates_are_read_and_integers_keep_their_fraction(read):
+    head = "@relation r\n@attribute 'due date' DATE 'yyyy-MM-dd'\n@attribute date integer\n@data\n"
+    assert rows_of(read(head + "2024-01-31,1.5\n", "t.arff")) == [["2024-01-31", 1.5]]
 
 
 def test_flags_settle_the_header(read):
@@ -95,6 +117,10 @@ def test_sentences_are_not_cut_into_columns(read):
     assert rows_of(read("text\nhello there\nwell, good day\n", expected=["text"])) == [
         ["hello there"],
         ["well, good day"],
+    ]
+    assert rows_of(read("ham\tok, see you, bye\nham\tno, not now, bye\nspam\twin a, b or, c\n"))[0] == [
+        "ham",
+        "ok, see you, bye",
     ]
     assert read("text,y\n" + "great movie!! loved it :) #1,a\n" * 30, expected=["y"]).names == ["text", "y"]
 
