@@ -8,6 +8,7 @@ from benchmarks.data import TARGET, Split, Table
 from truthserum import tables
 from truthserum.encoded import Encoded
 from truthserum.encoder import Encoder
+from truthserum.engine import Model
 from truthserum.schema import ClassFinder
 from truthserum_training.dataset import Dataset, prepare
 from truthserum_training.evaluation import UNSEEN
@@ -36,6 +37,11 @@ def prepared(split: Split) -> Prepared:
     positions = map(ClassFinder(dataset.schema.classes).position, split.test.labels.tolist())
     labels = np.array([UNSEEN if position is None else position for position in positions])
     return Prepared(dataset, Encoder(dataset.schema).encode_table(_as_read(split.test)), labels)
+
+
+def accuracy_of(model: Model, test: Table) -> float:
+    decisions = model.decide(model.encoder.encode_table(_as_read(test)))
+    return float((np.array(model.classes)[decisions.label] == test.labels).mean())
 
 
 def _as_read(table: Table) -> tables.Table:
