@@ -22,7 +22,7 @@ class Beliefs:
     @classmethod
     def of(cls, votes: Integers, expected: Floats) -> "Beliefs":
         """From the vote shares that each voter expects, (rows, voters, classes)."""
-        own = np.take_along_axis(expected, votes[:, :, None], axis=2)[:, :, 0]
+        own = expected[np.arange(len(votes))[:, None], np.arange(votes.shape[1]), votes]
         return cls(np.where(votes == ABSTAIN, np.nan, own), surprisingly_popular.prior(votes, expected))
 
 

@@ -1,8 +1,11 @@
-"""One row's answers, as served and recorded."""
+"""One row's answers, as served and recorded.
+
+None of these is frozen: a server makes six for each row, and frozen ones take three times as long to make.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
@@ -14,7 +17,7 @@ from truthserum.encoded import RowWarning
 from truthserum.rules import Overturner, Policy, ucm
 
 
-@dataclass(frozen=True)
+@dataclass
 class VerdictAnswer:
     """The recommended label, with calibrated probabilities."""
 
@@ -22,7 +25,7 @@ class VerdictAnswer:
     probabilities: dict[str, float]
 
 
-@dataclass(frozen=True)
+@dataclass
 class MajorityAnswer:
     """The label with most votes. A tie goes to the higher mean probability, then to the first class."""
 
@@ -30,7 +33,7 @@ class MajorityAnswer:
     tie: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class SurprisinglyPopularAnswer:
     """`proposed` has the largest posterior minus prior; it becomes `label` where the guard allows."""
 
@@ -40,7 +43,7 @@ class SurprisinglyPopularAnswer:
     posterior: dict[str, float]
 
 
-@dataclass(frozen=True)
+@dataclass
 class DmtsAnswer:
     """`proposed` is `runner_up` where `switch_probability` is above 0.5. A unanimous row has no runner-up."""
 
@@ -50,7 +53,7 @@ class DmtsAnswer:
     runner_up: str | None
 
 
-@dataclass(frozen=True)
+@dataclass
 class UcmAnswer:
     """On a `conflict`, `proposed` has the largest posterior plus neighbour share."""
 
@@ -61,7 +64,7 @@ class UcmAnswer:
     unknown: float
 
 
-@dataclass(frozen=True)
+@dataclass
 class Decision:
     """One row's answers. A part that does not apply is null."""
 
@@ -88,23 +91,19 @@ def spell_out(
     warnings: Iterable[tuple[RowWarning, ...]] | None = None,
 ) -> list[Decision]:
     """One Decision for each row, each with a new time-ordered id."""
-    count, confidence = decisions.evidence.count, decisions.confidence
-    overturners = [
-        (policy, (labels != count.majority).tolist())
-        for policy, labels in decisions.labels_by_policy.items()
-        if policy != "majority"
-    ]
-    rows = range(len(decisions))
+    count, confidence, label = decisions.evidence.count, decisions.confidence, decisions.label
+    answers = decisions.labels_by_policy
+    overturns = np.not_equal(list(answers.values()), count.majority).T.tolist()
     return list(
         map(
             Decision,
-            [str(uuid7()) for _ in rows],
+            [str(uuid7()) for _ in range(len(decisions))],
             repeat(None) if refs is None else refs,
-            named(decisions.label, classes),
+            named(label, classes),
             repeat(None) if confidence is None else confidence.tolist(),
             repeat(decisions.policy),
-            (decisions.label != count.majority).tolist(),
-            [[policy for policy, differs in overturners if differs[row]] for row in rows],
+            (label != count.majority).tolist(),
+            [list(compress(answers, row)) for row in overturns],
             _verdict_answers(decisions, classes),
             map(MajorityAnswer, named(count.majority, classes), count.tie.tolist()),
             _surprisingly_popular_answers(decisions, classes),
@@ -121,7 +120,7 @@ def named(positions: Integers, classes: Sequence[str]) -> Any:
 
 
 def _by_class(values: Floats, classes: Sequence[str]) -> list[dict[str, float]]:
-    return [dict(zip(classes, row, strict=True)) for row in values.tolist()]
+    return list(map(dict, map(zip, repeat(classes), values.tolist())))
 
 
 def _verdict_answers(decisions: Decisions, classes: Sequence[str]) -> Iterable[VerdictAnswer | None]:

@@ -23,7 +23,7 @@ from truthserum.rules import dmts, ucm
 from truthserum.rules.majority import Tally, tally
 from truthserum.rules.surprisingly_popular import expected_shares
 
-CHUNK_ROWS = 128
+CHUNK_ROWS = 256
 """Rows in one run of the graphs, whose working memory grows with it."""
 
 SCORE_TOLERANCE = 1e-3

@@ -44,7 +44,7 @@ class Neighbour:
     label: str | None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Explanation:
     """Who voted how and expected what, what each guard allowed, and what moved the verdict."""
 

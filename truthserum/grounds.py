@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 
+from truthserum.arrays import Floats
 from truthserum.deciding import Decisions
 from truthserum.decision import named
 from truthserum.rules import Rule
@@ -15,7 +17,7 @@ _DECIMALS = 10
 """Finer than the graphs compute, and it keeps records short."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Grounds:
     """The evidence behind one decision, in parallel lists: it is written far more often than read."""
 
@@ -40,14 +42,13 @@ def grounds_of(
 ) -> list[Grounds]:
     """The grounds of each row. `voters` gives the voters' names for each row in turn."""
     evidence, verdict, neighbours = decisions.evidence, decisions.verdict, decisions.evidence.neighbours
-    agreement = evidence.beliefs.agreement
     rulings = [decisions.rulings[rule] for rule in guards]
     return list(
         map(
             Grounds,
             voters,
             named(evidence.count.votes, classes),
-            np.where(np.isnan(agreement), np.array(None), agreement.round(_DECIMALS)).tolist(),
+            _with_none_for_nan(evidence.beliefs.agreement.round(_DECIMALS)),
             repeat(guards),
             np.array([ruling.margin for ruling in rulings]).T.tolist(),
             np.array([ruling.strength for ruling in rulings]).T.tolist(),
@@ -59,3 +60,8 @@ def grounds_of(
             repeat(None) if neighbours is None else named(neighbours.labels, classes),
         )
     )
+
+
+def _with_none_for_nan(values: Floats) -> Any:
+    missing = np.isnan(values)
+    return (np.where(missing, np.array(None), values) if missing.any() else values).tolist()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, StrictBool, StrictFloat, StrictInt
 
 from truthserum.decision import Decision
 from truthserum.errors import Detail
@@ -20,6 +20,8 @@ ModelName = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 Version = Annotated[int, Field(ge=1, le=LAST_VERSION)]
 # PostgreSQL can neither store a NUL in text nor index a long one.
 Ref = Annotated[str, Field(max_length=256, pattern=r"^[^\x00]*$")]
+# Only checked, since validating a dict would copy it.
+_Row = InstanceOf[dict[str, Any]]
 Kind = Literal["predict", "aggregate"]
 Period = Literal["day", "week", "month"]
 
@@ -31,7 +33,7 @@ class PredictRequest(BaseModel):
 
     model: ModelName | None = Field(None, description="Optional with one model, or with a default.")
     version: Version | None = Field(None, description="By default the pinned version, or else the newest.")
-    rows: list[dict[str, Any]] = Field(min_length=1, description="One object a row, by column name.")
+    rows: list[_Row] = Field(min_length=1, description="One object a row, by column name.")
     refs: list[Ref | None] | None = Field(None, description="Your own reference for each row.")
 
 
@@ -44,7 +46,7 @@ class PredictReply:
     decisions: list[Decision]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Record(Explanation, Decision):
     """A decision as it was served, with its input, its explanation and its outcome."""
 

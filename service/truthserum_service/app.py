@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -9,13 +10,14 @@ from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
 
 from truthserum.errors import TruthSerumError
 from truthserum_service.bodies import refusal
 from truthserum_service.gate import Gate, error_response
 from truthserum_service.pages import routes as pages
 from truthserum_service.routes import aggregate, explain, health, models, outcomes, predict, v2
-from truthserum_service.routes.plumbing import SECURITY_SCHEMES
+from truthserum_service.routes.plumbing import SECURITY_SCHEMES, DirectRoute
 from truthserum_service.service import Service
 from truthserum_service.settings import Settings
 
@@ -29,6 +31,19 @@ _ROUTING_ERRORS = {
 
 
 class _App(FastAPI):
+    def __init__(self, service: Service, **options: Any) -> None:
+        super().__init__(**options)
+        self.state.service, self._gate = service, Gate(service)
+        self._direct = {route.path: route for route in self.routes if isinstance(route, DirectRoute)}
+        self.add_middleware(lambda app: partial(self._gate.admit, app))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") == "POST" and (route := self._direct.get(scope["path"])):
+            scope.update(app=self, route=route)
+            await self._gate.admit(route.serve, scope, receive, send)
+        else:
+            await super().__call__(scope, receive, send)
+
     def openapi(self) -> dict[str, Any]:
         """Completes what `routes.plumbing.takes` began, and makes the example one that works here."""
         document = super().openapi()
@@ -61,19 +76,17 @@ def create_app(settings: Settings) -> FastAPI:
         service.close()
 
     routers = (predict, aggregate, explain, outcomes, models, health, v2, pages)
-    app = _App(
+    return _App(
+        service,
         title="truthserum",
         summary="Decisions by a voting ensemble, and the record that explains each.",
         version=version("truthserum"),
-        # An included router is matched twice over; a flat list once, and /predict is tried first.
+        # An included router would be matched twice over, and would hide its direct routes.
         routes=[route for module in routers for route in module.router.routes],
         lifespan=lifespan,
         redoc_url=None,
         exception_handlers={HTTPException: _routing_error, RequestValidationError: _parameter_error},
     )
-    app.state.service = service
-    app.add_middleware(Gate, service=service)
-    return app
 
 
 async def _routing_error(request: Request, error: HTTPException) -> Response:

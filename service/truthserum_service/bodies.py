@@ -3,7 +3,7 @@
 import codecs
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, compress, islice
 from typing import Any, TypeVar
 
 import orjson
@@ -16,6 +16,7 @@ from truthserum_service.errors import MalformedError
 MAX_DEPTH = 32
 MAX_DETAILS = 100
 
+_NESTING = frozenset({dict, list})
 Message = TypeVar("Message", bound=BaseModel)
 _Place = Sequence[str | int]
 
@@ -59,20 +60,15 @@ def _detail(place: _Place, fault: str) -> Detail:
 
 
 def _check_depth(value: Any, brackets: int) -> None:
-    """Walk down a level at a time. Once every bracket is accounted for, the cells need no look."""
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(MAX_DEPTH):
+    """Walk down a level at a time, until too few of the body's brackets are left to pass the limit."""
+    level = [value] if type(value) in _NESTING else []
+    for room in range(MAX_DEPTH, -1, -1):
         brackets -= len(level)
-        if not level or not brackets:
+        if not level or brackets < room:
             return
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, dict | list)
-        ]
-    if level:
-        raise _too_deep()
+        children = list(chain.from_iterable(one.values() if type(one) is dict else one for one in level))
+        level = list(compress(children, map(_NESTING.__contains__, map(type, children))))
+    raise _too_deep()
 
 
 def _too_deep() -> InputError:

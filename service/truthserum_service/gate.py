@@ -48,18 +48,17 @@ def error_response(
 
 
 class Gate:
-    """ASGI middleware. Past its limits a request is refused at once, so no queue grows."""
+    """Past its limits a request is refused at once, so no queue grows."""
 
-    def __init__(self, app: ASGIApp, service: Service) -> None:
-        self._app = app
+    def __init__(self, service: Service) -> None:
         self._settings = service.settings
         self._metrics = service.metrics
         self._requests = 0
         self._bytes = 0
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def admit(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            await self._app(scope, receive, send)
+            await app(scope, receive, send)
             return
         started, status, received, held = perf_counter(), 0, 0, 0
 
@@ -86,7 +85,7 @@ class Gate:
             if self._requests > self._settings.max_requests and scope["path"] not in _NEVER_SHED:
                 raise OverloadError("The server has too many requests in hand: try again shortly.")
             async with asyncio.timeout(self._settings.request_timeout):
-                await self._app(scope, receive_within_limits, send_and_note)
+                await app(scope, receive_within_limits, send_and_note)
         except Exception as error:
             refusal = self._refusal(error)
             if not status:

@@ -56,7 +56,7 @@ class Answer:
     """Recorded decisions, each as JSON. `replayed` says that an earlier request made them."""
 
     source: Source
-    decisions: list[bytes]
+    decisions: list[str]
     replayed: bool = False
 
 

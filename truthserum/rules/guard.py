@@ -27,8 +27,8 @@ UNGUARDED = Guard(largest_margin=1.0, smallest_strength=0.0)
 
 def vote_margin(count: Tally, proposal: Proposal) -> Floats:
     """(rows,): by what share of the votes cast the majority leads the proposed class."""
-    lead = count.counts.max(axis=1) - count.counts[np.arange(len(count.counts)), proposal.label]
-    margin: Floats = lead / np.maximum(count.counts.sum(axis=1), 1)
+    lead = count.most - count.counts[np.arange(len(count.counts)), proposal.label]
+    margin: Floats = lead / np.maximum(count.cast, 1)
     return margin
 
 

@@ -19,6 +19,8 @@ class Tally:
 
     votes: Integers  # (rows, voters)
     counts: Integers  # (rows, classes)
+    cast: Integers  # (rows,): how many voters voted
+    most: Integers  # (rows,): the majority's votes
     posterior: Floats  # (rows, classes); even where nobody voted
     majority: Integers  # (rows,)
     runner_up: Integers  # (rows,)
@@ -42,12 +44,14 @@ def tally(votes: Integers, probabilities: Floats) -> Tally:
     ranking = np.lexsort((-support.round(6), -counts))
     first, second = ranking[:, 0], ranking[:, 1]
     rows = np.arange(len(votes))
-    cast = counts.sum(axis=1, keepdims=True)
+    cast, most, next_most = counts.sum(axis=1), counts[rows, first], counts[rows, second]
     return Tally(
         votes=votes,
         counts=counts,
-        posterior=np.where(cast > 0, counts / np.maximum(cast, 1), 1 / classes),
+        cast=cast,
+        most=most,
+        posterior=np.where(cast[:, None] > 0, counts / np.maximum(cast, 1)[:, None], 1 / classes),
         majority=first,
-        runner_up=np.where(counts[rows, second] > 0, second, NOBODY),
-        tie=counts[rows, first] == counts[rows, second],
+        runner_up=np.where(next_most > 0, second, NOBODY),
+        tie=most == next_most,
     )

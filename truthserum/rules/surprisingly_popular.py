@@ -16,7 +16,7 @@ def peer_agreement(count: Tally) -> Floats:
     NaN for a voter that abstained or had no peers.
     """
     alike = np.take_along_axis(count.counts, count.votes, axis=1) - 1
-    peers = count.counts.sum(axis=1, keepdims=True) - 1
+    peers = count.cast[:, None] - 1
     return np.where((count.votes != ABSTAIN) & (peers > 0), alike / np.maximum(peers, 1), np.nan)
 
 
@@ -27,7 +27,7 @@ def expected_shares(votes: Integers, beliefs: Floats) -> Floats:
     What its own vote leaves is divided among the other classes in proportion to those beliefs.
     """
     chosen = ballots(votes, beliefs.shape[2])
-    clipped = np.clip(beliefs.astype(np.float64), SMALLEST_BELIEF, 1)
+    clipped = np.minimum(np.maximum(beliefs, SMALLEST_BELIEF, dtype=np.float64), 1)
     own, others = clipped * chosen, clipped * ~chosen
     left = 1 - own.sum(axis=2, keepdims=True)
     shares: Floats = own + others * (left / others.sum(axis=2, keepdims=True))

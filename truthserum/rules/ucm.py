@@ -12,8 +12,7 @@ UNKNOWN = -1
 
 def in_conflict(count: Tally) -> Flags:
     """(rows,): whether fewer than 5/6 of the votes cast agree."""
-    cast = count.counts.sum(axis=1)
-    conflict: Flags = (6 * count.counts.max(axis=1) < 5 * cast) | (cast == 0)
+    conflict: Flags = (6 * count.most < 5 * count.cast) | (count.cast == 0)
     return conflict
 
 
@@ -30,7 +29,7 @@ def neighbour_shares(distances: Floats, labels: Integers, classes: int) -> Float
     coincide = distances == 0
     inverse = 1 / np.where(coincide, 1, distances).astype(np.float64)
     weights = np.where(coincide.any(axis=1, keepdims=True), coincide, inverse)
-    holds = labels[:, :, None] == np.append(np.arange(classes), UNKNOWN)
+    holds = labels[:, :, None] == np.array([*range(classes), UNKNOWN])
     shares: Floats = (weights[:, :, None] * holds).sum(axis=1) / weights.sum(axis=1, keepdims=True)
     return shares
 

@@ -22,8 +22,8 @@ class Weights:
 
 def voter_evidence(votes: Integers, probabilities: Floats) -> Floats:
     """(rows, 2, voters, classes): each probability and its logarithm; nothing from an abstention."""
-    shares = probabilities.astype(np.float64)
-    terms = np.stack([shares, np.log(shares + PROBABILITY_FLOOR)], axis=1)
+    shares = probabilities[:, None].astype(np.float64)
+    terms = np.concatenate([shares, np.log(shares + PROBABILITY_FLOOR)], axis=1)
     evidence: Floats = terms * (votes != ABSTAIN)[:, None, :, None]
     return evidence
 
@@ -31,14 +31,13 @@ def voter_evidence(votes: Integers, probabilities: Floats) -> Floats:
 def rule_evidence(count: Tally, prior: Floats, switch_probability: Floats, shares: Floats) -> Floats:
     """(rows, rules, classes), in the order of RULES: surprise, the switch and the neighbours' shares."""
     runner_up = ballots(count.runner_up[:, None], prior.shape[1])[:, 0]
-    return np.stack(
-        [count.posterior - prior, runner_up * switch_probability[:, None], shares[:, :-1]], axis=1
-    )
+    terms = [count.posterior - prior, runner_up * switch_probability[:, None], shares[:, :-1]]
+    return np.concatenate([term[:, None] for term in terms], axis=1)
 
 
 def contributions(weights: Weights, of_voters: Floats, of_rules: Floats) -> Floats:
     """(rows, voters + rules + 1, classes): what each voter, each rule and the bias add to a class's score."""
-    bias = np.broadcast_to(weights.bias, (len(of_rules), 1, len(weights.bias)))
+    bias = weights.bias[None, None].repeat(len(of_rules), axis=0)
     return np.concatenate([(of_voters * weights.voters).sum(axis=1), of_rules * weights.rules, bias], axis=1)
 
 

@@ -4,7 +4,8 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -85,6 +86,11 @@ class Database:
         """Add rows, each with every column in order, in the fastest way that the driver has."""
         raise NotImplementedError
 
+    def commit_rows(self, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
+        """`append`, as a transaction of its own."""
+        with self.writing() as connection:
+            self.append(connection, table, rows)
+
     def scrub(self) -> None:
         """Leave as little of deleted rows on disk as the database allows."""
         raise NotImplementedError
@@ -104,9 +110,7 @@ class Database:
             with self._engine.connect() as connection:
                 yield connection
         except self._failures as error:
-            # Further lines may quote a row.
-            cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
-            raise StoreError(f"The audit store failed: {cause}.") from error
+            raise _store_error(error) from error
 
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:
@@ -131,13 +135,20 @@ class Sqlite(Database):
         return sqlite.insert(table)
 
     def append(self, connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
-        # executemany gives the GIL up for each row, and then waits for a busy thread to give it back.
-        driver: Any = connection.connection.driver_connection
-        start = f"INSERT INTO {table.name} ({', '.join(table.c.keys())}) VALUES "
-        marks = f"({','.join('?' * len(table.c))})"
         for chunk in in_chunks(len(rows), _ROWS_IN_A_STATEMENT):
-            some = rows[chunk]
-            driver.execute(start + ",".join([marks] * len(some)), list(chain.from_iterable(some)))
+            _insert_all(connection.connection.driver_connection, table, rows[chunk])
+
+    def commit_rows(self, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
+        """One statement is a transaction by itself, and takes half the time without SQLAlchemy's."""
+        if len(rows) > _ROWS_IN_A_STATEMENT:
+            super().commit_rows(table, rows)
+            return
+        self.migrate()
+        try:
+            with self._writers, closing(self._engine.raw_connection()) as pooled:
+                _insert_all(pooled.driver_connection, table, rows)
+        except self._failures as error:
+            raise _store_error(error) from error
 
     def scrub(self) -> None:
         with self.reading() as connection:
@@ -225,6 +236,23 @@ class Postgresql(Database):
 def _engine(url: URL, **options: Any) -> Engine:
     # The server's fixed number of threads bounds the pool, so that no write waits for a reader's connection.
     return create_engine(url, max_overflow=-1, pool_use_lifo=True, hide_parameters=True, **options)
+
+
+def _store_error(error: Exception) -> StoreError:
+    # Further lines may quote a row.
+    cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
+    return StoreError(f"The audit store failed: {cause}.")
+
+
+def _insert_all(driver: Any, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
+    # executemany gives the GIL up for each row, and then waits for a busy thread to give it back.
+    driver.execute(_insert_statement(table, len(rows)), list(chain.from_iterable(rows)))
+
+
+@cache
+def _insert_statement(table: Table, rows: int) -> str:
+    marks = f"({','.join('?' * len(table.c))})"
+    return f"INSERT INTO {table.name} ({', '.join(table.c.keys())}) VALUES {','.join([marks] * rows)}"
 
 
 def _revision(connection: Connection) -> str | None:

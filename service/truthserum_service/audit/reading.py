@@ -121,7 +121,7 @@ def walk_records(database: Database, source: Source, filters: Filters) -> Iterat
         start = [decisions.c.id > ids[-1]]
 
 
-def first_answer(database: Database, claim: Claim) -> tuple[Source, list[bytes]] | None:
+def first_answer(database: Database, claim: Claim) -> tuple[Source, list[str]] | None:
     """The decisions recorded under an idempotency key. No other copy of a reply is kept."""
     with database.reading() as connection:
         query = select(idempotency_keys).where(idempotency_keys.c.key == claim.key)
@@ -135,7 +135,7 @@ def first_answer(database: Database, claim: Claim) -> tuple[Source, list[bytes]]
         return None
     origin = found[ids[0]]
     source = Source(origin.kind, origin.model, origin.version, origin.bundle_hash)
-    return source, [found[id].decision.encode() for id in ids]
+    return source, [found[id].decision for id in ids]
 
 
 def parse(kind: type[Part], text: str) -> Part:

@@ -71,15 +71,16 @@ class Entry:
     claim: Claim | None
     rows: list[tuple[Any, ...]] = field(default_factory=list)
     overturns: list[Overturner] = field(default_factory=list)
-    decisions: list[bytes] = field(default_factory=list)
-    """As JSON: the reply is made of the very bytes that are recorded."""
+    decisions: list[str] = field(default_factory=list)
+    """As JSON: the reply is made of the very text that is recorded."""
 
     def add(
         self, inputs: Sequence[Mapping[str, Any]], decisions: Sequence[Decision], grounds: Sequence[Grounds]
     ) -> None:
         shared = (self.source.key, self.key_name, self.claim and self.claim.key)
         for row, decision, its_grounds in zip(inputs, decisions, grounds, strict=True):
-            text = orjson.dumps(decision)
+            # orjson's bytes keep its whole buffer, so they are not held.
+            text = orjson.dumps(decision).decode()
             popular, dmts, ucm = decision.surprisingly_popular, decision.dmts, decision.ucm
             self.decisions.append(text)
             self.overturns += decision.overturned_by
@@ -100,7 +101,7 @@ class Entry:
                     dmts and dmts.proposed,
                     ucm and ucm.proposed,
                     orjson.dumps(row).decode(),
-                    text.decode(),
+                    text,
                     orjson.dumps(its_grounds).decode(),
                 )
             )
@@ -126,7 +127,11 @@ class Recorder:
         new = {
             entry.source.key: entry.source for entry in entries if entry.source.key not in recorded_sources
         }
-        with self._writing() as connection:
+        if not new and not any(entry.claim for entry in entries):
+            with self._watched():
+                self._database.commit_rows(tables.decisions, [row for entry in entries for row in entry.rows])
+            return [True] * len(entries)
+        with self._watched(), self._database.writing() as connection:
             # Writers that take their locks in one order cannot deadlock.
             for key in sorted(new):
                 insert = self._database.insert(tables.sources).on_conflict_do_nothing()
@@ -143,7 +148,7 @@ class Recorder:
         if not self._failing and time.monotonic() < self._last_success + _PROOF_SECONDS:
             return
         filler = os.urandom(_RECOVERY_BYTES if self._failing else 1)
-        with self._writing() as connection:
+        with self._watched(), self._database.writing() as connection:
             connection.execute(tables.write_checks.insert(), {"filler": filler})
             connection.execute(tables.write_checks.delete())
 
@@ -163,10 +168,9 @@ class Recorder:
         return {key: first[key][1] for key in won}
 
     @contextmanager
-    def _writing(self) -> Iterator[Connection]:
+    def _watched(self) -> Iterator[None]:
         try:
-            with self._database.writing() as connection:
-                yield connection
+            yield
         except StoreError as error:
             if not self._failing:
                 log.error("store_failed", cause=error.message)

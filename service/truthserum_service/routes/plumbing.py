@@ -1,13 +1,13 @@
 """What the routes share: the service, the caller's key, JSON replies, and their description in OpenAPI."""
 
 import base64
-from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
 import orjson
 from fastapi import Depends, Request, Response, params
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
+from starlette import types
 
 from truthserum.errors import InputError
 from truthserum.messages import ErrorReply
@@ -34,13 +34,15 @@ IDEMPOTENCY_KEY = {
 
 
 class DirectRoute(APIRoute):
-    """Hands the request straight to its endpoint, which checks the key and reads the body itself.
+    """A POST to a fixed path, which the app hands straight to its endpoint.
 
-    FastAPI's own parsing and dependencies would take longer than deciding a row does.
+    That checks the key and reads the body itself: FastAPI's middleware, parsing and dependencies would take
+    longer than deciding a row does.
     """
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return self.endpoint
+    async def serve(self, scope: types.Scope, receive: types.Receive, send: types.Send) -> None:
+        response = await self.endpoint(Request(scope, receive))
+        await response(scope, receive, send)
 
 
 def service_of(request: Request) -> Service:
@@ -99,7 +101,7 @@ def replay_headers(answer: Answer) -> dict[str, str] | None:
 def decisions_reply(answer: Answer) -> Response:
     """A `PredictReply`, joined from JSON that is already made."""
     start = orjson.dumps({"model": answer.source.model, "version": answer.source.version})[:-1]
-    body = b'%b,"decisions":[%b]}' % (start, b",".join(answer.decisions))
+    body = b'%b,"decisions":[%b]}' % (start, ",".join(answer.decisions).encode())
     return Response(body, headers=replay_headers(answer), media_type="application/json")
 
 
