@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -102,7 +103,11 @@ def _stock_graph(scaler: StandardScaler, voters: list[Voter]) -> bytes:
     votes = []
     for voter in voters:
         options = {"zipmap": False} if hasattr(voter.estimator, "predict_proba") else None
-        model = to_onnx(voter.estimator, floats(np.zeros((1, width))), options=options, target_opset=OPSETS)
+        # skl2onnx reads attributes that scikit-learn has deprecated.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            model = to_onnx(
+                voter.estimator, floats(np.zeros((1, width))), options=options, target_opset=OPSETS
+            )
         votes.append(graph.op("Reshape", graph.include(model, features)[0], integers([-1, 1])))
     graph.output("votes", graph.op("Concat", *votes, axis=1), np.int64, [None, len(voters)])
     return graph.serialise()

@@ -67,6 +67,10 @@ class GraphBuilder:
         """`value @ weights + offsets`, in float32."""
         return self.op("Gemm", value, floats(weights), floats(offsets))
 
+    def with_ones(self, value: str, dtype: DTypeLike) -> str:
+        """A last column of ones. A wide product that takes its offsets so runs faster than Gemm does."""
+        return self.op("Pad", value, integers([0, 0, 0, 1]), np.ones((), dtype))
+
     def include(self, model: onnx.ModelProto, value: str) -> list[str]:
         """Splice in a graph with one input, and return its outputs.
 

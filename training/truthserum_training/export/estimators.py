@@ -45,7 +45,7 @@ _PROBABILITY_WRITERS: dict[type, Callable[[GraphBuilder, Any, str], str]] = {
 class Written:
     """Names of an estimator's results in a graph, over the classes that it saw."""
 
-    choice: str  # (rows,): a position in `classes_`
+    choice: str  # (rows, 1): a position in `classes_`
     scores: str  # (rows, classes seen): probabilities, where it has them
 
 
@@ -80,7 +80,7 @@ def write_estimator(graph: GraphBuilder, estimator: Any, features: str) -> Writt
         scores = ranking = linear.write_linear_scores(graph, estimator, features)
     else:
         raise ExportError("it gives neither probabilities nor linear scores")
-    return Written(graph.op("ArgMax", ranking, axis=1, keepdims=0), scores)
+    return Written(graph.op("ArgMax", ranking, axis=1), scores)
 
 
 def _write_transformer(graph: GraphBuilder, step: Any, features: str) -> str:

@@ -44,9 +44,12 @@ def _write_kernel(graph: GraphBuilder, svm: Any, features: str) -> str:
     vectors, gamma = svm.support_vectors_, svm._gamma
     match svm.kernel:
         case "rbf":
-            products = graph.affine(features, 2 * gamma * vectors.T, -gamma * np.square(vectors).sum(axis=1))
-            lengths = graph.op("Mul", graph.op("ReduceSumSquare", features, integers([1])), floats(gamma))
-            return graph.op("Exp", graph.op("Sub", products, lengths))
+            # A squared distance is linear in a row, its squared length and 1.
+            terms = graph.op("Concat", features, graph.op("ReduceSumSquare", features, integers([1])), axis=1)
+            weights = np.vstack([-2 * vectors.T, np.ones(len(vectors)), np.square(vectors).sum(axis=1)])
+            return graph.op(
+                "Exp", graph.op("MatMul", graph.with_ones(terms, np.float32), floats(-gamma * weights))
+            )
         case "linear":
             return graph.op("MatMul", features, floats(vectors.T))
         case "poly":

@@ -4,14 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from truthserum_training.export.builder import GraphBuilder, floats, integers
+from truthserum.arrays import Floats
+from truthserum_training.export.builder import GraphBuilder, integers
 
 _ACTIVATIONS = {"relu": "Relu", "tanh": "Tanh", "logistic": "Sigmoid", "identity": "Identity"}
 
 
-def logits_to_probabilities(graph: GraphBuilder, logits: str, width: int) -> str:
-    """A lone logit is the second class's."""
-    return graph.op("Softmax", graph.op("Mul", logits, floats([0, 1])) if width == 1 else logits)
+def write_softmax(graph: GraphBuilder, value: str, weights: Floats, offsets: Floats) -> str:
+    """Probabilities from the logits `value @ weights + offsets`. A lone logit is the second class's."""
+    if weights.shape[1] == 1:
+        weights, offsets = weights * [0, 1], offsets * [0, 1]
+    return graph.op("Softmax", graph.affine(value, weights, offsets))
 
 
 def write_linear_scores(graph: GraphBuilder, model: Any, features: str) -> str:
@@ -23,15 +26,14 @@ def write_linear_scores(graph: GraphBuilder, model: Any, features: str) -> str:
 
 
 def write_logistic(graph: GraphBuilder, model: Any, features: str) -> str:
-    logits = graph.affine(features, model.coef_.T, model.intercept_)
-    return logits_to_probabilities(graph, logits, len(model.coef_))
+    return write_softmax(graph, features, model.coef_.T, model.intercept_)
 
 
 def write_perceptrons(graph: GraphBuilder, network: Any, features: str) -> str:
     *hidden, last = zip(network.coefs_, network.intercepts_, strict=True)
     for weights, offsets in hidden:
         features = graph.op(_ACTIVATIONS[network.activation], graph.affine(features, weights, offsets))
-    return logits_to_probabilities(graph, graph.affine(features, *last), network.n_outputs_)
+    return write_softmax(graph, features, *last)
 
 
 def write_naive_bayes(graph: GraphBuilder, model: Any, features: str) -> str:

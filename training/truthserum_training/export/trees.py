@@ -9,7 +9,7 @@ import numpy as np
 from truthserum.arrays import Flags, Floats, Integers
 from truthserum.errors import ExportError
 from truthserum_training.export.builder import GraphBuilder, floats
-from truthserum_training.export.linear import logits_to_probabilities
+from truthserum_training.export.linear import write_softmax
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,9 @@ def write_boosting(graph: GraphBuilder, booster: Any, features: str) -> str:
         for predictors in booster._predictors
         for target, nodes in enumerate(predictor.nodes for predictor in predictors)
     ]
-    sums = _write_sum(graph, trees, features, targets=booster.n_trees_per_iteration_)
-    logits = graph.op("Add", sums, floats(booster._baseline_prediction))
-    return logits_to_probabilities(graph, logits, booster.n_trees_per_iteration_)
+    targets = booster.n_trees_per_iteration_
+    sums = _write_sum(graph, trees, features, targets=targets)
+    return write_softmax(graph, sums, np.eye(targets), booster._baseline_prediction)
 
 
 def _write_sum(graph: GraphBuilder, trees: Sequence[_Tree], features: str, *, targets: int) -> str:

@@ -27,6 +27,7 @@ def write_voter(graph: GraphBuilder, voter: Voter, features: str) -> Ballots:
     probabilities = written.scores
     if voter.needs_scale:
         probabilities = graph.op("Softmax", graph.op("Mul", probabilities, floats(voter.scale)))
-    if len(voter.seen) < voter.classes:
-        probabilities = graph.op("MatMul", probabilities, floats(placement))
-    return graph.op("Gather", integers(voter.seen)[:, None], written.choice), probabilities
+    if len(voter.seen) == voter.classes:
+        return written.choice, probabilities
+    vote = graph.op("Gather", integers(voter.seen), written.choice)
+    return vote, graph.op("MatMul", probabilities, floats(placement))
