@@ -1,5 +1,6 @@
 """The models and rows of the serving benchmarks: half of Spambase to train on, and half to send."""
 
+import argparse
 import pickle
 import sys
 import warnings
@@ -14,6 +15,7 @@ from sklearn.ensemble import VotingClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import LabelEncoder, StandardScaler
 
+from benchmarks.cache import RESULTS
 from benchmarks.data import TARGET, halves, load
 from benchmarks.ours import training_set
 from truthserum.engine import Model
@@ -26,6 +28,17 @@ from truthserum_training.panels import Panel
 from truthserum_training.voters import Voter
 
 NAME = "spambase"
+
+
+def add_spambase_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", type=Path, help="the data folder")
+    parser.add_argument(
+        "--results",
+        type=lambda path: Path(path).absolute(),
+        default=RESULTS / "serving",
+        metavar="DIR",
+        help="where the models are kept and the audit store is written",
+    )
 
 
 class Spambase:

@@ -57,12 +57,12 @@ class Running:
         return [self.process, *self.process.children(recursive=True)]
 
 
-def truthserum(trained: Trained, *, workers: int = 1) -> Server:
+def truthserum(trained: Trained, *, workers: int = 1, audit_url: str | None = None) -> Server:
     classes = trained.load().classes
     return Server(
         command=lambda port, folder: [
             *(sys.executable, "-m", "truthserum", "serve", "--models", trained.models, "--port", port),
-            *("--workers", workers, "--audit-url", f"sqlite:///{folder}/audit.db"),
+            *("--workers", workers, "--audit-url", audit_url or f"sqlite:///{folder}/audit.db"),
         ],
         ready_path="/health/ready",
         body=_by_name,

@@ -17,10 +17,9 @@ import httpx
 import numpy as np
 
 from benchmarks import servers, wrk
-from benchmarks.cache import RESULTS
 from benchmarks.environments import add_environments_option
 from benchmarks.reporting import print_table
-from benchmarks.served_models import Spambase, Trained
+from benchmarks.served_models import NAME, Spambase, Trained, add_spambase_arguments
 from benchmarks.servers import Rows, Running, Server
 from truthserum.arrays import in_chunks
 from truthserum.engine import CHUNK_ROWS
@@ -72,17 +71,10 @@ def main() -> None:
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.serving", description=__doc__)
-    parser.add_argument("data", type=Path, help="the data folder")
+    add_spambase_arguments(parser)
     parser.add_argument("--servers", nargs="+", metavar="NAME", help="only these beside truthserum")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=int, default=5, help="of each load in each round")
-    parser.add_argument(
-        "--results",
-        type=lambda path: Path(path).absolute(),
-        default=RESULTS / "serving",
-        metavar="DIR",
-        help="where the models are kept and the audit store is written",
-    )
     add_environments_option(parser)
     return parser.parse_args()
 
@@ -185,7 +177,7 @@ def _print_servers(rounds: dict[str, list[dict[Load | None, Figures]]]) -> None:
 def _print_graphs(trained: Trained, rows: Rows) -> None:
     """Both run on one thread, in the chunks that the server uses or whole, whichever is faster."""
     model = trained.load()
-    ours = Graph((trained.models / "spambase" / "1" / model.manifest.graphs.panel).read_bytes())
+    ours = Graph((trained.models / NAME / "1" / model.manifest.graphs.panel).read_bytes())
     stock, encoded = Graph(trained.stock_graph.read_bytes()), model.encoder.encode_rows(rows)
     matrix = np.array([list(row.values()) for row in rows], dtype=np.float32)
 
