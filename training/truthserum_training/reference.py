@@ -56,7 +56,7 @@ def held_out_neighbours(fold: Round, count: int = NEIGHBOURS) -> Neighbours:
 
 
 def _reference_of(polls: list[Poll]) -> ReferenceSet:
-    return ReferenceSet(
-        np.concatenate([poll.features[:_MOST_ROWS] for poll in polls])[:_MOST_ROWS],
-        np.concatenate([ucm.pseudo_labels(poll.count) for poll in polls])[:_MOST_ROWS],
-    )
+    features = np.concatenate([poll.features[:_MOST_ROWS] for poll in polls])[:_MOST_ROWS]
+    labels = np.concatenate([ucm.pseudo_labels(poll.count) for poll in polls])[:_MOST_ROWS]
+    # With votes alone every row lies at one point, and its "neighbours" would be five rows at random.
+    return ReferenceSet(features, labels if features.any() else np.full_like(labels, ucm.UNKNOWN))

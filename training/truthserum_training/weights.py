@@ -23,6 +23,8 @@ _PULL_BETWEEN_CLASSES = 3.0
 _RULE_TOLL = 1.0
 """The held-out log loss that a rule's evidence must save for each unit of weight, or it gets none."""
 
+_LOW_TURNOUT = 0.1
+
 _Penalty = Callable[[Floats], tuple[float, Floats]]
 
 
@@ -34,9 +36,12 @@ def fit_weights(evidence: Evidence, labels: Integers) -> Weights:
     of_voters, of_rules = take_rows(evidence, kept).for_verdict()
     terms = np.concatenate([of_voters[:, 0], of_voters[:, 1], of_rules], axis=1).transpose(2, 0, 1).copy()
     truth = np.eye(classes)[:, labels[kept]]
-    votes_cast = max(1.0, (evidence.count.votes != ABSTAIN).sum(axis=1).mean())
-    equal = np.repeat([0, 1 / votes_cast, 0], sizes)
+    turnout = (evidence.count.votes != ABSTAIN).mean(axis=0)
+    equal = np.zeros(sum(sizes))
+    equal[voters : 2 * voters] = _equal_weights(terms[:, :, voters : 2 * voters], truth, turnout)
     pull = np.repeat([_PULL_ON_PROBABILITY, _PULL_ON_LOGARITHM, _PULL_ON_RULE], sizes)
+    # A voter that seldom votes has spent its few rows on its vote table: a weight of its own would be noise.
+    pull[: 2 * voters] /= np.tile(turnout.clip(min=_LOW_TURNOUT), 2) ** 2
     is_rule = np.repeat([False, False, True], sizes)
 
     def towards_equal(weights: Floats) -> tuple[float, Floats]:
@@ -57,6 +62,21 @@ def fit_weights(evidence: Evidence, labels: Integers) -> Weights:
     start = np.repeat(shared, classes, axis=0)
     weights, bias = _solve(terms, truth, start, bias, towards_shared, limits)
     return Weights(weights.T[~is_rule].reshape(2, voters, classes), weights.T[is_rule], bias)
+
+
+def _equal_weights(logarithms: Floats, truth: Floats, turnout: Floats) -> Floats:
+    """(voters,): where the weight on each voter's logarithm starts from: an equal share of 1.
+
+    Voters that abstain may be a crowd, each too seldom seen to leave that start alone. So they share a
+    fitted weight, of at most the 1 that is right for independent voters.
+    """
+    share, abstains = 1 / max(1.0, turnout.sum()), turnout < 1
+    if not abstains.any():
+        return np.full(len(turnout), share)
+    sums = logarithms @ np.column_stack([abstains, ~abstains])
+    start, no_bias = np.full((1, 2), share), np.zeros(len(truth))
+    fitted, _ = _solve(sums, truth, start, no_bias, lambda weights: (0.0, 0 * weights), (0, 1))
+    return np.where(abstains, fitted[0, 0], share)
 
 
 def _solve(
