@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
@@ -122,3 +123,14 @@ def test_labels_and_identifiers_come_back_as_they_were(tmp_path):
     assert [row["label"] for row in found] == ["-1", "7", "40", "'=1+1"]
     assert [row["Customer No"] for row in found] == ["00000", "00001", "00002", "00003"]
     assert list(found[0])[-5:] == ["p_-1", "p_7", "p_40", "p_=1+1", "Customer No"]
+
+
+def test_a_folder_of_partitions_is_one_table(predict, data, tmp_path):
+    folder = tmp_path / "purpose=elsewhere" / "loans"
+    pq.write_to_dataset(pa.Table.from_pylist(ROWS), folder, partition_cols=["purpose"])
+    (folder / "_SUCCESS").touch()
+    in_order = write_csv(data, sorted(ROWS, key=lambda row: row["purpose"]))
+    assert [row["label"] for row in parsed(predict(folder))] == [
+        row["label"] for row in parsed(predict(in_order))
+    ]
+    assert "part of the input" in predict(folder, "--output", folder / "x.parquet", succeeds=False).stderr

@@ -12,7 +12,7 @@ import click
 from truthserum.tables import FORMATS, ReadOptions
 from truthserum.tables.options import NO_DELIMITER
 
-TABLE_PATH = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+TABLE_PATH = click.Path(exists=True, allow_dash=True, path_type=Path)
 data_argument = click.argument("data", type=TABLE_PATH)
 output_option = click.option(
     "--output",

@@ -26,25 +26,47 @@ _TYPES = {
 
 
 def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Iterator[Table]:
-    with source.seekable() as file:
-        try:
-            parquet = pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
-            check_width(len(parquet.schema_arrow), source)
-            names, done = distinct_names(parquet.schema_arrow.names), 0
-            for batch in parquet.iter_batches(batch_rows(len(names)), use_threads=False):
-                yield table_of_batch(batch, names, first_row=done + 1)
-                done += len(batch)
-        except (pa.ArrowException, OSError, UnicodeError, OverflowError) as error:
-            raise InputError(
-                f"Cannot read {source.name} as Parquet ({str(error).strip().rstrip('.')}). "
-                "For another format, pass --format."
-            ) from error
+    return read_rows(source)
 
 
-def table_of_batch(batch: Any, names: list[str], *, first_row: int) -> Table:
-    """An Arrow record batch as a Table."""
-    rows = np.arange(first_row, first_row + len(batch))
-    return Table(names, [_cells(column) for column in batch.columns], rows, line_word="row")
+def read_rows(source: Source, rows: range | None = None) -> Iterator[Table]:
+    """Some rows, counted from 0, or else all."""
+    with source.seekable() as file, reading(source.name):
+        parquet = pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+        check_width(len(parquet.schema_arrow), source)
+        names = distinct_names(parquet.schema_arrow.names)
+        if rows is None or len(rows) == parquet.metadata.num_rows:
+            done, batches = 0, parquet.iter_batches(batch_rows(len(names)), use_threads=False)
+        else:
+            done, batches = rows.start, _batches_of(parquet, rows, batch_rows(len(names)))
+        for batch in batches:
+            lines = done + 1 + np.arange(len(batch))
+            yield Table(names, [_cells(column) for column in batch.columns], lines, line_word="row")
+            done += len(batch)
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError, OverflowError) as error:
+        raise InputError(
+            f"Cannot read {name} as Parquet ({str(error).strip().rstrip('.')}). "
+            "For a file of another format, pass --format."
+        ) from error
+
+
+def _batches_of(parquet: Any, rows: range, size: int) -> Any:
+    """Parquet can be entered only where a row group starts."""
+    sizes = [parquet.metadata.row_group(group).num_rows for group in range(parquet.num_row_groups)]
+    first = int(np.searchsorted(np.cumsum(sizes), rows.start, side="right"))
+    at, kept = sum(sizes[:first]), []
+    for batch in parquet.iter_batches(size, range(first, len(sizes)), use_threads=False):
+        if at + len(batch) > rows.start:
+            kept.append(batch[max(rows.start - at, 0) : rows.stop - at])
+        if (at := at + len(batch)) >= rows.stop:
+            break
+    return pa.Table.from_batches(kept).combine_chunks().to_batches(size)
 
 
 def _cells(column: Any) -> Cells:

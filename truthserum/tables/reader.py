@@ -1,10 +1,11 @@
 """One way in for every format."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,8 +15,11 @@ from truthserum.errors import InputError, LimitError
 from truthserum.limits import MAX_CELLS, MAX_ROWS, MAX_TABLE_CHARACTERS
 from truthserum.tables.notation import with_notation
 from truthserum.tables.options import Format, ReadOptions
-from truthserum.tables.source import open_source
+from truthserum.tables.source import name_of, open_source
 from truthserum.tables.table import Table
+
+if TYPE_CHECKING:
+    from truthserum.tables.partitions import Part
 
 _MODULES: dict[Format, str] = {
     "csv": "delimited",
@@ -59,35 +63,66 @@ def read_table(path: Path | str, options: ReadOptions = _DEFAULTS, *, expected: 
             for size, limit, unit in sizes:
                 if size > limit:
                     raise LimitError(
-                        f"There are over {limit:,} {unit} in {batch.source}, the limit: use a sample."
+                        f"There are over {limit:,} {unit} in {name_of(path)}, the limit: use a sample."
                     )
-    return with_notation(_joined(batches), Notation(options.decimal, options.date_order))
+    table = _joined(batches)
+    if Path(path).is_dir():
+        table = replace(table, source=str(path), lines=np.arange(1, rows + 1))
+    return with_notation(table, Notation(options.decimal, options.date_order))
 
 
 def read_batches(
     path: Path | str, options: ReadOptions = _DEFAULTS, *, expected: Sequence[str] = ()
 ) -> Generator[Table]:
     """A file of any length, some rows at a time. The last batch has all of the reader's notices."""
+    return _with_notation(_batches(path, options, expected), options)
+
+
+def read_part(part: "Part", options: ReadOptions) -> Generator[Table]:
+    """Some rows of a Parquet table, as `read_batches` gives them."""
+    from truthserum.tables import partitions
+
+    return _with_notation((_without_missing(batch, options) for batch in partitions.read(part)), options)
+
+
+def _with_notation(batches: Generator[Table], options: ReadOptions) -> Generator[Table]:
     notation = Notation(options.decimal, options.date_order)
-    with closing(_batches(path, options, expected)) as reader:
-        for batch in reader:
+    with closing(batches):
+        for batch in batches:
             table = with_notation(batch, notation)
             notation = table.notation
             yield table
 
 
 def _batches(path: Path | str, options: ReadOptions, expected: Sequence[str]) -> Generator[Table]:
-    module = import_module(f"truthserum.tables.{_MODULES[options.format or format_of(path)]}")
-    missing = {key_of(word) for word in options.missing}
-    with open_source(path) as source:
-        batches: Iterator[Table] = module.read(source, options, expected)
-        rows = 0
+    rows = 0
+    with closing(
+        _of_folder(Path(path)) if Path(path).is_dir() else _of_file(path, options, expected)
+    ) as batches:
         for batch in filter(len, batches):
             rows += len(batch)
-            columns = [_blanked(cells, missing) for cells in batch.columns] if missing else batch.columns
-            yield replace(batch, columns=columns, source=source.name, notices=tuple(source.notices))
-        if not rows:
-            raise InputError(f"There are no data rows in {source.name}.")
+            yield _without_missing(batch, options)
+    if not rows:
+        raise InputError(f"There are no data rows in {name_of(path)}.")
+
+
+def _of_file(path: Path | str, options: ReadOptions, expected: Sequence[str]) -> Generator[Table]:
+    module = import_module(f"truthserum.tables.{_MODULES[options.format or format_of(path)]}")
+    with open_source(path) as source:
+        for batch in module.read(source, options, expected):
+            yield replace(batch, source=source.name, notices=tuple(source.notices), folder=Path(path).parent)
+
+
+def _of_folder(folder: Path) -> Generator[Table]:
+    from truthserum.tables import partitions
+
+    for file in partitions.files_of(folder):
+        yield from partitions.read(file)
+
+
+def _without_missing(batch: Table, options: ReadOptions) -> Table:
+    missing = {key_of(word) for word in options.missing}
+    return replace(batch, columns=[_blanked(cells, missing) for cells in batch.columns]) if missing else batch
 
 
 def _blanked(cells: Cells, missing: set[str]) -> Cells:

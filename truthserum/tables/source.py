@@ -81,12 +81,15 @@ class Source:
         return "utf-8" if encoding == "ascii" else encoding
 
 
+def name_of(path: Path | str) -> str:
+    return "standard input" if str(path) == STANDARD_STREAM else str(path)
+
+
 @contextmanager
 def open_source(path: Path | str) -> Iterator[Source]:
     """`-` is standard input. What is gzipped is unpacked."""
     with ExitStack() as stack:
-        piped = str(path) == STANDARD_STREAM
-        name = "standard input" if piped else str(path)
+        name, piped = name_of(path), str(path) == STANDARD_STREAM
         stream: IO[bytes] = sys.stdin.buffer if piped else stack.enter_context(Path(path).open("rb"))
         start = stream.read(len(_GZIP_START))
         if stream.seekable():

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ class Table:
     notation: Notation = field(default_factory=Notation)
     categorical: frozenset[str] = frozenset()  # the columns that the file itself declares to be categories
     notices: tuple[str, ...] = ()  # what the reader skipped or assumed
+    folder: Path = Path()  # what a relative path in a cell starts from
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, ArrayLike | Sequence[Any]]) -> "Table":

@@ -50,13 +50,17 @@ def open_writer(
             yield stack.enter_context(_csv_writer(file, types, delimiter))
 
 
-def check_output(path: Path, inputs: Sequence[Path | str]) -> None:
+def check_output(path: Path | None, inputs: Sequence[Path | str]) -> None:
+    if path is None or str(path) == STANDARD_STREAM:
+        return
     if format_of(path) not in ("csv", "parquet"):
         raise InputError(f"Cannot write {path}: give the output a name that ends in .csv, .tsv or .parquet.")
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
     if path.is_file() and any(_is_same(path, other) for other in inputs):
         raise InputError(f"{path} is the input: write the output to another file.")
+    if any(Path(other).resolve() in path.resolve().parents for other in inputs):
+        raise InputError(f"{path} would become part of the input: write the output outside that folder.")
 
 
 def _is_same(path: Path, other: Path | str) -> bool:
