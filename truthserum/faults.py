@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 
-from truthserum.cells import AmbiguousCellError, CellError, shown
+from truthserum.cells import AmbiguousCellError, CellError, CellLimitError, shown
 from truthserum.errors import Detail, InputError, LimitError
-from truthserum.limits import MAX_CELL_CHARACTERS
 
 _MOST_DETAILS = 20
 
@@ -24,7 +23,7 @@ class Faults:
             self.check()
 
     def bad_cell(self, row: int, column: str, cell: object, error: CellError, mend: str = "") -> None:
-        if isinstance(cell, str) and len(cell) > MAX_CELL_CHARACTERS:
+        if isinstance(error, CellLimitError):
             self._error = LimitError
         if isinstance(error, AmbiguousCellError) and self._place is not None:
             mend = f"pass {error.flag}"

@@ -25,6 +25,10 @@ class CellError(ValueError):
     """A cell that cannot be read. The message goes on from the cell: "is not a number"."""
 
 
+class CellLimitError(CellError):
+    """A cell past a stated limit."""
+
+
 class AmbiguousCellError(CellError):
     """A cell that can be read in two ways. `flag` settles it in a file."""
 

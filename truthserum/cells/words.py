@@ -11,7 +11,7 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from truthserum.cells import CellError
+from truthserum.cells import CellError, CellLimitError
 from truthserum.limits import MAX_CELL_CHARACTERS
 
 _SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
@@ -50,7 +50,7 @@ def text_of(cell: object) -> str:
     """The cell as a clean CSV file would hold it."""
     if isinstance(cell, str):
         if len(cell) > MAX_CELL_CHARACTERS:
-            raise CellError(f"is longer than the limit of {MAX_CELL_CHARACTERS:,} characters")
+            raise CellLimitError(f"is longer than the limit of {MAX_CELL_CHARACTERS:,} characters")
         return cell.strip()
     if cell is None or (isinstance(cell, datetime) and cell != cell):  # the second is pandas' NaT
         return ""
