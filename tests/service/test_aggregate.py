@@ -1,5 +1,6 @@
 import pytest
 
+from tests.juries import SPLIT, judged, train
 from tests.service.servers import in_thread, refused
 from truthserum.aggregation import requests
 
@@ -101,3 +102,17 @@ def test_labels_must_be_two_or_more_that_differ(api, labels):
 def test_a_request_past_a_limit_is_refused(api, monkeypatch, limit):
     monkeypatch.setattr(requests, limit, 4)
     refused(aggregate(api, [{"votes": VOTES}]), 413, "too_large")
+
+
+def test_learned_beliefs_with_no_target_are_served_and_explained(tmp_path, sqlite_url):
+    train(tmp_path, judged(60), "--ignore", "truth")
+    with in_thread(tmp_path, sqlite_url) as api:
+        split, silent = api.decide([{"length": 50, **SPLIT}, {"length": 50, **dict.fromkeys(SPLIT)}])
+        assert (split["label"], split["decided_by"], split["verdict"]) == ("pass", "majority", None)
+        record = api.read(f"/explain/{split['id']}")
+        assert (record["votes"], record["guards"]["ucm"]["guarded"]) == (SPLIT, False)
+        assert api.read(f"/explain/{silent['id']}")["summary"].startswith("Nobody voted.")
+        api.report([(split["id"], "stop")])
+        assert api.read("/models/jury/scorecard")["versions"][0]["total"]["accuracy"] == 0
+        pages = ["/models/jury", "/audit?all=true", "/audit/scorecard", f"/audit/{silent['id']}"]
+        assert [api.get(page).status_code for page in pages] == [200] * 4

@@ -1,0 +1,30 @@
+"""A made-up jury, and a way to train on it."""
+
+import numpy as np
+
+from tests.support import run, write_csv
+from truthserum.engine import Model
+
+LABELS = ["hold", "pass", "stop"]
+JURY = {"expert": 0.95, "guesser": 0.2, "novice": 0.3, "trainee": 0.3}
+SPLIT = {"expert": "stop", "guesser": "pass", "novice": "pass", "trainee": None}
+
+
+def judged(count, seed=0):
+    """Each voter knows the answer in its own share of the rows, else guesses, and abstains at times."""
+    random = np.random.default_rng(seed)
+    rows = []
+    for truth in random.choice(LABELS, count).tolist():
+        votes = {
+            voter: truth if random.random() < skill else str(random.choice(LABELS))
+            for voter, skill in JURY.items()
+        }
+        cast = {voter: vote if random.random() > 0.1 else None for voter, vote in votes.items()}
+        rows.append({"length": round(random.normal(50, 10), 1), **cast, "truth": truth})
+    return rows
+
+
+def train(folder, rows, *flags):
+    data = write_csv(folder / "jury.csv", rows)
+    run("train", data, "--votes", ",".join(JURY), "--name", "jury", "--models", folder, *flags)
+    return Model.load(folder / "jury" / "1")
