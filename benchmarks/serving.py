@@ -8,8 +8,10 @@ import argparse
 import sys
 import timeit
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -31,6 +33,17 @@ LARGE = 1000
 _AGREEMENT = 0.998
 """The peers scale in float32, or keep float64 throughout, so a row on a boundary may fall either way."""
 
+_COLUMNS = {
+    "rate": ("Rows/s", ",.0f"),
+    "median": ("Median ms", ",.2f"),
+    "p99": ("p99 ms", ",.1f"),
+    "cpu": ("CPU ms a request", ".2f"),
+    "start": ("Seconds to ready", ".2f"),
+    "memory": ("MB after single rows", ".0f"),
+    "memory after bulk": ("MB after 1,000-row requests", ".0f"),
+    "agreement": ("Same majority", ".2%"),
+}
+
 Figures = dict[str, float]
 
 
@@ -44,6 +57,7 @@ class Load:
 ALONE = Load("Single rows, 1 connection", 1, 1)
 CROWD = Load("Single rows, 32 connections", 1, 32)
 BULK = Load("1,000-row requests, 4 connections", LARGE, 4)
+BESIDE = Load("Single rows, 1 connection, while another sends 1,000-row requests", 1, 1)
 
 
 def main() -> None:
@@ -74,18 +88,25 @@ def _arguments() -> argparse.Namespace:
     add_spambase_arguments(parser)
     parser.add_argument("--servers", nargs="+", metavar="NAME", help="only these beside truthserum")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=int, default=5, help="of each load in each round")
+    parser.add_argument("--seconds", type=int, default=3, help="of a load in a round; twice that in bulk")
     add_environments_option(parser)
     return parser.parse_args()
 
 
 def _measure(server: Server, rows: Rows, scratch: Path, seconds: int) -> dict[Load | None, Figures]:
-    with servers.running(server, scratch) as running:
-        whole = {"start": running.start_seconds}
-        figures = {load: _load(server, running, rows, load, seconds) for load in (ALONE, CROWD)}
-        whole["memory"] = running.megabytes()
+    with servers.running(server, scratch) as running, ThreadPoolExecutor() as background:
+        load = partial(_load, server, running, rows)
+        # A first second lets BentoML tune its batches, and fills everyone's caches.
+        load(CROWD, 1)
+        figures = {CROWD: load(CROWD, seconds)}
+        load(ALONE, 1)
+        figures[ALONE] = load(ALONE, seconds)
+        whole = {"start": running.start_seconds, "memory": running.megabytes()}
         whole["agreement"] = _agreement(server, running, rows)
-        figures[BULK] = _load(server, running, rows, BULK, seconds)
+        figures[BULK] = load(BULK, 2 * seconds)
+        large = background.submit(load, replace(BULK, connections=1), seconds)
+        figures[BESIDE] = load(BESIDE, seconds)
+        large.result()
         return {**figures, None: whole | {"memory after bulk": running.megabytes()}}
 
 
@@ -111,19 +132,18 @@ def _agreement(server: Server, running: Running, rows: Rows) -> float:
 def _load(server: Server, running: Running, rows: Rows, load: Load, seconds: int) -> Figures:
     starts = range(0, len(rows) - load.rows + 1, load.rows)
     bodies, url = [server.body(rows[at : at + load.rows]) for at in starts], running.url + server.path
-    # BentoML tunes its batches on the first requests.
-    wrk.post(url, bodies, connections=load.connections, seconds=1)
-    # This waits its turn behind whatever wrk left unanswered.
-    httpx.post(url, json=bodies[0], trust_env=False, timeout=60).raise_for_status()
     before = running.cpu_seconds()
     served = wrk.post(url, bodies, connections=load.connections, seconds=seconds)
+    spent = running.cpu_seconds() - before
     if served.failures:
         raise SystemExit(f"{running.process.cmdline()} failed {served.failures} requests: {load.title}.")
+    # This waits its turn behind whatever wrk left unanswered, which would slow the next load.
+    httpx.post(url, json=bodies[0], trust_env=False, timeout=60).raise_for_status()
     return {
         "rate": served.requests * load.rows / served.seconds,
         "median": served.median_ms,
         "p99": served.p99_ms,
-        "cpu": 1000 * (running.cpu_seconds() - before) / served.requests,
+        "cpu": 1000 * spent / served.requests,
     }
 
 
@@ -131,47 +151,28 @@ def _print_servers(rounds: dict[str, list[dict[Load | None, Figures]]]) -> None:
     def each(name: str, load: Load | None, figure: str) -> list[float]:
         return [one[load][figure] for one in rounds[name]]
 
+    def cells(name: str, load: Load | None, figures: Sequence[str]) -> list[str]:
+        medians = {figure: median(each(name, load, figure)) for figure in figures}
+        return ["" if np.isnan(value) else format(value, _COLUMNS[key][1]) for key, value in medians.items()]
+
     def lead(name: str, load: Load) -> str:
         """A ratio for each round: their median, and their range."""
-        if load is ALONE:
+        if load.connections == 1:
             ratios = np.divide(each(name, load, "median"), each(OURS, load, "median"))
         else:
             ratios = np.divide(each(OURS, load, "rate"), each(name, load, "rate"))
         return "" if name == OURS else f"{median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
 
-    for load in (ALONE, CROWD, BULK):
-        header = ["Server", "Rows/s", "Median ms", "p99 ms", "CPU ms a request"]
-        formats = {"rate": ",.0f", "median": ".2f", "p99": ".2f", "cpu": ".2f"}
-        lines = [
-            [
-                name,
-                *(format(median(each(name, load, key)), form) for key, form in formats.items()),
-                lead(name, load),
-            ]
-            for name in rounds
-        ]
+    for load in (CROWD, ALONE, BULK, BESIDE):
+        figures = ["median", "p99"] if load is BESIDE else ["rate", "median", "p99", "cpu"]
+        compared = "median" if load.connections == 1 else "rows/s"
+        header = ["Server", *(_COLUMNS[figure][0] for figure in figures), f"Our lead in {compared}"]
         print_table(
-            load.title, [*header, "Our lead in latency" if load is ALONE else "Our lead in rows/s"], lines
+            load.title, header, [[name, *cells(name, load, figures), lead(name, load)] for name in rounds]
         )
-    header = [
-        "Server",
-        "Seconds to ready",
-        "MB after single rows",
-        "MB after 1,000-row requests",
-        "Same majority",
-    ]
-    formats = {"start": ".2f", "memory": ".0f", "memory after bulk": ".0f", "agreement": ".2%"}
-    lines = [
-        [
-            name,
-            *(
-                format(median(each(name, None, key)), form).replace("nan%", "")
-                for key, form in formats.items()
-            ),
-        ]
-        for name in rounds
-    ]
-    print_table("Start, memory and answers", header, lines)
+    figures = ["start", "memory", "memory after bulk", "agreement"]
+    header = ["Server", *(_COLUMNS[figure][0] for figure in figures)]
+    print_table("Start, memory and answers", header, [[name, *cells(name, None, figures)] for name in rounds])
 
 
 def _print_graphs(trained: Trained, rows: Rows) -> None:

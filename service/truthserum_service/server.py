@@ -22,6 +22,11 @@ _KEEP_ALIVE_SECONDS = 75
 """Longer than load balancers keep an idle connection, or one would send on a connection that is closing."""
 
 
+def collect_seldom() -> None:
+    """Imports and large requests make many objects and little garbage, so collecting only costs time."""
+    gc.set_threshold(50_000)
+
+
 def listen(host: str, port: int, *, loopback_only: bool) -> socket.socket:
     try:
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
@@ -72,12 +77,11 @@ def run(settings: Settings, listener: socket.socket, *, workers: int) -> None:
 
 
 def _worker_app(settings: Settings) -> ASGIApp:
+    collect_seldom()
     from truthserum_service.app import create_app
 
     app = create_app(settings)
     # The default lets a large request hold the GIL for 5 ms at each step of a small one.
     sys.setswitchinterval(0.001)
-    # A large request makes many objects and no cycles, so frequent collections only cost time.
     gc.freeze()
-    gc.set_threshold(50_000)
     return app

@@ -53,19 +53,21 @@ def test_a_url_that_would_keep_no_record_is_refused_without_its_password(url):
     assert "hunter2" not in str(refusal.value)
 
 
-def test_no_record_no_answer(models_dir, sqlite_url):
+@pytest.mark.parametrize(("rows", "headers"), [(3, None), (100, None), (100, KEY)])
+def test_no_record_no_answer(models_dir, sqlite_url, rows, headers):
     with (
         in_thread(models_dir, sqlite_url) as api,
         closing(sqlite3.connect(api.service.database.path)) as other,
     ):
+        first = api.decide()
         other.execute(
             "CREATE TRIGGER full BEFORE INSERT ON decisions WHEN new.ref = 'last' "
-            "BEGIN SELECT RAISE(FAIL, 'full'); END"
+            "BEGIN SELECT RAISE(ABORT, 'full'); END"
         )
-        failed = api.predict([ROW] * 100, refs=[None] * 99 + ["last"], headers=KEY)
+        failed = api.predict([ROW] * rows, refs=[None] * (rows - 1) + ["last"], headers=headers)
         refused(failed, 503, "store_unavailable")
-        assert api.records(all=True) == []
-        assert api.predict(headers=KEY).status_code == 200
+        assert [record["id"] for record in api.records(all=True)] == [first[0]["id"]]
+        assert api.predict(headers=headers).status_code == 200
 
 
 def test_a_repeated_key_gets_the_first_reply_from_any_server(two_versions, own_models, audit_url):

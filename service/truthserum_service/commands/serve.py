@@ -51,8 +51,9 @@ def serve(
     API keys come from TRUTHSERUM_API_KEYS: NAME:SCOPES:SECRET for each, parted by commas, where SCOPES is
     predict, audit or predict+audit.
     """
-    from truthserum_service.server import listen, run
+    from truthserum_service.server import collect_seldom, listen, run
 
+    collect_seldom()
     keys = parse_keys(os.environ.get("TRUTHSERUM_API_KEYS", ""))
     settings = Settings(models=repository.root, api_keys=keys, **rest)
     if settings.default_model is not None:
