@@ -5,7 +5,8 @@ To add a kind, add its column to `schema.Column` and its coder to `coder_for`.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from numpy.typing import NDArray
 from truthserum.arrays import Floats, Integers
 from truthserum.cells import Notation, shown
 from truthserum.cells.dates import date_parts, read_date
+from truthserum.cells.images import read_image
 from truthserum.cells.text import terms_of
+from truthserum.cells.tokens import read_tokenizer, tokens_of
 from truthserum.cells.words import BLANKS, PLACEHOLDERS, Lookup, key_of, text_of
 from truthserum.encoded import RowWarning
 from truthserum.rules.majority import ABSTAIN
@@ -128,11 +131,35 @@ class DateCoder(FeatureCoder):
 
 
 class TextCoder(CellCoder):
+    def __init__(self, name: str, tokenizer: bytes | None) -> None:
+        super().__init__(name)
+        self._cut: Callable[[str], NDArray[np.int64]] = (
+            terms_of if tokenizer is None else partial(tokens_of, tokenizer=read_tokenizer(tokenizer))
+        )
+
     def read(self, cell: object, notation: Notation) -> tuple[NDArray[np.int64], RowWarning | None]:
-        text = text_of(cell)
-        if len(text) < 10 and text.lower() in BLANKS:
-            return terms_of(""), RowWarning(self.name, "missing", "No value: taken as an empty text.")
-        return terms_of(text), None
+        if text := filled_text(cell):
+            return self._cut(text), None
+        return self._cut(""), RowWarning(self.name, "missing", "No value: taken as an empty text.")
+
+
+def filled_text(cell: object) -> str:
+    """Empty for a blank in any spelling."""
+    text = text_of(cell)
+    return "" if len(text) < 10 and text.lower() in BLANKS else text
+
+
+class ImageCoder(CellCoder):
+    def __init__(self, name: str, side: int) -> None:
+        super().__init__(name)
+        self._side = side
+
+    def read(self, cell: object, notation: Notation) -> tuple[NDArray[np.uint8], RowWarning | None]:
+        # Base64 may be longer than any text is allowed to be.
+        if (isinstance(cell, str) and len(cell) > 100) or filled_text(cell):
+            return read_image(cell, self._side), None
+        grey = np.full((self._side, self._side, 3), 128, dtype=np.uint8)
+        return grey, RowWarning(self.name, "missing", "No value: taken as a grey image.")
 
 
 class VoteCoder(Coder):
@@ -157,6 +184,8 @@ def coder_for(column: Column, classes: Sequence[str], files: Mapping[str, bytes]
         case "date":
             return DateCoder(column)
         case "text":
-            return TextCoder(column.name)
+            return TextCoder(column.name, None if column.tokenizer is None else files[column.tokenizer])
+        case "image":
+            return ImageCoder(column.name, column.side)
         case "vote":
             return VoteCoder(column.name, classes)

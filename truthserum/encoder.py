@@ -14,9 +14,10 @@ import numpy as np
 
 from truthserum.arrays import Floats
 from truthserum.cells import CellError, Cells, Mark, Notation, shown
+from truthserum.cells.images import as_path
 from truthserum.cells.numbers import LARGEST, other_mark, plain_numbers, read_number
 from truthserum.cells.words import TRUTH, match_names, nearest_name
-from truthserum.coders import BOUND, CellCoder, Coder, FeatureCoder, coder_for
+from truthserum.coders import BOUND, CellCoder, Coder, FeatureCoder, ImageCoder, coder_for
 from truthserum.encoded import Encoded, RowWarning
 from truthserum.faults import Faults
 from truthserum.schema import NumberColumn, Schema
@@ -73,14 +74,14 @@ class Encoder:
         return self._encode(self._json_numbers(numbers, len(rows), faults), others, _NO_NOTATION, faults)
 
     def encode_table(self, table: Table) -> Encoded:
-        """Rows from a file or from memory, where NaN is missing too."""
+        """Rows from a file or from memory, where NaN is missing too. Only here may an image be a path."""
         found = self.positions_in(table)
         faults = Faults(table.place)
         numbers = np.empty((len(table), len(self._numbers)))
         for position, column in enumerate(self._numbers):
             cells = table.columns[found[column.name]]
             numbers[:, position] = _table_numbers(column, cells, table.notation.decimal, faults)
-        others = [table.columns[found[coder.name]] for coder in self.coders]
+        others = [_table_cells(coder, table, found[coder.name]) for coder in self.coders]
         return self._encode(numbers, others, table.notation, faults)
 
     def positions_in(self, table: Table) -> dict[str, int]:
@@ -188,6 +189,13 @@ def _read(
         if warning is not None:
             warned[row].append(warning)
     return values
+
+
+def _table_cells(coder: Coder, table: Table, position: int) -> Cells | list[Any]:
+    cells = table.columns[position]
+    return (
+        [as_path(cell, table.folder) for cell in cells.tolist()] if isinstance(coder, ImageCoder) else cells
+    )
 
 
 def _refuse_nan(name: str, cells: Sequence[Any], faults: Faults) -> None:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from truthserum.figures import Figures
+from truthserum.figures import Estimate, Figures
 from truthserum.profile import Profile
 from truthserum.rules import Policy, Rule, verdict
 from truthserum.rules.guard import Guard
@@ -61,6 +61,18 @@ class Probe(_Part):
     probabilities: list[float] | None
 
 
+class PseudoLabelTrial(_Part):
+    """Held-out accuracy of the served label, with pseudo-labels for `rows` unlabeled rows and without."""
+
+    rows: int
+    views: int
+    settled_by: str
+    labels_alone: Estimate
+    with_pseudo_labels: Estimate
+    gain: Estimate
+    kept: bool
+
+
 class Manifest(_Part):
     """A model trained with no true labels has no switch, verdict or figures."""
 
@@ -77,6 +89,7 @@ class Manifest(_Part):
     guards: dict[Rule, Guard]
     verdict: VerdictWeights | None
     figures: Figures | None
+    pseudo_labels: PseudoLabelTrial | None = None
     profile: Profile
     notices: list[str]
     duplicate_share: float

@@ -9,7 +9,7 @@ from truthserum.cells import CellError, DateOrder, Mark
 from truthserum.cells.dates import DATE_PARTS, date_text
 from truthserum.cells.words import PLACEHOLDERS, Lookup, key_of
 
-Kind = Literal["number", "category", "boolean", "date", "text", "identifier"]
+Kind = Literal["number", "category", "boolean", "date", "text", "image", "identifier"]
 """What a user can declare a column to be."""
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -86,13 +86,26 @@ class DateColumn(_Part):
 
 
 class TextColumn(_Part):
-    """Free text, which has a graph of its own."""
+    """Free text, which has a graph of its own. That takes hashed terms, or else a `tokenizer`'s tokens."""
 
     kind: Literal["text"] = "text"
     name: str
+    tokenizer: str | None = None  # a file of the bundle
 
     def example(self) -> str:
         return "Some text."
+
+
+class ImageColumn(_Part):
+    """A picture, which has a graph of its own. That takes it scaled to a square of `side` pixels."""
+
+    kind: Literal["image"] = "image"
+    name: str
+    side: int
+
+    def example(self) -> str:
+        """One grey pixel."""
+        return "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNoAAAAggCBd81ytgAAAABJRU5ErkJggg=="
 
 
 class VoteColumn(_Part):
@@ -106,7 +119,7 @@ class VoteColumn(_Part):
 
 
 Column = Annotated[
-    NumberColumn | CategoryColumn | BooleanColumn | DateColumn | TextColumn | VoteColumn,
+    NumberColumn | CategoryColumn | BooleanColumn | DateColumn | TextColumn | ImageColumn | VoteColumn,
     Field(discriminator="kind"),
 ]
 

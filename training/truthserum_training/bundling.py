@@ -1,5 +1,6 @@
 """Putting what was fitted into a bundle."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -11,7 +12,7 @@ from truthserum.bundle import Bundle, hash_of
 from truthserum.deciding import Decisions
 from truthserum.engine import Model
 from truthserum.graphs import PanelInput
-from truthserum.manifest import Graphs, Manifest, Probe, VerdictWeights, VoterEntry
+from truthserum.manifest import Graphs, Manifest, Probe, PseudoLabelTrial, VerdictWeights, VoterEntry
 from truthserum.profile import profile_of
 from truthserum_training.columns.network import ColumnNetwork
 from truthserum_training.dataset import Dataset
@@ -38,6 +39,8 @@ class Fitted:
     rules: FittedRules
     held_out: tuple[Decisions, Integers] | None  # decisions and their true labels
     posterior: Floats  # (rows, classes): how the panel's votes split on rows that it had not seen
+    notices: Sequence[str] = ()
+    trial: PseudoLabelTrial | None = None
 
 
 def bundle_of(fitted: Fitted, dataset: Dataset, options: Options) -> Bundle:
@@ -58,10 +61,11 @@ def bundle_of(fitted: Fitted, dataset: Dataset, options: Options) -> Bundle:
         guards=rules.guards,
         verdict=rules.weights and VerdictWeights.of(rules.weights),
         figures=fitted.held_out and measure(*fitted.held_out, classes=schema.classes, voters=names),
+        pseudo_labels=fitted.trial,
         profile=profile_of(
             schema, dataset.encoded if len(dataset.encoded) else dataset.unlabeled, fitted.posterior
         ),
-        notices=dataset.notices,
+        notices=[*dataset.notices, *fitted.notices],
         duplicate_share=dataset.duplicate_share,
         seed=options.seed,
         libraries={library: version(library) for library in _LIBRARIES},
@@ -80,6 +84,8 @@ def _graphs(fitted: Fitted, voters: int) -> tuple[Graphs, dict[str, bytes]]:
     columns = {column: f"column-{number}.onnx" for number, column in enumerate(fitted.networks, 1)}
     graphs = Graphs(columns=columns, panel="panel.onnx", switch=rules.switch and "switch.onnx")
     files = {columns[column]: network.graph for column, network in fitted.networks.items()}
+    for network in fitted.networks.values():
+        files |= network.files
     files[graphs.panel] = panel_graph(fitted.panel, rules.beliefs, rules.reference, fitted.inputs)
     if rules.switch and graphs.switch:
         files[graphs.switch] = switch_graph(
@@ -98,7 +104,10 @@ def _voter_entries(fitted: Fitted, dataset: Dataset) -> list[VoterEntry]:
             name += "_fitted"
         taken.add(name)
         entries.append(VoterEntry(name=name, kind="fitted", rows=voter.rows, sampled=voter.rows < rows))
-    entries += [VoterEntry(name=column, kind="column", rows=rows) for column in fitted.networks]
+    entries += [
+        VoterEntry(name=column, kind="column", rows=rows - network.unseen_rows)
+        for column, network in fitted.networks.items()
+    ]
     return entries + [VoterEntry(name=column, kind="outside", rows=0) for column in outside]
 
 

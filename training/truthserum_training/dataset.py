@@ -7,16 +7,18 @@ from types import MappingProxyType
 
 import numpy as np
 
-from truthserum.arrays import Integers, join_rows, take_rows
+from truthserum.arrays import Flags, Integers, join_rows, take_rows
 from truthserum.cells import shown
+from truthserum.coders import filled_text
 from truthserum.encoded import Encoded
 from truthserum.encoder import Encoder
 from truthserum.errors import InputError, LimitError
 from truthserum.limits import MAX_ENCODED_VALUES
-from truthserum.schema import CategoryColumn, Column, Kind, LeftOut, Schema, VoteColumn
+from truthserum.schema import CategoryColumn, Column, ImageColumn, Kind, LeftOut, Schema, VoteColumn
 from truthserum.tables import Table
 from truthserum.tables.notation import with_notation
-from truthserum_training.columns.inference import infer_column, number_column
+from truthserum_training.columns.images import holds_images
+from truthserum_training.columns.inference import IMAGE_SIDE, infer_column, number_column
 from truthserum_training.columns.leaks import leak_notices
 from truthserum_training.columns.summary import describe_columns
 from truthserum_training.columns.target import UNLABELED, find_classes, label_notices, read_labels
@@ -36,6 +38,7 @@ class Dataset:
     encoded: Encoded  # the labelled rows, in the table's order
     labels: Integers  # (labelled rows,): class positions
     unlabeled: Encoded  # rows with a blank target, then those of the unlabeled table
+    texts: dict[str, list[str]]  # by text column: the labelled rows' cells, then the unlabeled rows'
     probe_rows: list[dict[str, object]]
     notices: list[str]
     duplicate_share: float  # of the labelled rows, those that repeat an earlier row's input
@@ -51,8 +54,13 @@ def prepare(
     votes: Sequence[str] = (),
     keep_case: Sequence[str] = (),
     unlabeled: Table | None = None,
+    find_images: bool = False,
+    image_side: int = IMAGE_SIDE,
 ) -> Dataset:
-    """Columns are given by name or by number. With no target, the classes are those of the `votes`."""
+    """Columns are given by name or by number. With no target, the classes are those of the `votes`.
+
+    Without `find_images`, only `kinds` makes a column one of images.
+    """
     if not len(table):
         raise InputError(f"There are no data rows in {table.source}.")
     if table.lines is None:  # the reader has done this for a file
@@ -83,7 +91,11 @@ def prepare(
         elif name in ignore:
             entries.append(_ignored(values_of(name), kinds.get(name)))
         elif name != target:
-            entries.append(infer_column(values := values_of(name), kinds.get(name)))
+            values, kind = values_of(name), kinds.get(name)
+            is_image = kind == "image" or (find_images and kind is None and holds_images(values))
+            entries.append(
+                ImageColumn(name=name, side=image_side) if is_image else infer_column(values, kind)
+            )
             notices += values.case_notices() if isinstance(entries[-1], CategoryColumn) else []
     return _dataset(_schema(target, classes, entries), table, labels, unlabeled, notices)
 
@@ -183,6 +195,7 @@ def _dataset(
         encoded=encoded,
         labels=labels[known],
         unlabeled=unlabeled,
+        texts=_texts(encoder, [table] if extra is None else [table, extra], known),
         probe_rows=probe_rows_of(schema, table),
         notices=[
             *table.notices,
@@ -194,6 +207,16 @@ def _dataset(
         duplicate_share=1 - len(set(digests)) / len(digests) if digests else 0.0,
         data_hash=hashlib.sha256(b"".join(content)).hexdigest(),
     )
+
+
+def _texts(encoder: Encoder, tables: Sequence[Table], known: Flags) -> dict[str, list[str]]:
+    names = [column.name for column in encoder.schema.columns if column.kind == "text"]
+    texts: dict[str, list[str]] = {name: [] for name in names}
+    for table, rows in zip(tables, [np.argsort(~known, kind="stable"), slice(None)], strict=False):
+        found = encoder.positions_in(table)
+        for name in names:
+            texts[name] += map(filled_text, table.columns[found[name]][rows].tolist())
+    return texts
 
 
 def _row_digests(encoded: Encoded) -> list[bytes]:

@@ -1,12 +1,13 @@
 """From a data set to a bundle: the one fitting path of the command line and the estimator."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from truthserum.arrays import Integers, join_rows, take_rows
 from truthserum.bundle import Bundle
+from truthserum.deciding import Decisions
 from truthserum.encoded import Encoded
 from truthserum.errors import InputError
 from truthserum.graphs import Graph, panel_input
@@ -20,7 +21,9 @@ from truthserum_training.nesting import Nesting, fit_unguarded_rules
 from truthserum_training.options import Options
 from truthserum_training.panels import Member, Size, members
 from truthserum_training.polling import Rows, poll_in_rounds
-from truthserum_training.progress import Progress, silently
+from truthserum_training.progress import Progress, prefixed, silently
+from truthserum_training.semi_supervised.columns import train_columns
+from truthserum_training.semi_supervised.trial import better_of, with_pseudo_labels
 from truthserum_training.voters import Voter, quietly_on_one_thread
 
 _MOST_UNLABELED = 8000
@@ -35,27 +38,27 @@ class Trained:
 
     bundle: Bundle
     voters: list[Voter]
+    held_out: tuple[Decisions, Integers] | None  # decisions on rows that nothing was fitted on, and labels
 
 
 def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Trained:
     """Fit the panel, the rules, their guards and the verdict; measure them; export and check the graphs."""
-    if 0 < len(dataset.labels) < _FEWEST_ROWS:
-        raise InputError(
-            f"Training needs {_FEWEST_ROWS} labelled rows or more, and there are {len(dataset.labels)}."
-        )
+    _check_rows(dataset, options)
     random = np.random.default_rng(options.seed)
     # Files are often sorted by class. Shuffled once, any leading rows are a fair sample.
     order = random.permutation(len(dataset.labels))
+    trained = train_columns(dataset, order, options, progress)
+    dataset = trained.dataset
     labelled, labels = take_rows(dataset.encoded, order), dataset.labels[order]
     unlabeled = take_rows(dataset.unlabeled, random.permutation(len(dataset.unlabeled))[:_MOST_UNLABELED])
-    folds = assign_folds(labels, np.arange(len(labels)))
+    folds = assign_folds(labels, trained.unseen)
     classes = len(dataset.schema.classes)
 
     with quietly_on_one_thread():
         networks = {}
         for position, (column, cells) in enumerate(labelled.cells.items()):
-            progress("Reading text", position, len(labelled.cells))
-            networks[column] = fit_text_column(
+            progress("Reading text and images", position, len(labelled.cells))
+            networks[column] = trained.networks.get(column) or fit_text_column(
                 cells,
                 labels,
                 unlabeled.cells[column],
@@ -65,8 +68,25 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
             )
         rows = _rows(labelled, labels, unlabeled, folds, networks, classes)
         fitted = _fit_rows(rows, networks, options, progress)
+        # Where networks read every column, they have had the use of the unlabeled rows.
+        if (
+            options.semi_supervised
+            and fitted.panel.voters
+            and len(trained.networks) < len(dataset.schema.columns)
+        ):
+            fitted = _try_pseudo_labels(fitted, rows, dataset, options, progress)
         progress("Exporting", 0, 1)
-        return Trained(bundle_of(fitted, dataset, options), fitted.panel.voters)
+        return Trained(bundle_of(fitted, dataset, options), fitted.panel.voters, fitted.held_out)
+
+
+def _check_rows(dataset: Dataset, options: Options) -> None:
+    rows = len(dataset.labels)
+    if rows < _FEWEST_ROWS and (rows or options.semi_supervised):
+        raise InputError(f"Training needs {_FEWEST_ROWS} labelled rows or more, and there are {rows}.")
+    if options.semi_supervised and not len(dataset.unlabeled):
+        raise InputError(
+            "--semi-supervised needs unlabeled rows: pass --unlabeled FILE, or leave some targets blank."
+        )
 
 
 def _rows(
@@ -82,7 +102,8 @@ def _rows(
     both, held_out = panel_input(join_rows([labelled, unlabeled]), graphs, classes), folds != NEVER_HELD_OUT
     inputs = take_rows(both, slice(len(labels)))
     for position, network in enumerate(networks.values()):
-        inputs.column_probabilities[held_out, position] = network.held_out[held_out]
+        if network.held_out is not None:
+            inputs.column_probabilities[held_out, position] = network.held_out[held_out]
     return Rows(inputs, labels, take_rows(both, slice(len(labels), None)), folds)
 
 
@@ -104,6 +125,19 @@ def _fit_rows(rows: Rows, networks: dict[str, ColumnNetwork], options: Options, 
     return Fitted(
         rows.labelled, networks, panel, nesting.rules(), held_out, held_out[0].evidence.count.posterior
     )
+
+
+def _try_pseudo_labels(
+    alone: Fitted, rows: Rows, dataset: Dataset, options: Options, progress: Progress
+) -> Fitted:
+    assert options.semi_supervised is not None
+    taught = with_pseudo_labels(rows, dataset.schema, options, progress)
+    if taught is None:
+        return replace(
+            alone, notices=["Every unlabeled row repeats a labelled one, so none got a pseudo-label."]
+        )
+    again = _fit_rows(taught, alone.networks, options, prefixed(progress, "With pseudo-labels"))
+    return better_of(alone, again, taught, options.semi_supervised)
 
 
 def _members(rows: Rows, options: Options) -> Sequence[Member]:

@@ -1,10 +1,11 @@
 """What a user can choose about training."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from truthserum.rules import Policy
 from truthserum_training.panels import Member, Panel
+from truthserum_training.semi_supervised.settings import NetworkOptions, SemiSupervised
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,5 +13,7 @@ class Options:
     panel: Panel | Sequence[Member] = "default"
     policy: Policy | None = None  # the verdict, or the majority where there are no true labels
     as_published: bool = False
+    semi_supervised: SemiSupervised | None = None
+    networks: NetworkOptions = field(default_factory=NetworkOptions)
     seed: int = 0
     jobs: int = 1  # as joblib counts them: -1 is every core

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -79,10 +80,16 @@ class Rows:
     labels: Integers
     unlabeled: PanelInput
     folds: Integers
+    pseudo_labels: Sequence[Integers] = ()  # of the first unlabeled rows, for each of the `rounds`
 
     @property
     def classes(self) -> int:
         return int(self.labelled.column_probabilities.shape[2])
+
+    @property
+    def rounds(self) -> list[tuple[Integers, Integers]]:
+        """The training rows and the held-out rows of the final round, then of each fold."""
+        return [(np.arange(len(self.labels)), np.arange(0)), *splits(self.folds)]
 
 
 @dataclass(frozen=True)
@@ -92,6 +99,7 @@ class _Plan:
     training: Integers
     held_out: Integers
     in_sample: Integers
+    pseudo_labels: Integers
 
 
 @dataclass(frozen=True)
@@ -113,8 +121,10 @@ def poll_in_rounds(
 ) -> tuple[FittedPanel, Round, list[Round]]:
     """The panel fitted on every row, its round, and the round of each fold."""
     plans = [
-        _Plan(training, held_out, training[: _MOST_IN_SAMPLE if in_sample else 0])
-        for training, held_out in [(np.arange(len(rows.labels)), np.arange(0)), *splits(rows.folds)]
+        _Plan(training, held_out, training[: _MOST_IN_SAMPLE if in_sample else 0], taught)
+        for (training, held_out), taught in zip_longest(
+            rows.rounds, rows.pseudo_labels, fillvalue=rows.labels[:0]
+        )
     ]
     tasks = [delayed(_fit)(member, rows, plan, seed) for member in panel for plan in plans]
     done: list[_Fit] = []
@@ -143,7 +153,11 @@ def poll_in_rounds(
 def _fit(member: Member, rows: Rows, plan: _Plan, seed: int) -> _Fit:
     features = rows.labelled.features
     voter = fit_voter(
-        member, features[plan.training], rows.labels[plan.training], classes=rows.classes, seed=seed
+        member,
+        np.concatenate([features[plan.training], rows.unlabeled.features[: len(plan.pseudo_labels)]]),
+        np.concatenate([rows.labels[plan.training], plan.pseudo_labels]),
+        classes=rows.classes,
+        seed=seed,
     )
     return _Fit(
         # A fold's estimator is not asked again, and a forest is large to send back.

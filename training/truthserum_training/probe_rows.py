@@ -7,6 +7,7 @@ import numpy as np
 
 from truthserum.cells import Notation
 from truthserum.cells.dates import date_text, read_date
+from truthserum.cells.images import image_text
 from truthserum.cells.numbers import other_mark, read_number
 from truthserum.cells.words import spelling_of, text_of
 from truthserum.schema import Column, Schema
@@ -14,12 +15,16 @@ from truthserum.tables import Table
 
 _ROWS = 32
 _WORDS = 8
+_IMAGE_SHAPE = (4, 4, 3)
 _BLEND = 0.37
 """How far a number lies from one real value towards another. At a half, it would lie on a tree's split."""
 
 
 def probe_rows_of(schema: Schema, table: Table) -> list[dict[str, Any]]:
-    """Each cell comes from another row than its neighbours do, and each word of a text from another text."""
+    """Each cell comes from another row than its neighbours do, and each word of a text from another text.
+
+    An image is noise.
+    """
     random = np.random.default_rng(0)
     order = random.permutation(len(table))
     columns = dict(zip(table.names, table.columns, strict=True))
@@ -27,7 +32,9 @@ def probe_rows_of(schema: Schema, table: Table) -> list[dict[str, Any]]:
     for position, column in enumerate(schema.columns):
         cells = columns[column.name]
         for number, row in enumerate(rows):
-            if column.kind == "text":
+            if column.kind == "image":
+                row[column.name] = image_text(random.integers(256, size=_IMAGE_SHAPE, dtype=np.uint8))
+            elif column.kind == "text":
                 texts = [
                     text_of(cell)[:200].split() or [""] for cell in random.choice(cells, _WORDS).tolist()
                 ]

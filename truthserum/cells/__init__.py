@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from numpy.typing import NDArray
@@ -43,6 +44,8 @@ def shown(cell: object) -> str:
         return "a list" if isinstance(cell, list) else "an object"
     if isinstance(cell, int) and cell.bit_length() > 256:
         return "a huge integer"
+    if isinstance(cell, Path):  # its end says the most
+        return repr(str(cell) if len(str(cell)) <= 58 else f"...{str(cell)[-55:]}")
     text = repr(cell) if isinstance(cell, str) else str(cell)
     return text if len(text) <= 60 else f"{text[:57]}..."
 

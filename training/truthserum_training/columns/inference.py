@@ -20,6 +20,7 @@ from truthserum.schema import (
     Column,
     DateColumn,
     DatePart,
+    ImageColumn,
     Kind,
     LeftOut,
     NumberColumn,
@@ -27,6 +28,8 @@ from truthserum.schema import (
 )
 from truthserum_training.columns.identifiers import are_codes, are_serial_numbers, is_unnamed
 from truthserum_training.columns.values import Reading, Values
+
+IMAGE_SIDE = 32
 
 _SAMPLE = 200
 _MOSTLY = 0.8
@@ -41,6 +44,8 @@ def infer_column(values: Values, kind: Kind | None = None) -> Column | LeftOut:
     name = values.name
     if kind == "identifier":
         return _identifier(name)
+    if kind == "image":
+        return ImageColumn(name=name, side=IMAGE_SIDE)
     if kind in (None, "number"):
         reading = values.plain_numbers(from_text=values.table.notation.decimal != ",")
         declared = kind is None and name in values.table.categorical

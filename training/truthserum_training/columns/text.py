@@ -18,17 +18,13 @@ from sklearn.utils.extmath import randomized_svd
 from truthserum.arrays import Floats, Integers
 from truthserum.errors import ExportError
 from truthserum.graphs import Graph
-from truthserum_training.columns.network import ColumnNetwork
+from truthserum_training.columns.network import EMBEDDING_DIMENSIONS, EMBEDDING_VARIANCE, ColumnNetwork
 from truthserum_training.export.builder import GraphBuilder, floats, integers
 
 _MOST_TERMS = 200_000
 _MOST_HEAD_WEIGHTS = 2_000_000
 _EMBEDDED_TERMS = 20_000
 _SAMPLED_ROWS = 20_000
-_DIMENSIONS = 32
-_EMBEDDING_VARIANCE = 8.0
-"""In distances between rows, a text counts for as much as this many standardised numbers."""
-
 _FRAGMENT_WEIGHT = 0.5
 _INVERSE_PENALTY = 30.0
 _NEVER_SEEN = -30.0
@@ -108,11 +104,11 @@ def _fit_embedding(presence: sparse.csr_array, base: Floats, seed: int) -> _Proj
     rows = presence.shape[0]
     emphasis = base * (1 + np.log((1 + rows) / (1 + presence.sum(axis=0))))
     texts = _unit_rows(presence, emphasis)
-    dimensions = max(1, min(_DIMENSIONS, rows // 10, presence.shape[1]))
+    dimensions = max(1, min(EMBEDDING_DIMENSIONS, rows // 10, presence.shape[1]))
     axes = randomized_svd(texts, dimensions, n_iter=4, random_state=seed % 2**32)[2].T
     projected = texts @ axes
     # Texts that are all alike have no spread to stretch.
-    stretch = np.sqrt(_EMBEDDING_VARIANCE / max(projected.var(axis=0).sum(), 1e-3))
+    stretch = np.sqrt(EMBEDDING_VARIANCE / max(projected.var(axis=0).sum(), 1e-3))
     return _Projection(emphasis, axes * stretch, -projected.mean(axis=0) * stretch)
 
 

@@ -1,5 +1,8 @@
 """Training as the commands show it: what was read, how far it has come, and what came of it."""
 
+import shutil
+from dataclasses import replace
+
 import click
 
 from truthserum.bundle import REPORT_FILE
@@ -10,6 +13,7 @@ from truthserum_training.fitting import fit
 from truthserum_training.options import Options
 from truthserum_training.progress import on_standard_error
 from truthserum_training.report import render
+from truthserum_training.report.pseudo_labels import trial_sentence
 
 
 def train_and_publish(dataset: Dataset, options: Options, repository: Repository, name: str) -> None:
@@ -20,13 +24,28 @@ def train_and_publish(dataset: Dataset, options: Options, repository: Repository
     read = f"{len(dataset.labels):,} labelled rows{unlabeled}, {len(dataset.schema.classes)} classes."
     for line in [read, *describe_columns(dataset.schema), *dataset.notices]:
         click.echo(line, err=True)
+    checkpoints = repository.root / name / f".checkpoints-{dataset.data_hash[:12]}"
+    if checkpoints.exists():
+        click.echo(
+            f"A stopped run left checkpoints in {checkpoints}: the same options go on from them.", err=True
+        )
+    options = replace(options, networks=replace(options.networks, checkpoints=checkpoints))
     with on_standard_error() as progress:
         bundle = fit(dataset, options, progress).bundle
     manifest = bundle.manifest
     version = repository.publish(name, bundle, render(name, manifest))
+    shutil.rmtree(checkpoints, ignore_errors=True)
     for notice in manifest.notices[len(dataset.notices) :]:
         click.echo(notice, err=True)
-    if manifest.figures is not None:
+    if manifest.pseudo_labels is not None:
+        click.echo(f"\n{trial_sentence(manifest.pseudo_labels)}")
+    if manifest.figures is None:
+        click.echo(
+            "With no true labels the rules are unguarded, there is no verdict, "
+            f"and {manifest.policy} decides.",
+            err=True,
+        )
+    else:
         click.echo(f"\n{summary(manifest.figures)}\n")
     click.echo(f"Model:  {name}:{version}")
     click.echo(f"Report: {repository.folder(name, version) / REPORT_FILE}")

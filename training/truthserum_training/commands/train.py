@@ -16,10 +16,13 @@ from truthserum.repository import Repository, check_name
 from truthserum.rules import POLICIES, Policy
 from truthserum.schema import KINDS, Kind
 from truthserum.tables import ReadOptions, read_table
+from truthserum_training.columns.inference import IMAGE_SIDE
 from truthserum_training.commands.publishing import train_and_publish
+from truthserum_training.commands.semi_supervised import semi_supervised_options
 from truthserum_training.dataset import prepare
 from truthserum_training.options import Options
 from truthserum_training.panels import PANELS, Panel
+from truthserum_training.semi_supervised.settings import NetworkOptions, SemiSupervised
 
 
 def _kinds(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Kind]:
@@ -46,7 +49,10 @@ def _kinds(_context: click.Context, _option: click.Parameter, pairs: tuple[str, 
     "--policy", type=click.Choice(POLICIES), help="What gives a decision its label.  [default: verdict]"
 )
 @click.option(
-    "--unlabeled", metavar="FILE", type=TABLE_PATH, help="Rows with no target, for beliefs and UCM."
+    "--unlabeled",
+    metavar="FILE",
+    type=TABLE_PATH,
+    help="Rows with no target, for beliefs, UCM and --semi-supervised.",
 )
 @click.option(
     "--votes",
@@ -66,6 +72,13 @@ def _kinds(_context: click.Context, _option: click.Parameter, pairs: tuple[str, 
 @click.option("--keep-case", metavar="COLUMN", multiple=True, help="Tell its values apart by letter case.")
 @click.option("--as-published", is_flag=True, help="Fit the rules as the papers print them, with no guards.")
 @click.option("--seed", type=click.IntRange(0, 2**31), default=0, help="The same seed gives the same model.")
+@semi_supervised_options
+@click.option(
+    "--image-size",
+    type=click.IntRange(8, 256),
+    default=IMAGE_SIDE,
+    help="The side, in pixels, that images are scaled to.",
+)
 @cluster_option
 @table_options
 def train(
@@ -83,6 +96,9 @@ def train(
     keep_case: tuple[str, ...],
     as_published: bool,
     seed: int,
+    semi_supervised: SemiSupervised | None,
+    networks: NetworkOptions,
+    image_size: int,
     cluster: str | None,
     read_options: ReadOptions,
 ) -> None:
@@ -94,11 +110,27 @@ def train(
     # A column's own name may hold a comma.
     voters = [name for given in votes for name in ([given] if given in table.names else given.split(","))]
     dataset = prepare(
-        table, target=target, votes=voters, ignore=ignore, kinds=kinds, keep_case=keep_case, unlabeled=extra
+        table,
+        target=target,
+        votes=voters,
+        ignore=ignore,
+        kinds=kinds,
+        keep_case=keep_case,
+        unlabeled=extra,
+        find_images=semi_supervised is not None,
+        image_side=image_size,
     )
     del table, extra
     panel = panel or ("none" if target is None else "default")
-    options = Options(panel=panel, policy=policy, as_published=as_published, seed=seed, jobs=-1)
+    options = Options(
+        panel=panel,
+        policy=policy,
+        as_published=as_published,
+        semi_supervised=semi_supervised,
+        networks=networks,
+        seed=seed,
+        jobs=-1,
+    )
     with nullcontext() if cluster is None else _fitting_on(cluster):
         train_and_publish(dataset, options, repository, name)
     click.echo(f"Next:   {shlex.join(['truthserum', 'serve', '--models', str(repository.root)])}")

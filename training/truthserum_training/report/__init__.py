@@ -9,6 +9,7 @@ from truthserum.manifest import Manifest
 from truthserum.rules import RULE_TITLES
 from truthserum.schema import Schema
 from truthserum_training.evaluation import wording
+from truthserum_training.report.pseudo_labels import trial_sentence
 
 _TEMPLATES = Environment(
     loader=PackageLoader(__name__),
@@ -29,6 +30,7 @@ _TEMPLATES.globals.update(
     significance=SIGNIFICANCE,
     subsets=wording.subsets,
     titles=RULE_TITLES,
+    trial_sentence=trial_sentence,
 )
 
 

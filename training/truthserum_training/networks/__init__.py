@@ -1,0 +1,1 @@
+"""The networks of image and text columns. Only this package imports PyTorch, from the `networks` extra."""
