@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from truthserum.bundle import Bundle
 from truthserum.cluster import connected
@@ -17,9 +17,6 @@ from truthserum.scoring import Scored, score
 from truthserum.tables import ReadOptions
 from truthserum.tables.partitions import Part, parts_of
 from truthserum.tables.reader import format_of, read_part
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 _PARTS_FOR_A_THREAD = 2
 """Asked for ahead of the writer: enough to keep workers busy, and a bound on the answers that wait."""
@@ -41,7 +38,7 @@ def score_on_cluster(address: str, bundle: Bundle, data: Path, options: ReadOpti
             raise TruthSerumError(f"The cluster at {address} gave the work up: {error}") from error
 
 
-def _in_order(client: "Client", bundle: Bundle, data: Path, options: ReadOptions) -> Generator[Scored]:
+def _in_order(client: Any, bundle: Bundle, data: Path, options: ReadOptions) -> Generator[Scored]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         # As a task, the bundle stays with the scheduler. Scattered, it would be lost with its worker.

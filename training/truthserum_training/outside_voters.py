@@ -19,7 +19,8 @@ def fit_vote_tables(votes: Integers, labels: Integers, classes: int) -> Floats:
     )
     likelihood = confusion / confusion.sum(axis=1, keepdims=True)
     tables = np.concatenate([likelihood, np.ones((votes.shape[1], 1, classes))], axis=1)
-    return (tables / tables.sum(axis=2, keepdims=True)).astype(np.float32)
+    scaled: Floats = tables / tables.sum(axis=2, keepdims=True)
+    return scaled.astype(np.float32)
 
 
 def vote_probabilities(tables: Floats, votes: Integers) -> Floats:

@@ -17,11 +17,12 @@ from truthserum.cells.numbers import read_number
 from truthserum.cells.words import Lookup, key_of, spelling_of, text_of
 from truthserum.errors import InputError, LimitError
 from truthserum.faults import Faults
-from truthserum.limits import MAX_CELLS, MAX_CLASSES
+from truthserum.limits import MAX_CLASSES
 from truthserum.rules.majority import ABSTAIN
 from truthserum.schema import ClassFinder
 from truthserum.tables import Table
 
+_MOST_SHARES = 25_000_000
 _EXPECTED = re.compile(r"expected[ _](.+)", re.IGNORECASE)
 _Value = TypeVar("_Value")
 
@@ -52,8 +53,10 @@ def read_votes(table: Table, columns: VoteColumns, labels: Sequence[str] = ()) -
     item, voter, vote = (_resolve(table, getattr(columns, role), role) for role in ("item", "voter", "vote"))
     agreement, expected = _belief_columns(table, columns)
     labels = _labels(_read(table, vote, spelling_of), labels, list(expected), table.source)
-    if len(table) * len(labels) > MAX_CELLS:
-        raise LimitError(f"Votes times labels are over the limit of {MAX_CELLS:,}: split the file by item.")
+    if len(table) * len(labels) > _MOST_SHARES:
+        raise LimitError(
+            f"Votes times labels are over the limit of {_MOST_SHARES:,}: split the file by item."
+        )
     finder, positions = ClassFinder(labels), dict[str, int]()
     items = np.array([positions.setdefault(name, len(positions)) for name in _read(table, item, _name)])
     shares = np.full((len(table), len(labels)), np.nan)

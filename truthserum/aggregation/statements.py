@@ -78,17 +78,19 @@ def _expected_shares(statements: Statements) -> Floats:
 def _check(statements: Statements) -> None:
     faults, labels, expected = Faults(), statements.labels, statements.expected
 
+    def add(entry: int, column: str, cause: str) -> None:
+        row, place = statements.locate(entry)
+        faults.add(row, column, f"{place}: {cause}.")
+
     def refuse(wrong: Flags, column: str, cause: Callable[[int], str]) -> None:
         for entry in np.flatnonzero(wrong).tolist():
-            row, place = statements.locate(entry)
-            faults.add(row, column, f"{place}: {cause(entry)}.")
+            add(entry, column, cause(entry))
 
     voted = statements.votes != ABSTAIN
     agrees, stated = ~np.isnan(statements.agreement), (~np.isnan(expected)).sum(axis=1)
     for column, shares in (("agreement", statements.agreement[:, None]), ("expected", expected)):
-        outside = (shares < 0) | (shares > 1)
-        found = shares[np.arange(len(shares)), outside.argmax(axis=1)]
-        refuse(outside.any(axis=1), column, lambda entry, found=found: _out_of_range(found[entry]))
+        for entry, label in np.argwhere((shares < 0) | (shares > 1)):
+            add(int(entry), column, _out_of_range(shares[entry, label]))
     faults.check()
 
     refuse(
