@@ -97,10 +97,10 @@ def _measure(server: Server, rows: Rows, scratch: Path, seconds: int) -> dict[Lo
     with servers.running(server, scratch) as running, ThreadPoolExecutor() as background:
         load = partial(_load, server, running, rows)
         # A first second lets BentoML tune its batches, and fills everyone's caches.
-        load(CROWD, 1)
-        figures = {CROWD: load(CROWD, seconds)}
-        load(ALONE, 1)
-        figures[ALONE] = load(ALONE, seconds)
+        figures = {}
+        for single_rows in (ALONE, CROWD):
+            load(single_rows, 1)
+            figures[single_rows] = load(single_rows, seconds)
         whole = {"start": running.start_seconds, "memory": running.megabytes()}
         whole["agreement"] = _agreement(server, running, rows)
         figures[BULK] = load(BULK, 2 * seconds)

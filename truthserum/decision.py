@@ -116,7 +116,10 @@ def spell_out(
 
 def named(positions: Integers, classes: Sequence[str]) -> Any:
     """Lists of labels in the shape of `positions`, with None for -1: an abstention, nobody or Unknown."""
-    return np.array([*classes, None], dtype=object)[positions].tolist()
+    names = [*classes, None]
+    if positions.ndim == 1:
+        return [names[position] for position in positions.tolist()]
+    return np.array(names, dtype=object).take(positions).tolist()
 
 
 def _by_class(values: Floats, classes: Sequence[str]) -> list[dict[str, float]]:

@@ -62,9 +62,8 @@ def explain(decision: Decision, grounds: Grounds) -> Explanation:
     checks = zip(grounds.guards.items(), grounds.margins, grounds.strengths, strict=True)
     return Explanation(
         summary=" ".join([_on_the_vote(decision, grounds), *_on_the_answer(decision, contributions)]),
-        # Rows decided together are padded to one width, which may pass this row's voters.
-        votes=dict(zip(grounds.voters, grounds.votes, strict=False)),
-        beliefs=dict(zip(grounds.voters, grounds.beliefs, strict=False)),
+        votes=dict(zip(grounds.voters, grounds.votes, strict=True)),
+        beliefs=dict(zip(grounds.voters, grounds.beliefs, strict=True)),
         guards={
             rule: _check(guard, margin, strength, allowed=rule in decision.overturned_by)
             for (rule, guard), margin, strength in checks

@@ -52,7 +52,7 @@ def panel_input(encoded: Encoded, column_graphs: Mapping[str, Graph], classes: i
         results = [graph.run(["features", "probabilities"], {"cell": cell}) for cell in encoded.cells[column]]
         features.append(np.array([embedding for embedding, _ in results]))
         probabilities[:, position] = [head for _, head in results]
-    joined = np.hstack(features)
+    joined = np.hstack(features) if column_graphs else encoded.features
     # A panel of outside voters may have no features, and operators refuse an empty axis.
     padded = joined if joined.shape[1] else np.zeros((len(encoded), 1), dtype=np.float32)
     return PanelInput(padded, encoded.votes, probabilities)

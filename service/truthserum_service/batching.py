@@ -22,17 +22,32 @@ class Batcher(Generic[Job, Result]):
     ) -> None:
         self._work = work
         self._capacity = capacity
+        self._arriving: list[tuple[Job, int, asyncio.Future[Result]]] = []
         self._waiting: SimpleQueue[tuple[Job, int, asyncio.Future[Result]] | None] = SimpleQueue()
         threading.Thread(target=self._run, name=name, daemon=True).start()
 
     def submit(self, job: Job, size: int = 1) -> asyncio.Future[Result]:
         """A job that is cancelled while it waits is never run."""
-        future = asyncio.get_running_loop().create_future()
-        self._waiting.put((job, size, future))
+        loop = asyncio.get_running_loop()
+        if not self._arriving:
+            loop.call_soon(self._hand_over, 0)
+        self._arriving.append((job, size, future := loop.create_future()))
         return future
 
     def close(self) -> None:
         self._waiting.put(None)
+
+    def _hand_over(self, seen: int) -> None:
+        """Let the event loop first read the requests that are already at its sockets.
+
+        Woken at once, the thread would run a batch for the first alone, and fight the loop for the GIL.
+        """
+        if len(self._arriving) > seen and sum(size for _, size, _ in self._arriving) < self._capacity:
+            asyncio.get_running_loop().call_soon(self._hand_over, len(self._arriving))
+            return
+        for waiting in self._arriving:
+            self._waiting.put(waiting)
+        self._arriving.clear()
 
     def _run(self) -> None:
         while self._run_batch():

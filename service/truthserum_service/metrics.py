@@ -1,17 +1,17 @@
 """Prometheus metrics. No label takes its value from a request, so callers cannot add series."""
 
 import os
-from collections import Counter as Tally
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import groupby
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from truthserum.rules import OVERTURNERS
-from truthserum_service.audit.writing import Entry
+from truthserum.rules import OVERTURNERS, Overturner
+from truthserum_service.audit.writing import Entry, Source
 from truthserum_service.registry import Registry
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
@@ -43,7 +43,13 @@ class Metrics:
             "truthserum_commit_decisions", "Decisions in one commit.", buckets=_ROWS, registry=own
         )
         self._requests, self._errors = cache(requests.labels), errors.labels
-        self._decisions, self._overturns = cache(decisions.labels), cache(overturns.labels)
+
+        @cache
+        def of_source(source: Source) -> tuple[Counter, dict[Overturner, Counter]]:
+            labels = (source.model or "", source.version or "")
+            return decisions.labels(*labels), {by: overturns.labels(*labels, by) for by in OVERTURNERS}
+
+        self._of_source = of_source
         self._reported = own
         if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
             self._reported = CollectorRegistry()
@@ -57,13 +63,14 @@ class Metrics:
 
     def count_commit(self, entries: Sequence[Entry]) -> None:
         self._commits.observe(sum(len(entry.rows) for entry in entries))
-        for source in {entry.source for entry in entries}:
-            own = [entry for entry in entries if entry.source == source]
-            labels = (source.model or "", source.version or "")
-            self._decisions(*labels).inc(sum(len(entry.rows) for entry in own))
-            overturns = Tally(by for entry in own for by in entry.overturns)
-            for by in OVERTURNERS:
-                self._overturns(*labels, by).inc(overturns[by])
+        for source, own in groupby(entries, lambda entry: entry.source):
+            decisions, overturns = self._of_source(source)
+            rows = 0
+            for entry in own:
+                rows += len(entry.rows)
+                for by in entry.overturns:
+                    overturns[by].inc()
+            decisions.inc(rows)
 
     def render(self) -> bytes:
         return generate_latest(self._reported)

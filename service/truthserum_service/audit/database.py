@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, inspect, make_url
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.pool import PoolProxiedConnection
 
 from truthserum.arrays import in_chunks
 from truthserum.errors import InputError
@@ -130,6 +131,14 @@ class Sqlite(Database):
         event.listen(self._engine, "connect", self._configure)
         # SQLite has one writer at a time, and waits for its turn by sleeping.
         self._writers = threading.Lock()
+        self._kept: PoolProxiedConnection | None = None
+
+    def close(self) -> None:
+        with self._writers:
+            if self._kept is not None:
+                self._kept.close()
+                self._kept = None
+        super().close()
 
     def insert(self, table: Table) -> sqlite.Insert:
         return sqlite.insert(table)
@@ -145,8 +154,9 @@ class Sqlite(Database):
             return
         self.migrate()
         try:
-            with self._writers, closing(self._engine.raw_connection()) as pooled:
-                _insert_all(pooled.driver_connection, table, rows)
+            with self._writers:
+                self._kept = self._kept or self._engine.raw_connection()
+                _insert_all(self._kept.driver_connection, table, rows)
         except self._failures as error:
             raise _store_error(error) from error
 

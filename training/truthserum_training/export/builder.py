@@ -68,7 +68,7 @@ class GraphBuilder:
         return self.op("Gemm", value, floats(weights), floats(offsets))
 
     def with_ones(self, value: str, dtype: DTypeLike) -> str:
-        """A last column of ones. A wide product that takes its offsets so runs faster than Gemm does."""
+        """A last column of ones, through which a wide product adds its offsets faster than `affine` does."""
         return self.op("Pad", value, integers([0, 0, 0, 1]), np.ones((), dtype))
 
     def include(self, model: onnx.ModelProto, value: str) -> list[str]:

@@ -1,7 +1,7 @@
 """Trees, forests and gradient boosting, as one TreeEnsembleRegressor each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ class _Tree:
     threshold: Floats
     left: Integers
     right: Integers
+    rows: Integers  # how many training rows reached the node
     values: Floats  # (nodes, targets)
     first_target: int = 0
 
@@ -36,12 +37,13 @@ def write_forest(graph: GraphBuilder, forest: Any, features: str) -> str:
             threshold=tree.threshold,
             left=tree.children_left,
             right=tree.children_right,
+            rows=tree.n_node_samples,
             values=tree.value[:, 0, 1:] if binary else tree.value[:, 0],
         )
         for tree in fitted
     ]
     # Whole votes add up exactly, so dividing last keeps a tie a tie.
-    sums = _write_sum(graph, trees, features, targets=trees[0].values.shape[1])
+    sums = _write_sum(graph, trees, features, width=forest.n_features_in_, targets=trees[0].values.shape[1])
     if binary:
         sums = graph.affine(sums, [[-1, 1]], [len(trees), 0])
     return graph.op("Div", sums, floats(len(trees)))
@@ -58,6 +60,7 @@ def write_boosting(graph: GraphBuilder, booster: Any, features: str) -> str:
             threshold=nodes["num_threshold"],
             left=nodes["left"],
             right=nodes["right"],
+            rows=nodes["count"],
             values=nodes["value"][:, None],
             first_target=target,
         )
@@ -65,11 +68,30 @@ def write_boosting(graph: GraphBuilder, booster: Any, features: str) -> str:
         for target, nodes in enumerate(predictor.nodes for predictor in predictors)
     ]
     targets = booster.n_trees_per_iteration_
-    sums = _write_sum(graph, trees, features, targets=targets)
+    sums = _write_sum(graph, trees, features, width=booster.n_features_in_, targets=targets)
     return write_softmax(graph, sums, np.eye(targets), booster._baseline_prediction)
 
 
-def _write_sum(graph: GraphBuilder, trees: Sequence[_Tree], features: str, *, targets: int) -> str:
+def _leaning_right(tree: _Tree, width: int) -> _Tree:
+    """The same tree over the features and then their negatives, with each busier child on the right.
+
+    onnxruntime keeps that child next to its parent in memory, so most steps need no jump.
+    """
+    turned = tree.rows[tree.left] > tree.rows[tree.right]
+    threshold = _round_down(tree.threshold)
+    return replace(
+        tree,
+        feature=tree.feature + turned * width,
+        threshold=np.where(turned, _just_below(-threshold), threshold),
+        left=np.where(turned, tree.right, tree.left),
+        right=np.where(turned, tree.left, tree.right),
+    )
+
+
+def _write_sum(
+    graph: GraphBuilder, trees: Sequence[_Tree], features: str, *, width: int, targets: int
+) -> str:
+    trees = [_leaning_right(tree, width) for tree in trees]
     sizes = [len(tree.leaf) for tree in trees]
     tree_ids = np.repeat(np.arange(len(trees)), sizes)
     node_ids = np.concatenate([np.arange(size) for size in sizes])
@@ -84,14 +106,14 @@ def _write_sum(graph: GraphBuilder, trees: Sequence[_Tree], features: str, *, ta
     first_targets = np.repeat([tree.first_target for tree in trees], sizes)
     return graph.op(
         "TreeEnsembleRegressor",
-        features,
+        graph.op("Concat", features, graph.op("Neg", features), axis=1),
         domain="ai.onnx.ml",
         n_targets=targets,
         nodes_treeids=tree_ids.tolist(),
         nodes_nodeids=node_ids.tolist(),
         nodes_modes=np.where(leaf, b"LEAF", b"BRANCH_LEQ").tolist(),
         nodes_featureids=at_branches("feature").tolist(),
-        nodes_values=_round_down(at_branches("threshold")).tolist(),
+        nodes_values=at_branches("threshold").tolist(),
         nodes_truenodeids=at_branches("left").tolist(),
         nodes_falsenodeids=at_branches("right").tolist(),
         target_treeids=tree_ids[nodes].tolist(),
@@ -104,4 +126,9 @@ def _write_sum(graph: GraphBuilder, trees: Sequence[_Tree], features: str, *, ta
 def _round_down(thresholds: Floats) -> Floats:
     """The float32 thresholds that split float32 features exactly as these do."""
     rounded = floats(thresholds)
-    return np.where(rounded > thresholds, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+    return np.where(rounded > thresholds, _just_below(rounded), rounded)
+
+
+def _just_below(values: Floats) -> Floats:
+    below: Floats = np.nextafter(values, np.float32(-np.inf))
+    return below
