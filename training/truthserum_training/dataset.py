@@ -212,7 +212,8 @@ def _dataset(
 def _texts(encoder: Encoder, tables: Sequence[Table], known: Flags) -> dict[str, list[str]]:
     names = [column.name for column in encoder.schema.columns if column.kind == "text"]
     texts: dict[str, list[str]] = {name: [] for name in names}
-    for table, rows in zip(tables, [np.argsort(~known, kind="stable"), slice(None)], strict=False):
+    orders: list[Integers | slice] = [np.argsort(~known, kind="stable"), slice(None)]
+    for table, rows in zip(tables, orders, strict=False):
         found = encoder.positions_in(table)
         for name in names:
             texts[name] += map(filled_text, table.columns[found[name]][rows].tolist())

@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import cast
 
 import click
 from joblib import parallel_config
@@ -31,7 +30,7 @@ def _kinds(_context: click.Context, _option: click.Parameter, pairs: tuple[str, 
         column, equals, kind = pair.rpartition("=")
         if not equals or kind not in KINDS:
             raise click.BadParameter(f"write COLUMN=KIND, where KIND is one of {', '.join(KINDS)}.")
-        kinds[column] = cast(Kind, kind)
+        kinds[column] = kind
     return kinds
 
 

@@ -58,7 +58,7 @@ class Training:
     ) -> None:
         self.views, self.recipe, self.steps = views, recipe, steps
         self.network = network.to(views.device).train()
-        self.averaged = deepcopy(self.network).eval().requires_grad_(False)
+        self.averaged: Network = deepcopy(self.network).eval().requires_grad_(False)
         self._optimiser = torch.optim.AdamW(self.network.parameter_groups(), fused=True)
         self._rates = [group["lr"] for group in self._optimiser.param_groups]
         self._labels, self._unlabeled, self._settler, self._seed = labels, unlabeled, settler, seed

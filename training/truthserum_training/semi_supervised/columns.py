@@ -74,7 +74,8 @@ def _train(
         method = "by MixMatch"
     else:
         graph, tokenizer = learn_texts([dataset.texts[name][row] for row in rows], lesson)
-        files = {(file := f"tokenizer-{dataset.schema.names.index(name) + 1}.json"): tokenizer}
+        file = f"column-{list(dataset.encoded.cells).index(name) + 1}.tokenizer.json"
+        files[file] = tokenizer
         dataset = _tokenized(dataset, name, file, tokenizer)
         views = "back-translation" if lesson.settings.translators else "word edits"
         method = f"by MixText, with views by {views}"
