@@ -1,6 +1,6 @@
 """A typed client for a truthserum server."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any, Self, TypeVar, cast
@@ -26,7 +26,7 @@ from truthserum.messages import (
 from truthserum.rules import Overturner, Rule
 
 Reply = TypeVar("Reply")
-_adapter = cache(TypeAdapter)
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class ServerError(TruthSerumError):

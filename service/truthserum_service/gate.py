@@ -34,7 +34,7 @@ def error_response(
         "The audit store is unavailable: see the log." if isinstance(error, StoreError) else error.message
     )
     if is_page(scope):
-        response = error_page(error.status, message)
+        response: Response = error_page(error.status, message)
     else:
         response = json_reply(
             ErrorReply(message, error.code, list(error.details[:MAX_DETAILS])), error.status

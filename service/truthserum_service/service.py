@@ -2,8 +2,10 @@
 
 import asyncio
 import threading
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Protocol
 
 from anyio.to_thread import run_sync
@@ -72,8 +74,13 @@ class Service:
         self.database = open_database(settings.audit_url)
         self.metrics = Metrics(self.models)
         self._recorder = Recorder(self.database)
-        self._small = Batcher("small requests", self._decide_and_record, capacity=_BATCH_ROWS)
-        self._large = Batcher("large requests", self._decide_and_record, capacity=_BATCH_ROWS)
+        self._small: Batcher[_Job, Answer | None] = Batcher(
+            "small requests", lambda jobs: self._record(_decide(jobs)), capacity=_BATCH_ROWS
+        )
+        self._large: Batcher[_Job, Entry] = Batcher("large requests", _decide, capacity=_BATCH_ROWS)
+        self._large_commits: Batcher[Entry, Answer | None] = Batcher(
+            "large commits", self._record, capacity=_BATCH_ROWS
+        )
         self._checks = Batcher("store checks", self._check_store, capacity=settings.max_requests)
         self._closed = threading.Event()
 
@@ -88,7 +95,7 @@ class Service:
 
     def close(self) -> None:
         self._closed.set()
-        for batcher in (self._small, self._large, self._checks):
+        for batcher in (self._small, self._large, self._large_commits, self._checks):
             batcher.close()
         self.database.close()
 
@@ -112,9 +119,8 @@ class Service:
         self.check_rows(rows)
         if question.refs is not None and len(question.refs) != rows:
             raise InputError(f"There are {len(question.refs)} refs for {rows} rows: give one for each row.")
-        batcher = self._large if rows > SMALL_REQUEST_ROWS or decider.slow else self._small
         # Few requests are repeats, so a key is claimed with the write, and only looked up if that fails.
-        while (answer := await batcher.submit((decider, question), rows)) is None:
+        while (answer := await self._attempt(decider, question)) is None:
             if question.claim and (first := await self._first_answer(question.claim)):
                 return first
         return answer
@@ -136,28 +142,25 @@ class Service:
         first = await run_sync(first_answer, self.database, claim)
         return first and Answer(*first, replayed=True)
 
-    def _decide_and_record(self, jobs: list[_Job]) -> list[Answer | Exception | None]:
-        """One run of each model and one commit. None marks a request whose idempotency key is taken."""
-        results: dict[int, Entry | Exception] = {}
-        for decider in {decider for decider, _ in jobs}:
-            own = [position for position, job in enumerate(jobs) if job[0] is decider]
-            results.update(zip(own, _entries(decider, [jobs[position][1] for position in own]), strict=True))
-        answers: list[Answer | Exception | None] = [None] * len(jobs)
-        entries = {}
-        for position, result in results.items():
-            if isinstance(result, Entry):
-                entries[position] = result
-            else:
-                answers[position] = result
-        if not entries:
-            return answers
-        kept = self._recorder.record(list(entries.values()))
-        recorded = {
-            position: entry for (position, entry), keep in zip(entries.items(), kept, strict=True) if keep
-        }
-        self.metrics.count_commit(list(recorded.values()))
-        for position, entry in recorded.items():
-            answers[position] = Answer(entry.source, entry.decisions)
+    async def _attempt(self, decider: Decider, question: Question) -> Answer | None:
+        """None if the request's idempotency key is taken."""
+        job, rows = (decider, question), len(question.rows)
+        if rows <= SMALL_REQUEST_ROWS and not decider.slow:
+            return await self._small.submit(job, rows)
+        # A large commit takes long enough to be worth a thread of its own, while the next request is decided.
+        return await self._large_commits.submit(await self._large.submit(job, rows), rows)
+
+    def _record(self, results: Sequence[Entry | Exception]) -> list[Answer | Exception | None]:
+        """Commit the entries at once. Errors pass through."""
+        answers: list[Answer | Exception | None] = [
+            None if isinstance(result, Entry) else result for result in results
+        ]
+        entries = {position: result for position, result in enumerate(results) if isinstance(result, Entry)}
+        if entries:
+            recorded = dict(compress(entries.items(), self._recorder.record(list(entries.values()))))
+            self.metrics.count_commit(list(recorded.values()))
+            for position, entry in recorded.items():
+                answers[position] = Answer(entry.source, entry.decisions)
         return answers
 
     def _check_store(self, probes: list[None]) -> list[None]:
@@ -173,6 +176,17 @@ class Service:
             self.models.refresh()
         except Exception as error:
             log.error("repository_unreadable", error)
+
+
+def _decide(jobs: Sequence[_Job]) -> list[Entry | Exception]:
+    """One run of each decider."""
+    positions = defaultdict(list)
+    for position, (decider, _) in enumerate(jobs):
+        positions[decider].append(position)
+    results: dict[int, Entry | Exception] = {}
+    for decider, own in positions.items():
+        results.update(zip(own, _entries(decider, [jobs[position][1] for position in own]), strict=True))
+    return [results[position] for position in range(len(jobs))]
 
 
 def _entries(decider: Decider, questions: Sequence[Question]) -> list[Entry | Exception]:

@@ -18,7 +18,8 @@ def backing(count: Tally) -> Floats:
     """(rows, voters): 1 for a voter that backed the runner-up, -1 for the majority, else 0."""
     for_runner_up = (count.votes == count.runner_up[:, None]) & (count.runner_up[:, None] != NOBODY)
     for_majority = count.votes == count.majority[:, None]
-    return np.subtract(for_runner_up, for_majority, dtype=np.float32)
+    sides: Floats = np.subtract(for_runner_up, for_majority, dtype=np.float32)
+    return sides
 
 
 def switch_probability(count: Tally, switch_output: Floats) -> Floats:

@@ -39,7 +39,8 @@ def prior(votes: Integers, expected: Floats) -> Floats:
     voted = votes != ABSTAIN
     cast = voted.sum(axis=1, keepdims=True)
     total = np.einsum("rvc,rv->rc", expected, voted.astype(np.float64))
-    return np.where(cast > 0, total / np.maximum(cast, 1), 1 / expected.shape[2])
+    mean: Floats = np.where(cast > 0, total / np.maximum(cast, 1), 1 / expected.shape[2])
+    return mean
 
 
 def propose(count: Tally, prior: Floats) -> Proposal:

@@ -1,6 +1,6 @@
 """Finding records."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
@@ -35,7 +35,7 @@ Part = TypeVar("Part")
 Condition = ColumnElement[bool]
 
 _BATCH_ROWS = 1000
-_adapter = cache(TypeAdapter)
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 _ORIGIN = (sources.c.kind, sources.c.model, sources.c.version, sources.c.bundle_hash)
 _RECORDS = select(
     *decisions.c["id", "source", "key_name", "input", "decision", "grounds"],

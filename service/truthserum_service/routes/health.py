@@ -9,7 +9,7 @@ from truthserum_service.routes.plumbing import ERRORS, TheService, needs
 
 router = APIRouter(tags=["Operate"], responses=ERRORS)
 
-OPEN = {"security": []}
+OPEN: dict[str, object] = {"security": []}
 
 
 @router.get("/health/live", openapi_extra=OPEN)

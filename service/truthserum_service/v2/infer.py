@@ -35,7 +35,7 @@ def wanted_outputs(request: InferRequest, classes: Sequence[str]) -> dict[str, b
     for output in request.outputs or ():
         if output.name not in known:
             raise InputError(f"There is no output {shown(output.name)}: the model's metadata lists them.")
-        own = output.parameters and output.parameters.binary_data
+        own = output.parameters.binary_data if output.parameters else None
         wanted[output.name] = binary if own is None else own
     return wanted or dict.fromkeys(known, binary)
 

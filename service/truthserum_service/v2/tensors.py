@@ -56,7 +56,7 @@ def to_binary(values: Sequence[Any], datatype: Datatype) -> bytes:
 
 def _cells(inputs: Sequence[InputTensor], binary: memoryview) -> list[list[Any]]:
     """Each tensor's values, row by row. Binary data follows the JSON, in the order of the inputs."""
-    sizes = [tensor.parameters and tensor.parameters.binary_data_size for tensor in inputs]
+    sizes = [tensor.parameters.binary_data_size if tensor.parameters else None for tensor in inputs]
     if (declared := sum(size or 0 for size in sizes)) != len(binary):
         raise InputError(
             f"The inputs declare {declared} bytes of binary data, and {len(binary)} follow the JSON."
