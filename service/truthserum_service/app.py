@@ -9,6 +9,7 @@ from typing import Any
 from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
@@ -35,6 +36,10 @@ class _App(FastAPI):
         super().__init__(**options)
         self.state.service, self._gate = service, Gate(service)
         self._direct = {route.path: route for route in self.routes if isinstance(route, DirectRoute)}
+        for route in self.routes:
+            if isinstance(route, APIRoute):
+                # Clients generated from the OpenAPI document name their methods by this.
+                route.operation_id = route.name
         self.add_middleware(lambda app: partial(self._gate.admit, app))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,11 +1,42 @@
+import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.service.servers import applications, in_process
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+PINNED = Path(__file__).with_name("openapi.json")
+
+
+def contract(part):
+    """The document without its wording, which any release may change."""
+    if isinstance(part, list):
+        return list(map(contract, part))
+    if not isinstance(part, dict):
+        return part
+    return {
+        name: contract(inner)
+        for name, inner in part.items()
+        if not (name in ("description", "summary", "title") and isinstance(inner, str))
+    }
+
+
+def test_the_openapi_document_is_the_pinned_one(api, tmp_path):
+    document = api.read("/openapi.json")
+    del document["info"]
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            for content in operation.get("requestBody", {}).get("content", {}).values():
+                del content["example"]
+    (found := tmp_path / PINNED.name).write_text(
+        json.dumps(contract(document), indent=1, sort_keys=True) + "\n"
+    )
+    assert json.loads(found.read_text()) == json.loads(PINNED.read_text()), (
+        f"The API has changed. If every program written against it still works, copy {found} to {PINNED}."
+    )
 
 
 @pytest.mark.slow
