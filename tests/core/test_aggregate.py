@@ -1,5 +1,6 @@
 import csv
 import io
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -128,3 +129,10 @@ def test_a_bad_vote_is_refused_by_line(aggregate, row, cause):
 )
 def test_a_file_that_cannot_be_decided_says_why(aggregate, text, cause):
     assert cause in aggregate(text, succeeds=False).stderr
+
+
+def test_the_example_in_the_docs_is_what_the_command_prints(aggregate):
+    page = (Path(__file__).parents[2] / "docs" / "juries.md").read_text(encoding="utf-8")
+    result = aggregate(page.split("```csv\n")[1].split("```")[0])
+    assert result.stdout in page
+    assert result.stderr.split("\n", 1)[1] in page
