@@ -42,7 +42,7 @@ def _kinds(_context: click.Context, _option: click.Parameter, pairs: tuple[str, 
 @click.option(
     "--panel",
     type=click.Choice(PANELS),
-    help="Which voters to fit.  [default: default; with no target, none]",
+    help="Which voters to fit.  [default: default; with no target or only votes, none]",
 )
 @click.option(
     "--policy", type=click.Choice(POLICIES), help="What gives a decision its label.  [default: verdict]"
@@ -120,7 +120,10 @@ def train(
         image_side=image_size,
     )
     del table, extra
-    panel = panel or ("none" if target is None else "default")
+    only_votes = len(dataset.schema.outside_voters) == len(dataset.schema.columns)
+    if only_votes and panel not in (None, "none"):
+        raise click.UsageError(f"--panel {panel} has no column to learn from: only votes are left.")
+    panel = panel or ("none" if target is None or only_votes else "default")
     options = Options(
         panel=panel,
         policy=policy,

@@ -28,6 +28,8 @@ MIXTEXT = Recipe(
 MOST_TOKENS = 128
 _HEAD_WIDTH = 128
 _PADDING = -1
+_RATE_TIMES_WIDTH = 0.012
+"""A narrow encoder needs longer strides. This gives MiniLM about 3e-5."""
 
 
 def pretrained(kind: Any, name: str, flag: str) -> tuple[Any, Any]:
@@ -74,8 +76,9 @@ class TextNetwork(Network):
         return (states * present[:, :, None]).sum(dim=1) / present.sum(dim=1, keepdim=True)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
+        rate = _RATE_TIMES_WIDTH / self.encoder.config.hidden_size
         return [
-            {"params": [part for part in self.encoder.parameters() if part.requires_grad], "lr": 3e-5},
+            {"params": [part for part in self.encoder.parameters() if part.requires_grad], "lr": rate},
             {"params": list(self.head.parameters()), "lr": 1e-3},
         ]
 
