@@ -64,3 +64,11 @@ def test_a_crowd_of_rare_voters_counts_as_the_independent_voters_that_they_are()
     # Five votes to a row would start each at 0.2, which is too few rows to leave.
     assert weights.min() > 0.5
     assert np.ptp(weights) < 0.1
+
+
+def test_no_panel_is_fitted_where_there_is_nothing_but_votes(tmp_path):
+    model = train(tmp_path, judged(40), "--target", "truth", "--ignore", "length")
+    assert model.voters == list(JURY)
+    flags = ["--target", "truth", "--votes", ",".join(JURY), "--ignore", "length", "--panel", "ucm"]
+    refused = run("train", tmp_path / "jury.csv", *flags, "--name", "x", "--models", tmp_path, succeeds=False)
+    assert "--panel ucm" in refused.stderr
