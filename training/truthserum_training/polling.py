@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -101,6 +101,10 @@ class _Plan:
     in_sample: Integers
     pseudo_labels: Integers
 
+    def lesson(self) -> tuple[bytes, bytes]:
+        """Equal for rounds that learn the same, and so can share a fit."""
+        return self.training.tobytes(), self.pseudo_labels.tobytes()
+
 
 @dataclass(frozen=True)
 class _Fit:
@@ -126,11 +130,12 @@ def poll_in_rounds(
             rows.rounds, rows.pseudo_labels, fillvalue=rows.labels[:0]
         )
     ]
-    tasks = [delayed(_fit)(member, rows, plan, seed) for member in panel for plan in plans]
+    alike = [list(group) for _, group in groupby(plans, key=_Plan.lesson)]
+    tasks = [delayed(_fit)(member, rows, group, seed) for member in panel for group in alike]
     done: list[_Fit] = []
-    for fit in Parallel(n_jobs=jobs, return_as="generator", batch_size=1)(tasks):
-        done.append(fit)
-        on_fit(len(done), len(tasks))
+    for number, fits in enumerate(Parallel(n_jobs=jobs, return_as="generator", batch_size=1)(tasks), 1):
+        done += fits
+        on_fit(number, len(tasks))
     by_plan = [done[position :: len(plans)] for position in range(len(plans))]
 
     panels, rounds = [], []
@@ -150,8 +155,8 @@ def poll_in_rounds(
     return panels[0], rounds[0], rounds[1:]
 
 
-def _fit(member: Member, rows: Rows, plan: _Plan, seed: int) -> _Fit:
-    features = rows.labelled.features
+def _fit(member: Member, rows: Rows, alike: Sequence[_Plan], seed: int) -> list[_Fit]:
+    features, plan = rows.labelled.features, alike[0]
     voter = fit_voter(
         member,
         np.concatenate([features[plan.training], rows.unlabeled.features[: len(plan.pseudo_labels)]]),
@@ -159,13 +164,10 @@ def _fit(member: Member, rows: Rows, plan: _Plan, seed: int) -> _Fit:
         classes=rows.classes,
         seed=seed,
     )
-    return _Fit(
-        # A fold's estimator is not asked again, and a forest is large to send back.
-        voter=replace(voter, estimator=None) if len(plan.held_out) else voter,
-        held_out=voter.opinion(features[plan.held_out]),
-        unlabeled=voter.opinion(rows.unlabeled.features),
-        in_sample=voter.opinion(features[plan.in_sample]),
-    )
+    # A fold's estimator is not asked again, and a forest is large to send back.
+    kept = replace(voter, estimator=None) if len(plan.held_out) else voter
+    unlabeled, in_sample = voter.opinion(rows.unlabeled.features), voter.opinion(features[plan.in_sample])
+    return [_Fit(kept, voter.opinion(features[own.held_out]), unlabeled, in_sample) for own in alike]
 
 
 def _round(panel: FittedPanel, fits: Sequence[_Fit], rows: Rows, plan: _Plan) -> Round:
