@@ -106,14 +106,16 @@ def taught_translator(folder, dictionary):
     sizes = {f"{half}_{name}": size for half in ("encoder", "decoder") for name, size in sizes.items()}
     tokens = {"pad_token_id": 0, "decoder_start_token_id": 0, "eos_token_id": 3, "forced_eos_token_id": 3}
     torch.manual_seed(0)
-    model = MarianMTModel(MarianConfig(vocab_size=len(WORDS), d_model=32, dropout=0.0, **sizes, **tokens))
+    config = MarianConfig(vocab_size=len(WORDS), d_model=32, dropout=0.0, init_std=0.3, **sizes, **tokens)
+    model = MarianMTModel(config)
     inputs = tokenizer(list(dictionary), return_tensors="pt")["input_ids"]
     labels = tokenizer(list(dictionary.values()), return_tensors="pt")["input_ids"][:, 1:].contiguous()
-    optimiser = torch.optim.Adam(model.parameters(), 0.005)
-    for _ in range(150):
-        model(inputs, labels=labels).loss.backward()
+    optimiser = torch.optim.Adam(model.parameters(), 0.01)
+    for _ in range(100):
+        (loss := model(inputs, labels=labels).loss).backward()
         optimiser.step()
         optimiser.zero_grad()
+    assert loss.item() < 0.01
     model.save_pretrained(folder)
     return str(folder)
 
