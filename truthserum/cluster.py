@@ -18,9 +18,7 @@ def connected(address: str) -> Iterator["Client"]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError(
-            "--cluster needs the dask extra: in the source folder, pip install '.[dask]'."
-        ) from error
+        raise InputError("--cluster needs the dask extra: run pip install 'truthserum[dask]'.") from error
     try:
         client = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
