@@ -54,14 +54,13 @@ def _scores(probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float]:
 
 def main() -> None:
     parser = parser_for("accuracy", __doc__)
-    parser.add_argument(
-        "--parts", nargs="+", choices=PARTS, default=PARTS, help="run only these; print no tables"
-    )
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="run only these")
     add_environments_option(parser)
     arguments = parser.parse_args()
     results, sets = arguments.results, arguments.sets or reporting_sets(arguments.data)
     keys = [f"{name}.{half}" for name in sets for half in range(2)]
-    parts = {*arguments.parts, "stacking"} if "deslib" in arguments.parts else arguments.parts
+    # Every table sets the default panel against something, and DESlib reads what stacking recorded.
+    parts = {"default", *arguments.parts, *(["stacking"] if "deslib" in arguments.parts else [])}
     for part in sorted(parts, key=PARTS.index):
         if all((results / part / f"{key}.json").exists() for key in keys):
             continue
@@ -76,11 +75,10 @@ def main() -> None:
             )
         else:
             _run_here(part, arguments.data, sets, results / part)
-    if arguments.parts is PARTS:
-        found = {
-            part: [json.loads((results / part / f"{key}.json").read_text()) for key in keys] for part in PARTS
-        }
-        accuracy_tables.print_all(sets, found)
+    found = {
+        part: [json.loads((results / part / f"{key}.json").read_text()) for key in keys] for part in parts
+    }
+    accuracy_tables.print_all(sets, found)
 
 
 def _run_here(part: str, data: Path, sets: list[str], results: Path) -> None:

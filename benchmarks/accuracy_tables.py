@@ -10,24 +10,32 @@ from truthserum.figures import Figures
 from truthserum.rules import OVERTURNERS, RULES
 
 PANELS = ("default", "mts", "ucm")
+PEERS = {
+    "Stacking": ("stacking", "accuracy"),
+    "KNORA-U": ("deslib", "KNORA-U"),
+    "META-DES": ("deslib", "META-DES"),
+    "AutoGluon": ("autogluon", "accuracy"),
+}
+TIMED = {"Our CPU s": "default", "AutoGluon's CPU s": "autogluon"}
 Runs = list[dict[str, Any]]
 """One result for each set and half."""
 
 
 def print_all(sets: list[str], found: dict[str, Runs]) -> None:
     printed, tested = (
-        {panel: [Figures.model_validate(run[key]) for run in found[panel]] for panel in PANELS}
+        {
+            panel: [Figures.model_validate(run[key]) for run in found[panel]]
+            for panel in PANELS
+            if panel in found
+        }
         for key in ("printed", "tested")
     )
     verdict = _column(found["default"], "accuracy")
     others = {
         "Majority": _by_set(test.rules["majority"].accuracy.value for test in tested["default"]),
         "Best voter": _by_set(map(_chosen_voter, printed["default"], tested["default"])),
-        "Stacking": _column(found["stacking"], "accuracy"),
-        "KNORA-U": _column(found["deslib"], "KNORA-U"),
-        "META-DES": _column(found["deslib"], "META-DES"),
-        "AutoGluon": _column(found["autogluon"], "accuracy"),
     }
+    others |= {name: _column(found[part], key) for name, (part, key) in PEERS.items() if part in found}
     print_table(
         f"The verdict ({percent(verdict.mean())}% right) against other methods",
         ["Method", "Accuracy", *PAIRED_HEADER],
@@ -36,15 +44,15 @@ def print_all(sets: list[str], found: dict[str, Runs]) -> None:
     _print_costs(found)
     _print_rules(tested)
     _print_honesty(printed, tested)
-    seconds = [_column(found[part], "cpu_seconds") for part in ("default", "autogluon")]
+    seconds = {title: _column(found[part], "cpu_seconds") for title, part in TIMED.items() if part in found}
     print_table(
         "Each set",
-        ["Set", "Verdict", *others, "Our CPU s", "AutoGluon's CPU s"],
+        ["Set", "Verdict", *others, *seconds],
         [
             [
                 name,
                 *(percent(column[at]) for column in (verdict, *others.values())),
-                *(f"{spent[at]:.1f}" for spent in seconds),
+                *(f"{spent[at]:.1f}" for spent in seconds.values()),
             ]
             for at, name in enumerate(sets)
         ],
@@ -57,6 +65,8 @@ def _print_costs(found: dict[str, Runs]) -> None:
         ("Log loss, against stacking", "stacking", "log_loss", ".3f"),
         ("Training CPU seconds, against AutoGluon", "autogluon", "cpu_seconds", ".1f"),
     ]:
+        if part not in found:
+            continue
         ours, theirs = _column(found["default"], key), _column(found[part], key)
         rows.append(
             [
@@ -66,7 +76,10 @@ def _print_costs(found: dict[str, Runs]) -> None:
                 f"{(ours < theirs).sum()} of {len(ours)}",
             ]
         )
-    print_table("Log loss and training time", ["Mean", "Ours", "Theirs", "Sets where ours is lower"], rows)
+    if rows:
+        print_table(
+            "Log loss and training time", ["Mean", "Ours", "Theirs", "Sets where ours is lower"], rows
+        )
 
 
 def _print_rules(tested: dict[str, list[Figures]]) -> None:
@@ -92,7 +105,7 @@ def _print_rules(tested: dict[str, list[Figures]]) -> None:
 
 def _print_honesty(printed: dict[str, list[Figures]], tested: dict[str, list[Figures]]) -> None:
     rows = []
-    for panel in PANELS:
+    for panel in printed:
         for rule in OVERTURNERS:
             said, found = (
                 [figures.rules[rule].against_majority for figures in side[panel]]
