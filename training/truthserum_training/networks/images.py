@@ -18,6 +18,7 @@ MIXMATCH = Recipe(
     temperature=0.5,
     mixing=0.75,
     unlabeled_weight=5.0,
+    ramp=4000,
     squared_error=True,
 )
 

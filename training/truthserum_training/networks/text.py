@@ -22,6 +22,7 @@ MIXTEXT = Recipe(
     temperature=0.5,
     mixing=0.75,
     unlabeled_weight=1.0,
+    ramp=400,
     squared_error=False,
 )
 

@@ -25,8 +25,9 @@ from truthserum_training.semi_supervised.pseudo_labels import Examples, Settler,
 _FEWEST_STEPS, _MOST_STEPS = 200, 20_000
 _SHORTEST_ROUND, _LONGEST_ROUND = 10, 100
 _WARM_UP = 0.05
-_RAMP = 0.4
-"""The share of the steps over which guesses come to their full weight."""
+_FEWEST_ROUNDS = 50
+_ON_LABELS_ALONE, _MOST_ON_LABELS_ALONE = 0.25, 500
+"""A run starts with this share of its steps on the labels alone: early guesses would hold it back."""
 
 _SLOWEST_AVERAGE = 0.995
 _SWITCH_SHARE = 0.1
@@ -79,7 +80,8 @@ class Training:
             for name, part in parts.items():
                 part.load_state_dict(state[name])
         one_pass = ceil(len(self._unlabeled) / self.recipe.unlabeled_batch)
-        length = min(max(one_pass, _SHORTEST_ROUND), _LONGEST_ROUND)
+        # Guesses go stale within a round, and the sooner in a short run.
+        length = max(min(one_pass, self.steps // _FEWEST_ROUNDS, _LONGEST_ROUND), _SHORTEST_ROUND)
         on_step(done, self.steps)
         for start in range(done, self.steps, length):
             steps = range(start, min(start + length, self.steps))
@@ -137,8 +139,8 @@ class Training:
         random, recipe = np.random.default_rng([self._seed, steps.start]), self.recipe
         torch.manual_seed(int(random.integers(2**63)))
         labelled = self._tensor(_batches(self._labelled, len(steps), recipe.labelled_batch, random))
-        # Before the first round the network has nothing to guess with.
-        pool = self._unlabeled if steps.start else self._unlabeled[:0]
+        guessing = steps.start >= min(_ON_LABELS_ALONE * self.steps, _MOST_ON_LABELS_ALONE)
+        pool = self._unlabeled if guessing else self._unlabeled[:0]
         drawn = _batches(pool, len(steps), recipe.unlabeled_batch, random)
         unlabeled, targets = self._tensor(drawn), self._targets[labelled]
         if len(pool):
@@ -151,7 +153,7 @@ class Training:
         averaged, current = _weights(self.averaged), _weights(self.network)
 
         for at, step in enumerate(steps):
-            weight = recipe.unlabeled_weight * min(1, step / (_RAMP * self.steps))
+            weight = recipe.unlabeled_weight * step / max(self.steps, recipe.ramp)
             with self._mixed_precision():
                 mix = MixUp(partners[at], own_shares[at])
                 loss = self.loss(labelled[at], unlabeled[at], targets[at], mix, weight)
