@@ -20,7 +20,7 @@ from truthserum.grounds import Grounds, grounds_of
 from truthserum.manifest import Probe
 from truthserum.neighbours import nearest
 from truthserum.rules import dmts, ucm
-from truthserum.rules.majority import Tally, tally
+from truthserum.rules.majority import NOBODY, Tally, tally
 from truthserum.rules.surprisingly_popular import expected_shares
 
 CHUNK_ROWS = 256
@@ -125,6 +125,9 @@ class Model:
     def _switch_probability(self, features: Floats, count: Tally) -> Floats | None:
         if self._switch is None:
             return None
+        # Most single rows are unanimous, and have nothing to switch to.
+        if (count.runner_up == NOBODY).all():
+            return np.zeros(len(features))
         (output,) = self._switch.run(["probability"], {"features": features, "backing": dmts.backing(count)})
         return dmts.switch_probability(count, output)
 
