@@ -20,7 +20,7 @@ def connected(address: str) -> Iterator["Client"]:
     except ImportError as error:
         raise InputError("--cluster needs the dask extra: run pip install 'truthserum[dask]'.") from error
     try:
-        client = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
+        client = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from error
     with client:

@@ -22,5 +22,5 @@ class Compressor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, features: Floats) -> Floats:
-        bent: Floats = np.arcsinh(features.astype(np.float32) * self.gain_)
-        return (bent - self.centre_) * self.scale_
+        scaled: Floats = (np.arcsinh(features.astype(np.float32) * self.gain_) - self.centre_) * self.scale_
+        return scaled

@@ -94,7 +94,7 @@ def fit_voter(member: Member, features: Floats, labels: Integers, *, classes: in
     features, labels = features[rows], flip_labels(labels[rows], member.label_noise, classes, random)
     seen = np.unique(labels)
     if len(seen) == 1 or not np.ptp(features, axis=0).any():
-        return Voter(member, None, np.bincount(labels).argmax(keepdims=True), classes, len(rows))
+        return Voter(member, None, np.bincount(labels).argmax(axis=0, keepdims=True), classes, len(rows))
     estimator = clone(member.estimator)
     if isinstance(svm := final_step(estimator), SVMS):
         svm.set_params(decision_function_shape="ovo", break_ties=False)

@@ -76,7 +76,7 @@ def _rules(
     challengers = [name for name in answers if name != "majority"]
     changes = [plot_data.change(answers[name], majority, labels) for name in challengers]
     p_values = [statistics.mcnemar(change.fixed, change.broken) for change in changes]
-    comparisons = {
+    comparisons: dict[Policy, Comparison] = {
         name: Comparison(
             **dict(change),
             overturned=int((answers[name] != majority).sum()),
