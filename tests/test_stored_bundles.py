@@ -1,0 +1,33 @@
+"""Bundles of every format version, as stored then, must give the decisions that they gave then.
+
+Never make these fixtures again. Their rows are made up, and have every kind of column but images.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.service.servers import in_thread
+from tests.support import run
+from truthserum.manifest import FORMAT_VERSION
+
+
+def assert_holds(found, expected):
+    """Later releases may add fields, and another processor may round otherwise."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_holds(found[key], value)
+    else:
+        assert found == (pytest.approx(expected, abs=1e-3) if isinstance(expected, float) else expected)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_stored_bundle_is_served_with_its_old_decisions(version, tmp_path):
+    models = Path(__file__).parent / "stored" / f"bundle-{version}"
+    kept = [json.loads(line) for line in (models / "decisions.jsonl").read_text().splitlines()]
+    with in_thread(models, f"sqlite:///{tmp_path}/audit.db") as api:
+        for case, decision in zip(kept, api.decide([case["row"] for case in kept]), strict=True):
+            assert_holds(decision, case["decision"])
+        assert api.read("/models/credit")["figures"]["rows"] == 60
+    assert "8 voters" in run("models", "--models", models).stdout

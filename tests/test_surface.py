@@ -1,0 +1,46 @@
+"""What programs are written against. A line may join surface.txt; once released, none may leave or change."""
+
+import inspect
+from pathlib import Path
+
+import click
+
+import truthserum
+import truthserum_training
+from truthserum.cli import main
+
+
+def commands(command, path):
+    if isinstance(command, click.Group):
+        context = click.Context(command)
+        for name in command.list_commands(context):
+            yield from commands(command.get_command(context, name), f"{path} {name}")
+        return
+    for parameter in command.params:
+        words = [path, *(parameter.opts if isinstance(parameter, click.Option) else [parameter.name.upper()])]
+        words += [f"${parameter.envvar}"] if parameter.envvar else []
+        for choice in getattr(parameter.type, "choices", [""]):
+            yield " ".join([*words, choice]).strip()
+
+
+def python_names(package):
+    for name in package.__all__:
+        yield f"{package.__name__}.{name}"
+        for member, function in vars(getattr(package, name)).items():
+            ours = inspect.isfunction(function) and function.__module__.startswith("truthserum")
+            if ours and (member == "__init__" or not member.startswith("_")):
+                yield f"{name}.{member}{without_types(function)}"
+
+
+def without_types(function):
+    parameters = inspect.signature(function).parameters.values()
+    return inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in parameters])
+
+
+def surface():
+    packages = (truthserum, truthserum_training)
+    return [*commands(main, "truthserum"), *(line for package in packages for line in python_names(package))]
+
+
+def test_the_commands_flags_settings_and_python_names_are_the_pinned_ones():
+    assert surface() == (Path(__file__).parent / "surface.txt").read_text().splitlines()
