@@ -7,7 +7,7 @@ import arff
 
 from truthserum.cells import shown
 from truthserum.errors import InputError
-from truthserum.tables.layout import check_width, distinct_names, in_batches, table_of
+from truthserum.tables.batches import check_width, distinct_names, in_batches, table_of
 from truthserum.tables.options import ReadOptions
 from truthserum.tables.source import Source
 from truthserum.tables.table import Table

@@ -13,8 +13,9 @@ from truthserum.cells import Cells
 from truthserum.cells.words import name_key
 from truthserum.errors import InputError, LimitError
 from truthserum.limits import MAX_CELL_CHARACTERS
+from truthserum.tables.batches import Record
 from truthserum.tables.formulas import unescaped
-from truthserum.tables.layout import Record, find_layout
+from truthserum.tables.layout import find_layout
 from truthserum.tables.options import NO_DELIMITER, ReadOptions
 from truthserum.tables.source import Source
 from truthserum.tables.table import Table

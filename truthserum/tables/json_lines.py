@@ -6,7 +6,7 @@ from typing import Any
 
 from truthserum.cells.words import match_names
 from truthserum.errors import InputError
-from truthserum.tables.layout import check_width, distinct_names, in_batches, table_of
+from truthserum.tables.batches import check_width, distinct_names, in_batches, table_of
 from truthserum.tables.options import ReadOptions
 from truthserum.tables.source import Source
 from truthserum.tables.table import Table

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from truthserum.cells import Cells
 from truthserum.errors import InputError
-from truthserum.tables.layout import batch_rows, check_width, distinct_names
+from truthserum.tables.batches import batch_rows, check_width, distinct_names
 from truthserum.tables.options import ReadOptions
 from truthserum.tables.source import Source
 from truthserum.tables.table import Table, as_cells

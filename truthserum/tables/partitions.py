@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from truthserum.cells import listed
 from truthserum.errors import InputError
 from truthserum.tables import parquet
-from truthserum.tables.layout import batch_rows, distinct_names
+from truthserum.tables.batches import batch_rows, distinct_names
 from truthserum.tables.source import open_source
 from truthserum.tables.table import Table
 

@@ -12,7 +12,8 @@ import openpyxl
 from truthserum.cells import shown
 from truthserum.cells.words import match_names, name_key
 from truthserum.errors import InputError, TruthSerumError
-from truthserum.tables.layout import Record, find_layout, table_of
+from truthserum.tables.batches import Record, table_of
+from truthserum.tables.layout import find_layout
 from truthserum.tables.options import ReadOptions
 from truthserum.tables.source import Source
 from truthserum.tables.table import Table
