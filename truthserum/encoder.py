@@ -14,12 +14,14 @@ import numpy as np
 
 from truthserum.arrays import Floats
 from truthserum.cells import CellError, Cells, Mark, Notation, shown
-from truthserum.cells.images import as_path
+from truthserum.cells.images import as_path, count_pixels
 from truthserum.cells.numbers import LARGEST, other_mark, plain_numbers, read_number
 from truthserum.cells.words import TRUTH, match_names, nearest_name
 from truthserum.coders import BOUND, CellCoder, Coder, FeatureCoder, ImageCoder, coder_for
 from truthserum.encoded import Encoded, RowWarning
+from truthserum.errors import LimitError
 from truthserum.faults import Faults
+from truthserum.limits import MAX_REQUEST_PIXELS
 from truthserum.schema import NumberColumn, Schema
 from truthserum.tables import Table
 
@@ -71,6 +73,8 @@ class Encoder:
         for coder, cells in zip(self.coders, others, strict=True):
             if float in set(map(type, cells)):
                 _refuse_nan(coder.name, cells, faults)
+            if isinstance(coder, ImageCoder):
+                _check_pixels(coder.name, cells)
         return self._encode(self._json_numbers(numbers, len(rows), faults), others, _NO_NOTATION, faults)
 
     def encode_table(self, table: Table) -> Encoded:
@@ -202,6 +206,14 @@ def _refuse_nan(name: str, cells: Sequence[Any], faults: Faults) -> None:
     for row, cell in enumerate(cells):
         if isinstance(cell, float) and math.isnan(cell):
             faults.bad_cell(row, name, cell, CellError("is not a number"), "send null for a missing value")
+
+
+def _check_pixels(name: str, cells: Sequence[Any]) -> None:
+    if sum(map(count_pixels, cells)) > MAX_REQUEST_PIXELS:
+        raise LimitError(
+            f"The images in column {shown(name)} have over {MAX_REQUEST_PIXELS:,} pixels, "
+            "the limit for a request: scale them down, or send it in parts."
+        )
 
 
 def _table_numbers(column: NumberColumn, cells: Cells, decimal: Mark | None, faults: Faults) -> Floats:

@@ -9,5 +9,8 @@ MAX_TABLE_CHARACTERS = 2_000_000_000
 MAX_CLASSES = 500
 MAX_IMAGE_BYTES = 10_000_000
 MAX_IMAGE_PIXELS = 25_000_000
+MAX_REQUEST_PIXELS = 250_000_000
+"""A plain picture packs so well that a small body could otherwise take minutes to decode."""
+
 MAX_ENCODED_VALUES = 500_000_000
 """Rows times features, once categories have a feature for each level."""

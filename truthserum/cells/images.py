@@ -53,6 +53,17 @@ def read_image(cell: object, side: int) -> NDArray[np.uint8]:
     return np.array(Image.alpha_composite(Image.new("RGBA", small.size, "white"), small).convert("RGB"))
 
 
+def count_pixels(cell: object) -> int:
+    """From the header alone. What cannot be opened counts as none: `read_image` names its fault."""
+    from PIL import Image
+
+    try:
+        with Image.open(BytesIO(_content(cell)), formats=_FORMATS) as image:
+            return image.width * image.height
+    except Exception:
+        return 0
+
+
 def image_text(pixels: NDArray[np.uint8]) -> str:
     """(height, width, 3) pixels as a request carries them."""
     from PIL import Image

@@ -90,3 +90,10 @@ def test_too_many_pixels_or_bytes_are_refused():
         encoded(text_of(Image.new("1", (5001, 5000))))
     with pytest.raises(LimitError, match="10,000,000 bytes"):
         encoded(base64.b64encode(bytes(MAX_IMAGE_BYTES + 1)).decode())
+
+
+def test_a_small_request_of_many_large_images_is_refused():
+    plain = {"photo": text_of(Image.new("1", (5000, 5000)))}
+    assert len(Encoder(SCHEMA).encode_rows([plain])) == 1
+    with pytest.raises(LimitError, match="250,000,000 pixels"):
+        Encoder(SCHEMA).encode_rows([plain] * 11)
