@@ -24,8 +24,10 @@ from benchmarks.reporting import print_table
 from benchmarks.served_models import NAME, Spambase, add_spambase_arguments
 from tests.service.postgresql import Cluster, find_binaries
 from truthserum.rules import OVERTURNERS, RULES
-from truthserum_service.audit.database import Database, Sqlite, open_database
+from truthserum_service.audit.database import Database
 from truthserum_service.audit.ids import first_id_at
+from truthserum_service.audit.opening import open_database
+from truthserum_service.audit.sqlite import Sqlite
 from truthserum_service.audit.writing import Entry, Recorder
 from truthserum_service.registry import Loaded
 

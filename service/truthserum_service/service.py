@@ -14,7 +14,7 @@ from truthserum.decision import Decision
 from truthserum.errors import InputError, LimitError, TruthSerumError
 from truthserum.grounds import Grounds
 from truthserum.repository import Repository
-from truthserum_service.audit.database import open_database
+from truthserum_service.audit.opening import open_database
 from truthserum_service.audit.reading import first_answer
 from truthserum_service.audit.writing import Claim, Entry, Recorder, Source
 from truthserum_service.batching import Batcher

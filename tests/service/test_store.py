@@ -11,7 +11,7 @@ from alembic.script import ScriptDirectory
 from tests.service.servers import ROW, in_thread, refused
 from truthserum.errors import InputError
 from truthserum_service.audit import tables
-from truthserum_service.audit.database import open_database
+from truthserum_service.audit.opening import open_database
 from truthserum_service.errors import StoreError
 
 KEY = {"Idempotency-Key": "order-17"}

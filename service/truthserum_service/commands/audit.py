@@ -9,15 +9,18 @@ from typing import Any
 import click
 
 from truthserum.cli.options import models_option
+from truthserum.cli.table_options import output_option
 from truthserum.engine import Model
 from truthserum.errors import BundleError, InputError, NotFoundError
 from truthserum.repository import Repository, parse_reference
-from truthserum_service.audit.database import Database, Sqlite, open_database
+from truthserum_service.audit.database import Database
 from truthserum_service.audit.export import export_records
 from truthserum_service.audit.ids import first_id_at, is_id
+from truthserum_service.audit.opening import open_database
 from truthserum_service.audit.purge import count_decisions, purge_decisions
 from truthserum_service.audit.reading import Filters, list_sources, walk_records
 from truthserum_service.audit.replay import Replayed, replay
+from truthserum_service.audit.sqlite import Sqlite
 from truthserum_service.audit.tables import decisions
 from truthserum_service.audit.writing import Source
 from truthserum_service.commands.options import audit_url_option
@@ -46,9 +49,7 @@ def audit() -> None:
 
 @audit.command()
 @_model_option
-@click.option(
-    "--output", metavar="FILE", type=Path, help="CSV or Parquet, by its name. By default, standard output."
-)
+@output_option
 @click.option(
     "--labelled/--unlabeled", default=None, help="Only rows with an outcome, or only those without."
 )
