@@ -17,7 +17,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from truthserum.arrays import Floats, Integers
 from truthserum_training.networks.checkpoints import Checkpoint
-from truthserum_training.networks.parts import MixUp, Network, Recipe, Views
+from truthserum_training.networks.parts import MixUp, Network, Recipe, Views, has_bfloat16
 from truthserum_training.polling import Poll
 from truthserum_training.semi_supervised.aside import set_aside
 from truthserum_training.semi_supervised.pseudo_labels import Examples, Settler, guess, poll_of, sharpen
@@ -169,9 +169,7 @@ class Training:
         self._optimiser.zero_grad()
 
     def _mixed_precision(self) -> torch.autocast:
-        device = self.views.device.type
-        quick = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.autocast(device, torch.bfloat16, enabled=quick)
+        return torch.autocast(self.views.device.type, torch.bfloat16, enabled=has_bfloat16(self.views.device))
 
     def _tensor(self, array: Floats | Integers) -> Tensor:
         return torch.as_tensor(array, device=self.views.device)
