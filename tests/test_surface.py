@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 import truthserum
+import truthserum_service
 import truthserum_training
 from truthserum.cli import main
 
@@ -17,7 +18,8 @@ def commands(command, path):
             yield from commands(command.get_command(context, name), f"{path} {name}")
         return
     for parameter in command.params:
-        words = [path, *(parameter.opts if isinstance(parameter, click.Option) else [parameter.name.upper()])]
+        flags = [*parameter.opts, *parameter.secondary_opts]
+        words = [path, *(flags if isinstance(parameter, click.Option) else [parameter.name.upper()])]
         words += [f"${parameter.envvar}"] if parameter.envvar else []
         for choice in getattr(parameter.type, "choices", [""]):
             yield " ".join([*words, choice]).strip()
@@ -38,7 +40,7 @@ def without_types(function):
 
 
 def surface():
-    packages = (truthserum, truthserum_training)
+    packages = (truthserum, truthserum_training, truthserum_service)
     return [*commands(main, "truthserum"), *(line for package in packages for line in python_names(package))]
 
 

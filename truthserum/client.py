@@ -29,7 +29,7 @@ Reply = TypeVar("Reply")
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-class ServerError(TruthSerumError):
+class _Refusal(TruthSerumError):
     """The server refused a request: see `status`, `code` and `details`."""
 
     def __init__(self, status: int, reply: ErrorReply) -> None:
@@ -39,7 +39,7 @@ class ServerError(TruthSerumError):
 
 
 class Client:
-    """A refusal raises `ServerError`; a server that cannot be reached, `httpx.TransportError`."""
+    """A refusal raises `TruthSerumError`; a server that cannot be reached, `httpx.TransportError`."""
 
     def __init__(
         self, url: str = "http://127.0.0.1:8000", *, api_key: str | None = None, timeout: float = 60
@@ -168,4 +168,4 @@ def _read(reply: type[Reply], response: httpx.Response) -> Reply:
     except ValidationError:
         # A proxy in front of the server words its errors in its own way.
         refusal = ErrorReply(f"{response.url} answered {response.status_code}.", "http_error", [])
-    raise ServerError(response.status_code, refusal)
+    raise _Refusal(response.status_code, refusal)

@@ -18,7 +18,7 @@ def connected(address: str) -> Iterator["Client"]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError("--cluster needs the dask extra: run pip install 'truthserum[dask]'.") from error
+        raise InputError("--cluster needs the dask extra: in a clone, run pip install '.[dask]'.") from error
     try:
         client = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:

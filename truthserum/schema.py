@@ -172,10 +172,6 @@ class Schema(_Part):
         """In the order of `Encoded.votes`."""
         return [column.name for column in self.columns if column.kind == "vote"]
 
-    def class_position(self, label: object) -> int | None:
-        """The class that a label stands for in any spelling, or None. For many labels, use ClassFinder."""
-        return ClassFinder(self.classes).position(label)
-
     def example_row(self) -> dict[str, Any]:
         """A row of medians and modes, ready for JSON."""
         return {

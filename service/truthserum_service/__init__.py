@@ -1,1 +1,3 @@
-"""Online: serve bundles over HTTP and record every decision."""
+"""Online: serve bundles over HTTP and record every decision. Programs use its commands and routes."""
+
+__all__: list[str] = []

@@ -10,6 +10,7 @@ from truthserum.errors import InputError, LimitError
 from truthserum.schema import (
     BooleanColumn,
     CategoryColumn,
+    ClassFinder,
     DateColumn,
     DatePart,
     NumberColumn,
@@ -167,7 +168,13 @@ def test_without_a_header_an_absent_target_shifts_nothing():
 def test_the_example_row_and_labels():
     assert ENCODER.encode_rows([SCHEMA.example_row()]).warnings == [()]
     assert Schema.model_validate_json(SCHEMA.model_dump_json()) == SCHEMA
-    assert list(map(SCHEMA.class_position, [" Good", "bad", "", "fair", []])) == [1, 0, None, None, None]
+    assert list(map(ClassFinder(SCHEMA.classes).position, [" Good", "bad", "", "fair", []])) == [
+        1,
+        0,
+        None,
+        None,
+        None,
+    ]
 
 
 def test_the_encoder_imports_no_heavy_library():

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.service.servers import ROW, applications, in_thread
-from truthserum.client import Client, ServerError
+from truthserum import Client, TruthSerumError
 from truthserum_service.access import parse_keys
 
 SECRET = "client-secret-0123456789"
@@ -29,7 +29,7 @@ def test_the_client_decides_explains_and_reports(models_dir, sqlite_url, credit_
         assert client.scorecard("credit").versions[0].total.accuracy == 1
         assert [(model.name, model.versions) for model in client.models().models] == [("credit", [1])]
         assert client.model("credit").figures == credit_bundle.manifest.figures
-        with pytest.raises(ServerError) as refusal:
+        with pytest.raises(TruthSerumError) as refusal:
             client.predict([{**ROW, "age": "old"}])
     assert (refusal.value.status, refusal.value.code, refusal.value.details[0].column) == (
         422,

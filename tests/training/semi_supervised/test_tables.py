@@ -116,7 +116,7 @@ def test_a_network_without_the_extra_says_what_to_install(tmp_path, monkeypatch)
     rows = [row | {"note": f"seen on day {day} by a clerk"} for day, row in enumerate(credit_rows(40))]
     rows[0]["risk"] = None
     stderr = train(tmp_path, rows, "--semi-supervised", succeeds=False).stderr
-    assert "pip install 'truthserum[networks]'" in stderr
+    assert "pip install '.[networks]'" in stderr
     assert "--text-encoder none" in stderr
 
 

@@ -53,7 +53,7 @@ def _require_extra(column: Column) -> None:
         other = "--text-encoder none" if column.kind == "text" else "--ignore"
         raise InputError(
             f"The {column.kind} column {shown(column.name)} needs a network, which PyTorch trains: "
-            f"run pip install 'truthserum[networks]', or do without it by {other}."
+            f"run pip install '.[networks]' in a clone, or do without it by {other}."
         )
 
 
