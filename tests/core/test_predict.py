@@ -10,7 +10,6 @@ from click.testing import CliRunner
 from tests.support import credit_rows, fit_rows, publish, run, write_csv
 from truthserum.cli import main
 from truthserum.engine import Model
-from truthserum.tables import layout
 
 ROWS = credit_rows(30, seed=1)
 
@@ -58,7 +57,7 @@ def test_a_file_gets_the_answers_of_json_rows(predict, data, models_dir):
 
 def test_batches_pipes_and_parquet_give_the_same_labels(predict, data, models_dir, tmp_path, monkeypatch):
     labels = [row["label"] for row in parsed(predict(data))]
-    monkeypatch.setattr(layout, "_BATCH_ROWS", 7)
+    monkeypatch.setattr("truthserum.tables.batches._BATCH_ROWS", 7)
     arguments = ["predict", "-", "--model", "credit", "--models", str(models_dir)]
     piped = CliRunner().invoke(main, arguments, input=gzip.compress(data.read_bytes()))
     assert [row["label"] for row in parsed(piped)] == labels
@@ -79,7 +78,7 @@ def test_warnings_are_summed_up(predict, tmp_path):
 
 
 def test_a_late_bad_cell_leaves_no_output(predict, tmp_path, monkeypatch):
-    monkeypatch.setattr(layout, "_BATCH_ROWS", 7)
+    monkeypatch.setattr("truthserum.tables.batches._BATCH_ROWS", 7)
     data = write_csv(tmp_path / "rows.csv", [*ROWS, ROWS[0] | {"age": "old"}])
     result = predict(data, "--output", tmp_path / "out.csv", succeeds=False)
     assert f"Line 32 of {data}, column 'age': 'old' is not a number." in result.stderr

@@ -3,7 +3,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from truthserum.errors import InputError
-from truthserum.tables import ReadOptions, layout, read_batches, read_table
+from truthserum.tables import ReadOptions, read_batches, read_table
 from truthserum.tables.partitions import parts_of
 from truthserum.tables.reader import read_part
 
@@ -29,7 +29,7 @@ def test_files_come_in_order_whatever_the_order_of_their_columns(tmp_path):
 
 
 def test_parts_cover_a_file_across_its_row_groups(tmp_path, monkeypatch):
-    monkeypatch.setattr(layout, "_BATCH_ROWS", 3)
+    monkeypatch.setattr("truthserum.tables.batches._BATCH_ROWS", 3)
     file = write(tmp_path / "t.parquet", x=list(range(50)), y=pa.array(list("ab") * 25).dictionary_encode())
     options = ReadOptions(missing=("7",))
     parts = list(parts_of(file))

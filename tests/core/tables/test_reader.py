@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from truthserum.errors import InputError, LimitError
-from truthserum.tables import ReadOptions, layout, read_batches, read_table, reader, source
+from truthserum.tables import ReadOptions, read_batches, read_table, reader, source
 
 HEADER = ["age", "city", "y"]
 CLEAN = [["41", "Oslo", "a"], ["35", "Rome", "b"], ["29", "Oslo", "a"]]
@@ -212,7 +212,7 @@ def test_an_endless_pipe_streams_and_is_refused_as_a_whole(monkeypatch):
 
 
 def test_json_keys_may_come_late_or_in_another_case(read, monkeypatch):
-    monkeypatch.setattr(layout, "_BATCH_ROWS", 2)
+    monkeypatch.setattr("truthserum.tables.batches._BATCH_ROWS", 2)
     table = read('{"a": 1}\n\n{"A": 2}\n{"b": "x", "a": 3}\n', "t.jsonl")
     assert (table.names, rows_of(table)) == (["a", "b"], [[1, None], [2, None], [3, "x"]])
     assert table.lines.tolist() == [1, 3, 4]
