@@ -10,10 +10,11 @@ import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
 from benchmarks.environments import add_environments_option, run_peer
+from benchmarks.ours import positions_of
 from benchmarks.reporting import parser_for, percent, print_table
 from truthserum.engine import Model
 from truthserum.tables import Table
-from truthserum_training.dataset import labels_of, prepare
+from truthserum_training.dataset import prepare
 from truthserum_training.fitting import fit
 from truthserum_training.options import Options
 
@@ -44,7 +45,8 @@ def ours(answers: Path, questions: pd.DataFrame, seed: int) -> list[float]:
         dataset = prepare(_as_read(training), target="truth", votes=list(votes))
         model = Model(fit(dataset, Options(panel="none", seed=seed)).bundle)
         test = _as_read(votes.assign(truth=questions.truth)[held_out])
-        decisions, truth = model.decide(model.encoder.encode_table(test)), labels_of(test, dataset.schema)
+        decisions = model.decide(model.encoder.encode_table(test))
+        truth = positions_of(test.column("truth"), dataset.schema.classes)
         counts = decisions.evidence.count.counts
         tied = counts == counts.max(axis=1, keepdims=True)
         majority += (tied[np.arange(len(truth)), truth] / tied.sum(axis=1)).sum()

@@ -32,10 +32,14 @@ def training_set(table: Table) -> Dataset:
     return prepare(_as_read(table), target=TARGET, kinds=dict.fromkeys(table.categorical, "category"))
 
 
+def positions_of(labels: np.ndarray, classes: list[str]) -> np.ndarray:
+    positions = map(ClassFinder(classes).position, labels.tolist())
+    return np.array([UNSEEN if position is None else position for position in positions])
+
+
 def prepared(split: Split) -> Prepared:
     dataset = training_set(split.train)
-    positions = map(ClassFinder(dataset.schema.classes).position, split.test.labels.tolist())
-    labels = np.array([UNSEEN if position is None else position for position in positions])
+    labels = positions_of(split.test.labels, dataset.schema.classes)
     return Prepared(dataset, Encoder(dataset.schema).encode_table(_as_read(split.test)), labels)
 
 

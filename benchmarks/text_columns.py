@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 from sklearn.model_selection import train_test_split
 
+from benchmarks.ours import positions_of
 from benchmarks.reporting import percent, print_table
 from truthserum.engine import Model
 from truthserum.tables import Table, read_table
-from truthserum_training.dataset import labels_of, prepare
+from truthserum_training.dataset import prepare
 from truthserum_training.fitting import fit
 from truthserum_training.options import Options
 
@@ -26,7 +27,7 @@ def accuracies(table: Table, target: str, seed: int) -> list[float]:
         rows, test_size=0.5, stratify=table.column(target).tolist(), random_state=seed
     )
     model = Model(fit(prepare(table.take(train), target=target), Options(seed=seed)).bundle)
-    truth = labels_of(table.take(test), model.manifest.table_schema)
+    truth = positions_of(table.take(test).column(target), model.manifest.table_schema.classes)
     decisions = model.decide(model.encoder.encode_table(table.take(test)))
     head = [voter.kind for voter in model.manifest.voters].index("column")
     count = decisions.evidence.count

@@ -8,7 +8,8 @@ from truthserum.encoder import Encoder
 from truthserum.engine import Model
 from truthserum.errors import InputError, LimitError
 from truthserum.tables import Table, read_table
-from truthserum_training.dataset import describe_columns, labels_of, prepare, prepare_labelled
+from truthserum_training.columns.summary import describe_columns
+from truthserum_training.dataset import prepare, prepare_labelled
 
 
 def noise(rows, seed=0):
@@ -163,10 +164,3 @@ def test_a_matrix_keeps_every_column():
     dataset = prepare_labelled(Table.from_matrix(matrix), np.arange(40) % 3 - 1, ["a", "A"], infer=False)
     assert (dataset.encoded.features.shape, len(dataset.unlabeled)) == ((26, 3), 14)
     assert np.isfinite(dataset.encoded.features).all()
-
-
-def test_labels_under_a_stored_schema():
-    schema = prepared(["good", "bad"] * 10).schema
-    assert labels_of(Table.from_columns({"Y": ["GOOD", "", "bad ", "NA"]}), schema).tolist() == [1, -1, 0, -1]
-    with pytest.raises(InputError, match="Row 1, column 'y': 'fair' is not one of the model's classes"):
-        labels_of(Table.from_columns({"y": ["good", "fair"]}), schema)

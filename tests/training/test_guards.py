@@ -9,7 +9,7 @@ import pytest
 from truthserum.engine import Model
 from truthserum.rules import RULES
 from truthserum.tables import Table
-from truthserum_training.dataset import labels_of, prepare
+from truthserum_training.dataset import prepare
 from truthserum_training.fitting import fit
 from truthserum_training.options import Options
 
@@ -63,7 +63,7 @@ def train_and_test(make):
     bundle = fit(prepare(make(800, random), target="y", votes=VOTERS), Options(panel="none")).bundle
     model, fresh = Model(bundle), make(800, random)
     decisions = model.decide(model.encoder.encode_table(fresh))
-    truth = labels_of(fresh, bundle.manifest.table_schema)
+    truth = np.searchsorted(model.classes, fresh.column("y").tolist())
     accuracy = {policy: (labels == truth).mean() for policy, labels in decisions.labels_by_policy.items()}
     return bundle.manifest.guards, decisions, accuracy
 

@@ -20,12 +20,9 @@ from truthserum.tables.notation import with_notation
 from truthserum_training.columns.images import holds_images
 from truthserum_training.columns.inference import IMAGE_SIDE, infer_column, number_column
 from truthserum_training.columns.leaks import leak_notices
-from truthserum_training.columns.summary import describe_columns
 from truthserum_training.columns.target import UNLABELED, find_classes, label_notices, read_labels
 from truthserum_training.columns.values import Values
 from truthserum_training.probe_rows import probe_rows_of
-
-__all__ = ["UNLABELED", "Dataset", "describe_columns", "labels_of", "prepare", "prepare_labelled"]
 
 _NO_KINDS: Mapping[str, Kind] = MappingProxyType({})
 
@@ -106,35 +103,22 @@ def prepare_labelled(
     classes: Sequence[str],
     *,
     infer: bool = True,
-    kinds: Mapping[str, Kind] = _NO_KINDS,
     unlabeled: Table | None = None,
-    target: str = "target",
 ) -> Dataset:
     """For labels that are already class positions, or UNLABELED, beside a table of features alone.
 
     Without `infer`, every column is a number and none is left out.
     """
     table = with_notation(table, table.notation)
-    kinds = {table.resolve(name): kind for name, kind in kinds.items()}
     entries: list[Column | LeftOut] = []
     for position, name in enumerate(table.names):
-        entry = infer_column(Values(table, position), kinds.get(name, None if infer else "number"))
-        kept = infer or name in kinds or not isinstance(entry, LeftOut)
+        entry = infer_column(Values(table, position), None if infer else "number")
+        kept = infer or not isinstance(entry, LeftOut)
         entries.append(entry if kept else number_column(name, np.empty(0)))
     labels = np.asarray(labels, dtype=np.int64)
     return _dataset(
-        _schema(target, classes, entries), table, labels, unlabeled, label_notices(labels, classes)
+        _schema("target", classes, entries), table, labels, unlabeled, label_notices(labels, classes)
     )
-
-
-def labels_of(table: Table, schema: Schema, target: str | None = None) -> Integers:
-    """Each row's class under a stored schema, or UNLABELED. `target` names another column than its own."""
-    target = target or schema.target
-    if target is None:
-        raise InputError(
-            "The model was trained with no target: name the column of true labels with --target."
-        )
-    return read_labels(Values(table, table.names.index(table.resolve(target))), schema.classes)
 
 
 def _check_roles(

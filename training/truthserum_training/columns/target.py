@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from truthserum.arrays import Integers
-from truthserum.cells import CellError, listed, shown
+from truthserum.cells import shown
 from truthserum.cells.labels import by_class, most_common
 from truthserum.cells.words import PLACEHOLDERS, is_numeral, key_of
 from truthserum.errors import InputError, LimitError
@@ -51,18 +51,10 @@ def _check_count(labels: Sequence[str], rows: int, title: str) -> None:
 
 
 def read_labels(values: Values, classes: Sequence[str]) -> Integers:
-    """Each row's class, or UNLABELED where it is blank. A label that is no class is refused."""
-    finder = ClassFinder(classes)
-    positions = list(map(finder.position, values.distinct))
-    error = CellError(f"is not one of the model's classes ({listed(classes)})")
-    unknown = [
-        code for code, key in enumerate(values.keys) if positions[code] is None and key not in PLACEHOLDERS
-    ]
-    if unknown:
-        values.refuse(dict.fromkeys(unknown, error), "mend it, or pass --missing to pass over such rows")
-    return np.array([UNLABELED if found is None else found for found in positions], dtype=np.int64)[
-        values.codes
-    ]
+    """Each row's class, or UNLABELED where it is blank. `classes` were found in these values."""
+    positions = map(ClassFinder(classes).position, values.distinct)
+    labels = np.array([UNLABELED if found is None else found for found in positions], dtype=np.int64)
+    return labels[values.codes]
 
 
 def label_notices(labels: Integers, classes: Sequence[str]) -> list[str]:

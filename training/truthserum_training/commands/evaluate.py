@@ -6,7 +6,7 @@ import click
 import numpy as np
 
 from truthserum.arrays import Integers
-from truthserum.cells import shown
+from truthserum.cells import listed, shown
 from truthserum.cli.options import load_model, model_option, models_option
 from truthserum.cli.table_options import data_argument, table_options
 from truthserum.errors import InputError
@@ -15,8 +15,6 @@ from truthserum.schema import ClassFinder, Schema
 from truthserum.tables import ReadOptions, Table, read_table
 from truthserum_training.columns.values import Values
 from truthserum_training.evaluation import UNSEEN, breakdown, measure, summary
-
-_LABELS_LISTED = 5
 
 
 @click.command()
@@ -63,11 +61,11 @@ def _labelled_rows(table: Table, schema: Schema, target: str | None) -> tuple[Ta
     if not len(rows):
         raise InputError(f"The target {shown(target)} is blank in every row of {table.source}.")
     unseen = rows[labels[rows] == UNSEEN]
-    strangers = _listed([str(values.distinct[code]) for code in np.unique(values.codes[unseen])])
+    strangers = listed([str(values.distinct[code]) for code in np.unique(values.codes[unseen])])
     if len(unseen) == len(rows):
         raise InputError(
             f"The labels in {shown(target)} ({strangers}) are none of the model's classes "
-            f"({_listed(schema.classes)}): check --model and --target."
+            f"({listed(schema.classes)}): check --model and --target."
         )
     if blank := len(table) - len(rows):
         click.echo(f"{blank:,} of {len(table):,} rows have a blank target, and are skipped.", err=True)
@@ -78,7 +76,3 @@ def _labelled_rows(table: Table, schema: Schema, target: str | None) -> tuple[Ta
             err=True,
         )
     return table.take(rows), labels[rows]
-
-
-def _listed(labels: list[str]) -> str:
-    return ", ".join(map(shown, labels[:_LABELS_LISTED])) + (", ..." if labels[_LABELS_LISTED:] else "")

@@ -7,7 +7,8 @@ import click
 
 from truthserum.bundle import REPORT_FILE
 from truthserum.repository import Repository
-from truthserum_training.dataset import Dataset, describe_columns
+from truthserum_training.columns.summary import describe_columns
+from truthserum_training.dataset import Dataset
 from truthserum_training.evaluation import summary
 from truthserum_training.fitting import fit
 from truthserum_training.options import Options
