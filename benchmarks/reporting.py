@@ -35,6 +35,10 @@ def points(difference: float) -> str:
     return f"{100 * difference:+z.2f}"
 
 
+def p_value(chance: float) -> str:
+    return "< 0.001" if chance < 0.001 else f"{chance:.3f}"
+
+
 def paired(ours: Sequence[float], theirs: Sequence[float]) -> list[str]:
     """Cells under PAIRED_HEADER, from one share for each data set. The test is two-sided."""
     differences = np.subtract(ours, theirs).round(10)
@@ -43,7 +47,7 @@ def paired(ours: Sequence[float], theirs: Sequence[float]) -> list[str]:
     return [
         points(differences.mean()),
         f"{(changed > 0).sum()} / {len(differences) - len(changed)} / {(changed < 0).sum()}",
-        "< 0.001" if chance < 0.001 else f"{chance:.3f}",
+        p_value(chance),
     ]
 
 

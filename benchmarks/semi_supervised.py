@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.cache import cached
-from benchmarks.reporting import PAIRED_HEADER, paired, parser_for, percent, print_table
+from benchmarks.reporting import PAIRED_HEADER, p_value, paired, parser_for, percent, points, print_table
+from truthserum_training.evaluation.statistics import mcnemar
 from truthserum_training.polling import Poll
 from truthserum_training.semi_supervised.pseudo_labels import Examples, Settler, guess, is_close
 from truthserum_training.semi_supervised.settings import TEXT_ENCODER
@@ -38,6 +39,11 @@ METHODS = {
     "dmts": Method("DMTS", "dmts"),
 }
 VOTING = ("two_views", "views", "hmts", "dmts")
+PAIRS = {
+    ("views", "labels"): "M views against labels alone",
+    ("hmts", "views"): "HMTS against M views",
+    ("dmts", "views"): "DMTS against M views",
+}
 
 Runs = list[dict[str, Any]]
 """For each seed, each method's result."""
@@ -94,6 +100,24 @@ def _print_accuracy(found: dict[str, Runs]) -> None:
     print_table("Test accuracy", ["Data", *(method.title for method in METHODS.values())], rows)
 
 
+def _print_gains(found: dict[str, Runs]) -> None:
+    """For networks. The test covers the choice of test rows, and not the choice of the one seed."""
+
+    def gain(ours: dict[str, Any], theirs: dict[str, Any]) -> str:
+        wrong, was_wrong = set(ours["test_mistakes"]), set(theirs["test_mistakes"])
+        chance = mcnemar(len(was_wrong - wrong), len(wrong - was_wrong))
+        return f"{points(ours['test'] - theirs['test'])} ({p_value(chance)})"
+
+    rows = [
+        [
+            name,
+            *(gain(run[ours], run[theirs]) if {ours, theirs} <= set(run) else "-" for ours, theirs in PAIRS),
+        ]
+        for name, (run,) in found.items()
+    ]
+    print_table("Points of test accuracy (McNemar's p)", ["Data", *PAIRS.values()], rows)
+
+
 def _print_close_votes(found: dict[str, Runs]) -> None:
     rows = []
     for name, runs in found.items():
@@ -114,13 +138,9 @@ def _print_command(found: dict[str, Runs]) -> None:
     header = ["Data", "train", "train --semi-supervised", "Its held-out figure", "Pseudo-labels kept"]
     print_table("The command on tables", header, rows)
     runs = [run for runs in found.values() for run in runs]
-    pairs = [("views", "labels"), ("hmts", "views"), ("dmts", "views")]
     rows = [
-        [
-            f"{METHODS[ours].title} against {METHODS[theirs].title}",
-            *paired([run[ours]["test"] for run in runs], [run[theirs]["test"] for run in runs]),
-        ]
-        for ours, theirs in pairs
+        [title, *paired([run[ours]["test"] for run in runs], [run[theirs]["test"] for run in runs])]
+        for (ours, theirs), title in PAIRS.items()
     ]
     served = [[run["command"][part] for run in runs] for part in ("with", "without")]
     rows.append(["train --semi-supervised against train", *paired(*served)])
@@ -158,6 +178,7 @@ def main() -> None:
     if of_tables:
         _print_command(of_tables)
     if of_networks:
+        _print_gains(of_networks)
         header = ["Data", "Labelled", "Unlabeled", "Validation", "Test", "Steps", "Device"]
         sizes = {name: runs[0][next(iter(arguments.methods))] for name, runs in of_networks.items()}
         rows = [[name, *run["rows"], run["steps"], run["device"]] for name, run in sizes.items()]

@@ -139,7 +139,8 @@ def measure(folder: Path, name: str, method: str, size: Size, checkpoint: Path) 
         "seconds": time.monotonic() - started,
     }
     for part, rows in (("validation", validation), ("test", test)):
-        result[part] = float(np.mean(training.answers(rows)[1].argmax(axis=1) == data.labels[rows]))
+        right = training.answers(rows)[1].argmax(axis=1) == data.labels[rows]
+        result |= {part: float(right.mean()), f"{part}_mistakes": rows[~right].tolist()}
     if method == "views":
         torch.manual_seed(SEED)
         examples = training.examples(validation, data.labels)
