@@ -17,9 +17,8 @@ MIXMATCH = Recipe(
     unlabeled_batch=128,
     temperature=0.5,
     mixing=0.75,
-    unlabeled_weight=5.0,
-    ramp=4000,
-    squared_error=True,
+    unlabeled_weight=2.0,
+    ramp=3000,
 )
 
 _WIDTHS = (32, 64, 64, 128, 128, 256, 256)

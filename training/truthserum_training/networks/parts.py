@@ -68,4 +68,3 @@ class Recipe:
     mixing: float  # a blend's shares come from Beta(mixing, mixing)
     unlabeled_weight: float  # at the end of a run; it grows from nothing
     ramp: int  # a run of fewer steps than this ends short of that weight
-    squared_error: bool  # on guesses, in place of the cross-entropy

@@ -23,7 +23,6 @@ MIXTEXT = Recipe(
     mixing=0.75,
     unlabeled_weight=1.0,
     ramp=400,
-    squared_error=False,
 )
 
 MOST_TOKENS = 128

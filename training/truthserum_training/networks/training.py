@@ -103,8 +103,7 @@ class Training:
         loss = functional.cross_entropy(logits[known], targets[known])
         if not len(unlabeled):
             return loss
-        if self.recipe.squared_error:
-            return loss + weight * (logits[guessed].softmax(1) - targets[guessed]).square().sum(1).mean()
+        # MixMatch has the squared error here, which gains less in runs as short as ours.
         return loss + weight * functional.cross_entropy(logits[guessed], targets[guessed])
 
     def poll(self, rows: Integers) -> Poll:
