@@ -1,6 +1,8 @@
 """What programs are written against. A line may join surface.txt; once released, none may leave or change."""
 
 import inspect
+import subprocess
+import sys
 from pathlib import Path
 
 import click
@@ -46,3 +48,11 @@ def surface():
 
 def test_the_commands_flags_settings_and_python_names_are_the_pinned_ones():
     assert surface() == (Path(__file__).parent / "surface.txt").read_text().splitlines()
+
+
+def test_help_lists_the_commands_without_importing_them():
+    command = [sys.executable, "-X", "importtime", "-m", "truthserum", "--help"]
+    shown = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert all(f"\n  {name} " in shown.stdout for name in main.list_commands(None))
+    assert "click" in shown.stderr
+    assert "numpy" not in shown.stderr

@@ -6,18 +6,18 @@ import click
 
 from truthserum.errors import TruthSerumError
 
-# Mounted by name, so that serving never imports the training libraries.
+# Mounted by name, so that serving never imports the training libraries, and --help imports none.
 _COMMANDS = {
-    "train": "truthserum_training.commands.train",
-    "predict": "truthserum.cli.predict",
-    "evaluate": "truthserum_training.commands.evaluate",
-    "serve": "truthserum_service.commands.serve",
-    "aggregate": "truthserum.cli.aggregate",
-    "demo": "truthserum_training.commands.demo",
-    "models": "truthserum.cli.models",
-    "pin": "truthserum.cli.models",
-    "unpin": "truthserum.cli.models",
-    "audit": "truthserum_service.commands.audit",
+    "train": ("truthserum_training.commands.train", "Fit a model to a table."),
+    "predict": ("truthserum.cli.predict", "Decide each row of a file."),
+    "evaluate": ("truthserum_training.commands.evaluate", "Measure a model on a labelled file."),
+    "serve": ("truthserum_service.commands.serve", "Serve the models, and record each decision."),
+    "aggregate": ("truthserum.cli.aggregate", "Decide items from votes with stated beliefs."),
+    "demo": ("truthserum_training.commands.demo", "Train a demo model, and serve it."),
+    "models": ("truthserum.cli.models", "List the models and their versions."),
+    "pin": ("truthserum.cli.models", "Hold a model at one version, or roll it back."),
+    "unpin": ("truthserum.cli.models", "Serve a model's newest version again."),
+    "audit": ("truthserum_service.commands.audit", "Export, replay or erase recorded decisions."),
 }
 _DETAILS_SHOWN = 10
 
@@ -27,7 +27,11 @@ class _Root(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return getattr(import_module(_COMMANDS[cmd_name]), cmd_name) if cmd_name in _COMMANDS else None
+        return getattr(import_module(_COMMANDS[cmd_name][0]), cmd_name) if cmd_name in _COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> object:
         try:
