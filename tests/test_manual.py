@@ -44,7 +44,12 @@ def test_the_demo_answers_the_readmes_request_as_shown(tmp_path):
             with Api(to_paste[1].removesuffix("/predict")) as api:
                 assert api.records()[0]["outcome"] in ("fast", "slow")
                 assert api.decide(**json.loads(to_paste[-1]))[0]["overturned"]
-                assert_alike(api.decide(**request)[0], shown)
+                (decision,) = api.decide(**request)
+                assert_alike(decision, shown)
+                outcome, pin = examples("README.md", "sh")[3].replace("\\\n", "").splitlines()
+                body = json.loads(shlex.split(outcome.replace(shown["id"], decision["id"]))[-1])
+                assert api.post("/outcomes", json=body).json()["recorded"] == 1
+                assert "is pinned" in run(*pin.split()[1:], "--models", tmp_path / "models").stdout
         finally:
             demo.terminate()
 
