@@ -29,6 +29,9 @@ _FEWEST_ROUNDS = 50
 _ON_LABELS_ALONE, _MOST_ON_LABELS_ALONE = 0.25, 500
 """A run starts with this share of its steps on the labels alone: early guesses would hold it back."""
 
+_FEW_CLASSES = 10
+"""With more, most guesses are wrong for long, so their loss is divided by the classes, as MixMatch's is."""
+
 _SLOWEST_AVERAGE = 0.995
 _SWITCH_SHARE = 0.1
 _SWITCH_POLLS = 4
@@ -63,6 +66,7 @@ class Training:
         self._optimiser = torch.optim.AdamW(self.network.parameter_groups(), fused=True)
         self._rates = [group["lr"] for group in self._optimiser.param_groups]
         self._labels, self._unlabeled, self._settler, self._seed = labels, unlabeled, settler, seed
+        self._unlabeled_weight = recipe.unlabeled_weight * min(1, _FEW_CLASSES / classes)
         self._targets = self._tensor(np.eye(classes, dtype=np.float32)[labels])
         # A network is never wrong on rows that it learned, so DMTS would have nothing to learn from those.
         for_switch = settler == "dmts" and len(unlabeled) > 0
@@ -152,7 +156,7 @@ class Training:
         averaged, current = _weights(self.averaged), _weights(self.network)
 
         for at, step in enumerate(steps):
-            weight = recipe.unlabeled_weight * step / max(self.steps, recipe.ramp)
+            weight = self._unlabeled_weight * step / max(self.steps, recipe.ramp)
             with self._mixed_precision():
                 mix = MixUp(partners[at], own_shares[at])
                 loss = self.loss(labelled[at], unlabeled[at], targets[at], mix, weight)
