@@ -1,6 +1,7 @@
 """PyTorch is imported inside the tests, so that this file can be collected without it."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ class StoppedError(Exception):
     pass
 
 
-def image_training(settler="surprisingly_popular"):
+def image_training(settler="surprisingly_popular", classes=2):
     import torch
 
     from truthserum_training.networks.images import MIXMATCH, ImageNetwork, ImageViews
@@ -26,8 +27,8 @@ def image_training(settler="surprisingly_popular"):
     cells = np.random.default_rng(0).integers(256, size=(16, 8, 8, 3), dtype=np.uint8)
     views = ImageViews(cells, torch.device("cpu"), mirror=True)
     recipe, labels = replace(MIXMATCH, labelled_batch=4), np.arange(10) % 2
-    settings = {"classes": 2, "settler": settler, "steps": 25, "seed": 0}
-    return Training(ImageNetwork(2), views, labels, np.arange(10, 16), recipe, **settings)
+    settings = {"classes": classes, "settler": settler, "steps": 25, "seed": 0}
+    return Training(ImageNetwork(classes), views, labels, np.arange(10, 16), recipe, **settings)
 
 
 def test_a_stopped_run_goes_on_from_its_checkpoint_to_the_same_network(tmp_path, monkeypatch):
@@ -134,3 +135,17 @@ def test_back_translation_goes_out_and_back_and_is_not_done_twice(tmp_path):
     }
     for translators in ([(out, back)], [("never loaded", "again")]):
         assert back_translated(["red", "green", ""], translators, **settings) == [["red", "blue", ""]] * 2
+
+
+def test_guesses_count_less_only_beyond_ten_classes(tmp_path):
+    from truthserum_training.networks.checkpoints import Checkpoint
+
+    def last_weight(classes):
+        training = image_training(classes=classes)
+        training.loss = Mock(wraps=training.loss)
+        training.run(Checkpoint(tmp_path / f"{classes}.pt"), lambda *_: None)
+        return training.loss.call_args.args[-1]
+
+    two, ten, hundred = map(last_weight, (2, 10, 100))
+    assert two == ten > 0
+    assert hundred == pytest.approx(ten / 10)

@@ -30,7 +30,7 @@ _ON_LABELS_ALONE, _MOST_ON_LABELS_ALONE = 0.25, 500
 """A run starts with this share of its steps on the labels alone: early guesses would hold it back."""
 
 _FEW_CLASSES = 10
-"""With more, most guesses are wrong for long, so their loss is divided by the classes, as MixMatch's is."""
+"""With more, most guesses are wrong for long, so their weight falls as 1 / classes, as MixMatch's does."""
 
 _SLOWEST_AVERAGE = 0.995
 _SWITCH_SHARE = 0.1
