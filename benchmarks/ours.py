@@ -6,11 +6,11 @@ import numpy as np
 
 from benchmarks.data import TARGET, Split, Table
 from truthserum import tables
-from truthserum.encoded import Encoded
-from truthserum.encoder import Encoder
-from truthserum.engine import Model
-from truthserum.schema import ClassFinder
-from truthserum_training.dataset import Dataset, prepare
+from truthserum.features.encoder import Encoder
+from truthserum.features.rows import Encoded
+from truthserum.features.schema import ClassFinder
+from truthserum.inference.model import Model
+from truthserum_training.data.dataset import Dataset, prepare
 from truthserum_training.evaluation import UNSEEN
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tests.support import run, write_csv
-from truthserum.engine import Model
+from truthserum.inference.model import Model
 
 LABELS = ["hold", "pass", "stop"]
 JURY = {"expert": 0.95, "guesser": 0.2, "novice": 0.3, "trainee": 0.3}

@@ -5,12 +5,12 @@ import csv
 import numpy as np
 from click.testing import CliRunner
 
+from truthserum.bundles.repository import Repository
 from truthserum.cli import main
-from truthserum.repository import Repository
 from truthserum.rules.majority import tally
 from truthserum.tables import Table
-from truthserum_training.dataset import prepare
-from truthserum_training.fitting import fit
+from truthserum_training.data.dataset import prepare
+from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
 from truthserum_training.report import render
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.service.servers import in_thread
 from tests.support import run
-from truthserum.manifest import FORMAT_VERSION
+from truthserum.bundles.manifest import FORMAT_VERSION
 
 
 def assert_holds(found, expected):

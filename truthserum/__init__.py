@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from truthserum.errors import TruthSerumError
 
 if TYPE_CHECKING:
-    from truthserum.client import Client
+    from truthserum.api.client import Client
 
 __all__ = ["Client", "TruthSerumError"]
 
@@ -17,7 +17,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 def __getattr__(name: str) -> object:
     # On demand, so that a server does not load an HTTP client.
     if name == "Client":
-        from truthserum.client import Client
+        from truthserum.api.client import Client
 
         return Client
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

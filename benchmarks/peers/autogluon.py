@@ -1,4 +1,4 @@
-"""AutoGluon's default preset, with no time limit, on one thread. `benchmarks.accuracy` starts this."""
+"""AutoGluon's default preset, with no time limit, on one thread. `benchmarks.accuracy.tables` starts this."""
 
 import argparse
 import tempfile

@@ -1,4 +1,4 @@
-"""The voters' majority in BentoML, with adaptive batching. `benchmarks.serving` sets MODEL_FILE."""
+"""The voters' majority in BentoML, with adaptive batching. `benchmarks.speed.serving` sets MODEL_FILE."""
 
 import os
 

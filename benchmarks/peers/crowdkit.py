@@ -1,4 +1,4 @@
-"""Dawid-Skene, on every answer and the other folds' true labels. `benchmarks.crowd` starts this."""
+"""Dawid-Skene, on every answer and the other folds' true labels. `benchmarks.juries.crowd` starts this."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""DESlib's KNORA-U and META-DES over the default panel. `benchmarks.accuracy` starts this.
+"""DESlib's KNORA-U and META-DES over the default panel. `benchmarks.accuracy.tables` starts this.
 
 They judge each voter by its out-of-fold answers on all the training rows, as stacking and the verdict do,
 so no rows are lost to a separate selection set.

@@ -1,6 +1,6 @@
 """A plain FastAPI app over the stock export of the voters, which batches the requests that are waiting.
 
-`benchmarks.serving` starts this, with the graph's path in MODEL_FILE.
+`benchmarks.speed.serving` starts this, with the graph's path in MODEL_FILE.
 """
 
 import asyncio

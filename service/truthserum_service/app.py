@@ -14,12 +14,11 @@ from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
 from truthserum.errors import TruthSerumError
-from truthserum_service.bodies import refusal
-from truthserum_service.gate import Gate, error_response
-from truthserum_service.pages import routes as pages
-from truthserum_service.routes import aggregate, explain, health, models, outcomes, predict, v2
-from truthserum_service.routes.plumbing import SECURITY_SCHEMES, DirectRoute
-from truthserum_service.service import Service
+from truthserum_service.http.bodies import refusal
+from truthserum_service.http.exchange import SECURITY_SCHEMES, DirectRoute
+from truthserum_service.http.gate import Gate, error_response
+from truthserum_service.routes import aggregate, explain, health, models, outcomes, pages, predict, v2
+from truthserum_service.runtime.service import Service
 from truthserum_service.settings import Settings
 
 READER_THREADS = 8

@@ -10,7 +10,7 @@ from PIL import Image
 
 from tests.service.servers import in_process, refused
 from tests.support import run, write_csv
-from truthserum.bundle import read_manifest
+from truthserum.bundles.files import read_manifest
 
 pytestmark = pytest.mark.networks
 

@@ -20,8 +20,8 @@ class StoppedError(Exception):
 def image_training(settler="surprisingly_popular", classes=2):
     import torch
 
-    from truthserum_training.networks.images import MIXMATCH, ImageNetwork, ImageViews
-    from truthserum_training.networks.training import Training
+    from truthserum_training.column_models.networks.images import MIXMATCH, ImageNetwork, ImageViews
+    from truthserum_training.column_models.networks.training import Training
 
     torch.manual_seed(0)
     cells = np.random.default_rng(0).integers(256, size=(16, 8, 8, 3), dtype=np.uint8)
@@ -51,7 +51,7 @@ def test_a_stopped_run_goes_on_from_its_checkpoint_to_the_same_network(tmp_path,
 def test_a_view_of_an_image_is_a_small_shift_and_mirrored_only_if_allowed():
     import torch
 
-    from truthserum_training.networks.images import ImageViews
+    from truthserum_training.column_models.networks.images import ImageViews
 
     ramp = np.broadcast_to(np.arange(32, dtype=np.uint8)[None, :, None], (32, 32, 3))
     torch.manual_seed(0)
@@ -76,8 +76,8 @@ def test_an_encoder_from_a_folder_blends_hidden_states_and_ignores_padding(tmp_p
     import torch
     from transformers import BertConfig, BertModel
 
-    from truthserum_training.networks.parts import MixUp
-    from truthserum_training.networks.text import TextNetwork, TextViews
+    from truthserum_training.column_models.networks.parts import MixUp
+    from truthserum_training.column_models.networks.text import TextNetwork, TextViews
 
     small_tokenizer(tmp_path)
     sizes = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 8}
@@ -92,7 +92,7 @@ def test_an_encoder_from_a_folder_blends_hidden_states_and_ignores_padding(tmp_p
 
 
 def test_a_folder_with_no_model_is_refused_by_name(tmp_path):
-    from truthserum_training.networks.text import TextNetwork
+    from truthserum_training.column_models.networks.text import TextNetwork
 
     with pytest.raises(InputError, match=r"cannot be loaded .* give --text-encoder"):
         TextNetwork(str(tmp_path), 2)
@@ -122,8 +122,8 @@ def taught_translator(folder, dictionary):
 
 
 def test_back_translation_goes_out_and_back_and_is_not_done_twice(tmp_path):
-    from truthserum_training.networks.checkpoints import Checkpoint
-    from truthserum_training.networks.translation import back_translated
+    from truthserum_training.column_models.networks.checkpoints import Checkpoint
+    from truthserum_training.column_models.networks.translation import back_translated
 
     out = taught_translator(tmp_path / "out", {"red": "rot", "green": "gruen", "blue": "blau"})
     back = taught_translator(tmp_path / "back", {"rot": "red", "gruen": "blue", "blau": "blue"})
@@ -138,7 +138,7 @@ def test_back_translation_goes_out_and_back_and_is_not_done_twice(tmp_path):
 
 
 def test_guesses_count_less_only_beyond_ten_classes(tmp_path):
-    from truthserum_training.networks.checkpoints import Checkpoint
+    from truthserum_training.column_models.networks.checkpoints import Checkpoint
 
     def last_weight(classes):
         training = image_training(classes=classes)

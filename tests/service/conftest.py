@@ -5,7 +5,7 @@ import pytest
 from tests.service.postgresql import Cluster, find_binaries
 from tests.service.servers import in_thread
 from tests.support import publish
-from truthserum.bundle import Bundle
+from truthserum.bundles.files import Bundle
 from truthserum.rules.guard import SHUT, UNGUARDED
 
 

@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from tests.service.servers import ROW, Load, in_process, refused, samples, wait_until
 from tests.support import credit_rows, fit_rows, publish, run
-from truthserum_training.panels import Member
+from truthserum_training.panel.members import Member
 
 slow = pytest.mark.slow
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc or sets another process's limits")

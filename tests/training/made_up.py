@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from truthserum.deciding import Beliefs, Evidence, Neighbours, decide
+from truthserum.decisions.batch import Beliefs, Evidence, Neighbours, decide
 from truthserum.rules import RULES
 from truthserum.rules.guard import SHUT
 from truthserum.rules.majority import ballots, tally

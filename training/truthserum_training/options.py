@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from truthserum.rules import Policy
-from truthserum_training.panels import Member, Panel
+from truthserum_training.panel.members import Member, Panel
 from truthserum_training.semi_supervised.settings import NetworkOptions, SemiSupervised
 
 

@@ -12,14 +12,14 @@ import numpy as np
 from truthserum.aggregation.statements import Statements
 from truthserum.arrays import Integers
 from truthserum.cells import CellError, listed
+from truthserum.cells.bad_cells import BadCells
 from truthserum.cells.labels import by_class, most_common
 from truthserum.cells.numbers import read_number
 from truthserum.cells.words import Lookup, key_of, spelling_of, text_of
 from truthserum.errors import InputError, LimitError
-from truthserum.faults import Faults
+from truthserum.features.schema import ClassFinder
 from truthserum.limits import MAX_CLASSES
 from truthserum.rules.majority import ABSTAIN
-from truthserum.schema import ClassFinder
 from truthserum.tables import Table
 
 _MOST_SHARES = 25_000_000
@@ -123,7 +123,7 @@ def _labels(votes: Sequence[str], given: Sequence[str], expected: Sequence[str],
 
 def _truth(table: Table, column: str | None, items: Integers, finder: ClassFinder) -> Integers:
     """An item's true label may stand on any of its rows."""
-    truth, faults = np.full(items.max() + 1, ABSTAIN), Faults(table.place)
+    truth, faults = np.full(items.max() + 1, ABSTAIN), BadCells(table.place)
     for row, label in enumerate(_read(table, column, partial(_label, finder)) if column else ()):
         if truth[items[row]] == ABSTAIN:
             truth[items[row]] = label
@@ -134,7 +134,7 @@ def _truth(table: Table, column: str | None, items: Integers, finder: ClassFinde
 
 
 def _read(table: Table, column: str, read: Callable[[object], _Value]) -> list[_Value]:
-    faults, values, known = Faults(table.place), [], lru_cache(10_000)(read)
+    faults, values, known = BadCells(table.place), [], lru_cache(10_000)(read)
     for row, cell in enumerate(table.column(column).tolist()):
         try:
             values.append(known(cell) if isinstance(cell, str) else read(cell))

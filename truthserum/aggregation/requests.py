@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from truthserum.aggregation.messages import Label
 from truthserum.aggregation.statements import GUARDS, Statements, decide_items
+from truthserum.api.aggregate import Label
 from truthserum.cells import listed, shown
+from truthserum.cells.bad_cells import BadCells
 from truthserum.cells.words import key_of, spelling_of
-from truthserum.decision import Decision, spell_out
+from truthserum.decisions.record import Grounds, grounds_of
+from truthserum.decisions.reply import Decision, spell_out
 from truthserum.errors import InputError, LimitError
-from truthserum.faults import Faults
-from truthserum.grounds import Grounds, grounds_of
+from truthserum.features.schema import ClassFinder
 from truthserum.rules.majority import ABSTAIN
-from truthserum.schema import ClassFinder
 
 MAX_SHARES = 1_000_000
 MAX_LABEL_CHARACTERS = 5_000_000
@@ -63,7 +63,7 @@ def _check_size(labels: Sequence[str], items: Sequence[Mapping[str, Any]]) -> No
 def _statements(labels: Sequence[str], items: Sequence[Mapping[str, Any]]) -> Statements:
     places = [(row, number) for row, item in enumerate(items) for number in range(len(item["votes"]))]
     cast = [vote for item in items for vote in item["votes"]]
-    finder, faults = ClassFinder(labels), Faults()
+    finder, faults = ClassFinder(labels), BadCells()
 
     def locate(entry: int) -> tuple[int, str]:
         return places[entry][0], "items[{}].votes[{}]".format(*places[entry])

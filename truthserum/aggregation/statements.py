@@ -7,8 +7,8 @@ import numpy as np
 
 from truthserum.arrays import Flags, Floats, Integers
 from truthserum.cells import shown
-from truthserum.deciding import Beliefs, Decisions, Evidence, decide
-from truthserum.faults import Faults
+from truthserum.cells.bad_cells import BadCells
+from truthserum.decisions.batch import Beliefs, Decisions, Evidence, decide
 from truthserum.rules import Rule
 from truthserum.rules.guard import UNGUARDED, Guard
 from truthserum.rules.majority import ABSTAIN, tally
@@ -76,7 +76,7 @@ def _expected_shares(statements: Statements) -> Floats:
 
 
 def _check(statements: Statements) -> None:
-    faults, labels, expected = Faults(), statements.labels, statements.expected
+    faults, labels, expected = BadCells(), statements.labels, statements.expected
 
     def add(entry: int, column: str, cause: str) -> None:
         row, place = statements.locate(entry)

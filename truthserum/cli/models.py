@@ -2,10 +2,10 @@
 
 import click
 
-from truthserum.bundle import read_manifest
+from truthserum.bundles.files import read_manifest
+from truthserum.bundles.repository import Repository, parse_reference
 from truthserum.cli.options import load_model, models_option
 from truthserum.errors import BundleError, InputError
-from truthserum.repository import Repository, parse_reference
 
 
 @click.command()

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from truthserum.engine import Model
-from truthserum.repository import Repository, parse_reference
+from truthserum.bundles.repository import Repository, parse_reference
+from truthserum.inference.model import Model
 
 models_option = click.option(
     "--models",

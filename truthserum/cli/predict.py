@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
-from truthserum.bundle import read_bundle
+from truthserum.bundles.files import read_bundle
+from truthserum.bundles.repository import Repository, parse_reference
 from truthserum.cli.options import cluster_option, model_option, models_option
 from truthserum.cli.table_options import data_argument, output_option, table_options
-from truthserum.engine import Model
-from truthserum.repository import Repository, parse_reference
-from truthserum.scoring import Scored, Warnings, score
+from truthserum.inference.model import Model
+from truthserum.inference.tables import Scored, Warnings, score
 from truthserum.tables import ReadOptions, open_writer, read_batches, read_table
 from truthserum.tables.writer import check_output
 
@@ -48,7 +48,7 @@ def predict(
     if cluster is None:
         batches = _score_here(model, data, read_options, transductive=transductive)
     else:
-        from truthserum.cluster_scoring import score_on_cluster
+        from truthserum.inference.cluster import score_on_cluster
 
         batches = score_on_cluster(cluster, read_bundle(folder), data, read_options)
     warnings = Warnings()

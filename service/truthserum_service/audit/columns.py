@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from truthserum.output_columns import output_types
+from truthserum.decisions.columns import output_types
 from truthserum.rules import RULES
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import orjson
 from sqlalchemy import Text, cast, func, select
 
+from truthserum.api.audit import Drift
 from truthserum.arrays import Integers
-from truthserum.messages import Drift
-from truthserum.profile import bin_disagreement, bin_rows
+from truthserum.features.profile import bin_disagreement, bin_rows
 from truthserum_service.audit.database import Database
 from truthserum_service.audit.reading import Filters, ids_of
 from truthserum_service.audit.tables import decisions

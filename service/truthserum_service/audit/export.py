@@ -10,7 +10,7 @@ import orjson
 from truthserum.cells import CellError
 from truthserum.cells.numbers import read_number
 from truthserum.cells.words import match_names, text_of
-from truthserum.schema import Column, NumberColumn, Schema
+from truthserum.features.schema import Column, NumberColumn, Schema
 from truthserum.tables import open_writer
 from truthserum_service.audit.columns import decision_columns, decision_types
 from truthserum_service.audit.database import Database

@@ -7,11 +7,11 @@ from functools import cache
 import orjson
 from sqlalchemy import select
 
+from truthserum.api.audit import Outcome, OutcomesReply
 from truthserum.arrays import in_chunks
 from truthserum.cells import shown
 from truthserum.errors import Detail, InputError, NotFoundError
-from truthserum.messages import Outcome, OutcomesReply
-from truthserum.schema import ClassFinder
+from truthserum.features.schema import ClassFinder
 from truthserum_service.audit import tables
 from truthserum_service.audit.database import Database
 from truthserum_service.audit.ids import is_id

@@ -10,12 +10,12 @@ import orjson
 from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, Row, Select, select
 
+from truthserum.api.audit import Record, RecordPage
 from truthserum.arrays import in_chunks
-from truthserum.decision import Decision
+from truthserum.decisions.explanation import explain
+from truthserum.decisions.record import Grounds
+from truthserum.decisions.reply import Decision
 from truthserum.errors import NotFoundError
-from truthserum.explanation import explain
-from truthserum.grounds import Grounds
-from truthserum.messages import Record, RecordPage
 from truthserum.rules import Overturner, Rule
 from truthserum_service.audit.database import Database
 from truthserum_service.audit.ids import first_id_at, in_utc, is_id, time_of
@@ -27,7 +27,7 @@ from truthserum_service.audit.tables import (
     outcomes,
     sources,
 )
-from truthserum_service.audit.writing import Claim, Source
+from truthserum_service.audit.writing import IdempotencyKey, Source
 from truthserum_service.errors import KeyReusedError
 
 Stored = Row[*tuple[Any, ...]]
@@ -121,7 +121,7 @@ def walk_records(database: Database, source: Source, filters: Filters) -> Iterat
         start = [decisions.c.id > ids[-1]]
 
 
-def first_answer(database: Database, claim: Claim) -> tuple[Source, list[str]] | None:
+def first_answer(database: Database, claim: IdempotencyKey) -> tuple[Source, list[str]] | None:
     """The decisions recorded under an idempotency key. No other copy of a reply is kept."""
     with database.reading() as connection:
         query = select(idempotency_keys).where(idempotency_keys.c.key == claim.key)

@@ -6,8 +6,8 @@ from typing import Any
 
 import orjson
 
-from truthserum.engine import SCORE_TOLERANCE, Model
 from truthserum.errors import InputError
+from truthserum.inference.model import SCORE_TOLERANCE, Model
 from truthserum_service.audit.reading import Stored
 
 _UNCOMPARED = ("id", "ref", "warnings")

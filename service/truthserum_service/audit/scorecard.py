@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from sqlalchemy import Date, and_, func, select
 
-from truthserum.messages import Period, RuleScore, Score, VersionScore
+from truthserum.api.audit import Period, RuleScore, Score, VersionScore
 from truthserum.rules import POLICIES
 from truthserum_service.audit.database import Database
 from truthserum_service.audit.drift import measure_drift

@@ -2,10 +2,10 @@
 
 from pydantic import BaseModel
 
-from truthserum.manifest import Manifest
-from truthserum.profile import Profile
+from truthserum.bundles.manifest import Manifest
+from truthserum.features.profile import Profile
+from truthserum.features.schema import Schema
 from truthserum.rules import Policy
-from truthserum.schema import Schema
 
 
 class Training(BaseModel):

@@ -12,9 +12,9 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection
 
-from truthserum.decision import Decision
-from truthserum.grounds import Grounds
-from truthserum.messages import Kind
+from truthserum.api.audit import Kind
+from truthserum.decisions.record import Grounds
+from truthserum.decisions.reply import Decision
 from truthserum.rules import Overturner
 from truthserum_service.audit import tables
 from truthserum_service.audit.database import Database
@@ -47,14 +47,14 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Claim:
+class IdempotencyKey:
     """An idempotency key and the request that it came with, both as hashes."""
 
     key: str
     request_hash: str
 
     @classmethod
-    def of(cls, key_name: str | None, idempotency_key: str, request: object) -> "Claim":
+    def of(cls, key_name: str | None, idempotency_key: str, request: object) -> "IdempotencyKey":
         """Each API key has idempotency keys of its own. Spacing and the order of JSON keys do not count."""
         return cls(
             sha256(orjson.dumps([key_name, idempotency_key])).hexdigest(),
@@ -68,7 +68,7 @@ class Entry:
 
     source: Source
     key_name: str | None
-    claim: Claim | None
+    claim: IdempotencyKey | None
     rows: list[tuple[Any, ...]] = field(default_factory=list)
     overturns: list[Overturner] = field(default_factory=list)
     decisions: list[str] = field(default_factory=list)

@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
+from truthserum.bundles.repository import Repository, parse_reference
 from truthserum.cli.options import models_option
 from truthserum.cli.table_options import output_option
-from truthserum.engine import Model
 from truthserum.errors import BundleError, InputError, NotFoundError
-from truthserum.repository import Repository, parse_reference
+from truthserum.inference.model import Model
 from truthserum_service.audit.database import Database
 from truthserum_service.audit.export import export_records
 from truthserum_service.audit.ids import first_id_at, is_id

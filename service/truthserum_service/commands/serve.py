@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 import click
 
+from truthserum.bundles.repository import Repository, check_name
 from truthserum.cli.options import models_option
 from truthserum.errors import InputError
-from truthserum.repository import Repository, check_name
 from truthserum_service.access import parse_keys
 from truthserum_service.commands.options import audit_url_option
 from truthserum_service.settings import Settings

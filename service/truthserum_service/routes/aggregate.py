@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from anyio.to_thread import run_sync
 from fastapi import APIRouter, Request, Response
 
-from truthserum.aggregation.messages import AggregateReply, AggregateRequest
 from truthserum.aggregation.requests import answer_items, labels_of
-from truthserum.decision import Decision
-from truthserum.grounds import Grounds
+from truthserum.api.aggregate import AggregateReply, AggregateRequest
+from truthserum.decisions.record import Grounds
+from truthserum.decisions.reply import Decision
 from truthserum_service.audit.writing import Source
-from truthserum_service.bodies import count_of, parse_json, validate
-from truthserum_service.routes.plumbing import (
+from truthserum_service.http.bodies import count_of, parse_json, validate
+from truthserum_service.http.exchange import (
     ERRORS,
     IDEMPOTENCY_KEY,
     DirectRoute,
@@ -21,7 +21,7 @@ from truthserum_service.routes.plumbing import (
     service_of,
     takes,
 )
-from truthserum_service.service import Question, Rows
+from truthserum_service.runtime.service import Question, Rows
 
 router = APIRouter(route_class=DirectRoute, tags=["Decide"], responses=ERRORS)
 

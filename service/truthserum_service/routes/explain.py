@@ -6,12 +6,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from truthserum.messages import ModelName, Record, RecordPage, Ref, Version
+from truthserum.api.audit import Record, RecordPage
+from truthserum.api.messages import ModelName, Ref, Version
 from truthserum.rules import Overturner, Rule
 from truthserum_service.audit.database import Database
 from truthserum_service.audit.ids import ID_PATTERN
 from truthserum_service.audit.reading import Filters, find_record, list_records
-from truthserum_service.routes.plumbing import ERRORS, TheService, json_reply, needs
+from truthserum_service.http.exchange import ERRORS, TheService, json_reply, needs
 
 MAX_PAGE = 1000
 

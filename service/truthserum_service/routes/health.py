@@ -4,8 +4,8 @@ from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from truthserum.messages import Health
-from truthserum_service.routes.plumbing import ERRORS, TheService, needs
+from truthserum.api.messages import Health
+from truthserum_service.http.exchange import ERRORS, TheService, needs
 
 router = APIRouter(tags=["Operate"], responses=ERRORS)
 

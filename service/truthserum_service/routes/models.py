@@ -6,14 +6,15 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from truthserum.api.audit import Period, Scorecard
+from truthserum.api.messages import ModelDetail, ModelList, ModelName, ModelSummary, Version
+from truthserum.bundles.repository import Repository
 from truthserum.errors import TruthSerumError
-from truthserum.messages import ModelDetail, ModelList, ModelName, ModelSummary, Period, Scorecard, Version
-from truthserum.repository import Repository
 from truthserum_service.audit.reading import Filters, list_sources
 from truthserum_service.audit.scorecard import score_versions
-from truthserum_service.registry import Loaded
-from truthserum_service.routes.plumbing import ERRORS, TheService, json_reply, needs
-from truthserum_service.service import Service
+from truthserum_service.http.exchange import ERRORS, TheService, json_reply, needs
+from truthserum_service.runtime.registry import Loaded
+from truthserum_service.runtime.service import Service
 
 router = APIRouter(tags=["Models"], responses=ERRORS)
 

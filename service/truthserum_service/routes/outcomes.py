@@ -3,10 +3,10 @@
 from anyio.to_thread import run_sync
 from fastapi import APIRouter, Request, Response
 
-from truthserum.messages import OutcomesReply, OutcomesRequest
+from truthserum.api.audit import OutcomesReply, OutcomesRequest
 from truthserum_service.audit.outcomes import record_outcomes
-from truthserum_service.bodies import count_of, parse_json, validate
-from truthserum_service.routes.plumbing import ERRORS, DirectRoute, caller, json_reply, service_of, takes
+from truthserum_service.http.bodies import count_of, parse_json, validate
+from truthserum_service.http.exchange import ERRORS, DirectRoute, caller, json_reply, service_of, takes
 
 router = APIRouter(route_class=DirectRoute, tags=["Audit"], responses=ERRORS)
 

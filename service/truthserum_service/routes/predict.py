@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, Request, Response
 
-from truthserum.messages import PredictReply, PredictRequest
-from truthserum_service.bodies import count_of, parse_json, validate
-from truthserum_service.routes.plumbing import (
+from truthserum.api.messages import PredictReply, PredictRequest
+from truthserum_service.http.bodies import count_of, parse_json, validate
+from truthserum_service.http.exchange import (
     ERRORS,
     IDEMPOTENCY_KEY,
     DirectRoute,
@@ -14,7 +14,7 @@ from truthserum_service.routes.plumbing import (
     service_of,
     takes,
 )
-from truthserum_service.service import Question
+from truthserum_service.runtime.service import Question
 
 router = APIRouter(route_class=DirectRoute, tags=["Decide"], responses=ERRORS)
 

@@ -6,12 +6,10 @@ from typing import Any, TypeVar
 from anyio.to_thread import run_sync
 from fastapi import APIRouter, Request, Response
 
+from truthserum.api.messages import ModelName, Version
 from truthserum.errors import InputError
-from truthserum.messages import ModelName, Version
 from truthserum_service.audit.columns import decision_types
-from truthserum_service.registry import Loaded
-from truthserum_service.routes.health import OPEN
-from truthserum_service.routes.plumbing import (
+from truthserum_service.http.exchange import (
     ERRORS,
     IDEMPOTENCY_KEY,
     KEY_NAME,
@@ -23,7 +21,9 @@ from truthserum_service.routes.plumbing import (
     service_of,
     takes,
 )
-from truthserum_service.service import SMALL_REQUEST_ROWS, Question
+from truthserum_service.routes.health import OPEN
+from truthserum_service.runtime.registry import Loaded
+from truthserum_service.runtime.service import SMALL_REQUEST_ROWS, Question
 from truthserum_service.v2.infer import JSON_LENGTH, read_request, wanted_outputs, write_reply
 from truthserum_service.v2.messages import (
     Datatype,

@@ -8,8 +8,8 @@ import orjson
 from truthserum.cells import shown
 from truthserum.errors import InputError
 from truthserum_service.audit.columns import decision_columns, decision_types
-from truthserum_service.bodies import parse_json, validate
-from truthserum_service.service import Answer
+from truthserum_service.http.bodies import parse_json, validate
+from truthserum_service.runtime.service import Answer
 from truthserum_service.v2.messages import InferRequest
 from truthserum_service.v2.tensors import DATATYPES, to_binary
 

@@ -6,10 +6,10 @@ import pytest
 from PIL import Image
 
 from tests.support import write_csv
-from truthserum.encoder import Encoder
 from truthserum.errors import InputError, LimitError
+from truthserum.features.encoder import Encoder
+from truthserum.features.schema import ImageColumn, Schema
 from truthserum.limits import MAX_IMAGE_BYTES
-from truthserum.schema import ImageColumn, Schema
 from truthserum.tables import read_table
 
 SCHEMA = Schema(target="y", classes=["a", "b"], columns=[ImageColumn(name="photo", side=8)])

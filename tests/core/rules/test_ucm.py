@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.support import count_of
-from truthserum.neighbours import nearest
+from truthserum.inference.neighbours import nearest
 from truthserum.rules import ucm
 
 A, B = 0, 1

@@ -22,14 +22,14 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from truthserum.errors import ExportError
-from truthserum.graphs import Graph
-from truthserum_training.compressor import Compressor
+from truthserum.inference.graphs import Graph
 from truthserum_training.export import estimators, linear
 from truthserum_training.export.builder import GraphBuilder
 from truthserum_training.export.parity import check_parity
 from truthserum_training.export.voter import write_voter
-from truthserum_training.panels import Member
-from truthserum_training.voters import fit_voter
+from truthserum_training.panel.compressor import Compressor
+from truthserum_training.panel.members import Member
+from truthserum_training.panel.voters import fit_voter
 
 FAMILIES = {
     "tree": DecisionTreeClassifier(random_state=0),

@@ -8,20 +8,20 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from tests.support import credit_rows, fit_rows, run, write_csv
 from truthserum.arrays import take_rows
-from truthserum.engine import Model
-from truthserum.graphs import panel_input
+from truthserum.inference.graphs import panel_input
+from truthserum.inference.model import Model
 from truthserum.tables import Table
-from truthserum_training.dataset import prepare, prepare_labelled
-from truthserum_training.fitting import fit
-from truthserum_training.folds import assign_folds
+from truthserum_training.data.dataset import prepare, prepare_labelled
+from truthserum_training.fitting.pipeline import fit
+from truthserum_training.fitting.pseudo_label_trial import with_pseudo_labels
 from truthserum_training.options import Options
-from truthserum_training.panels import Member
-from truthserum_training.polling import Rows
+from truthserum_training.panel.folds import assign_folds
+from truthserum_training.panel.members import Member
+from truthserum_training.panel.polling import Rows
 from truthserum_training.progress import silently
 from truthserum_training.report import render
 from truthserum_training.semi_supervised.settings import SemiSupervised
 from truthserum_training.semi_supervised.tables import TableViews
-from truthserum_training.semi_supervised.trial import with_pseudo_labels
 
 TWO_VIEWS = SemiSupervised(views=2)
 MEMORISERS = [

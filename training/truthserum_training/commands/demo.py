@@ -14,12 +14,12 @@ import click
 import numpy as np
 from sklearn.datasets import load_diabetes
 
+from truthserum.api.client import Client
+from truthserum.bundles.repository import Repository
 from truthserum.cli.options import models_option
-from truthserum.client import Client
-from truthserum.repository import Repository
 from truthserum.tables import Table
 from truthserum_training.commands.publishing import train_and_publish
-from truthserum_training.dataset import prepare
+from truthserum_training.data.dataset import prepare
 from truthserum_training.options import Options
 
 _NAME, _TARGET = "diabetes", "progression"

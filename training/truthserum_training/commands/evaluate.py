@@ -6,14 +6,14 @@ import click
 import numpy as np
 
 from truthserum.arrays import Integers
+from truthserum.bundles.repository import Repository
 from truthserum.cells import listed, shown
 from truthserum.cli.options import load_model, model_option, models_option
 from truthserum.cli.table_options import data_argument, table_options
 from truthserum.errors import InputError
-from truthserum.repository import Repository
-from truthserum.schema import ClassFinder, Schema
+from truthserum.features.schema import ClassFinder, Schema
 from truthserum.tables import ReadOptions, Table, read_table
-from truthserum_training.columns.values import Values
+from truthserum_training.data.values import Values
 from truthserum_training.evaluation import UNSEEN, breakdown, measure, summary
 
 

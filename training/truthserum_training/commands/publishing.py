@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import click
 
-from truthserum.bundle import REPORT_FILE
-from truthserum.repository import Repository
-from truthserum_training.columns.summary import describe_columns
-from truthserum_training.dataset import Dataset
+from truthserum.bundles.files import REPORT_FILE
+from truthserum.bundles.repository import Repository
+from truthserum_training.data.dataset import Dataset
+from truthserum_training.data.summary import describe_columns
 from truthserum_training.evaluation import summary
-from truthserum_training.fitting import fit
+from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
 from truthserum_training.progress import on_standard_error
 from truthserum_training.report import render

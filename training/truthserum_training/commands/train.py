@@ -8,19 +8,19 @@ from pathlib import Path
 import click
 from joblib import parallel_config
 
+from truthserum.bundles.repository import Repository, check_name
 from truthserum.cli.options import cluster_option, models_option
 from truthserum.cli.table_options import TABLE_PATH, data_argument, table_options
-from truthserum.cluster import connected
-from truthserum.repository import Repository, check_name
+from truthserum.features.schema import KINDS, Kind
+from truthserum.inference.dask_client import connected
 from truthserum.rules import POLICIES, Policy
-from truthserum.schema import KINDS, Kind
 from truthserum.tables import ReadOptions, read_table
-from truthserum_training.columns.inference import IMAGE_SIDE
 from truthserum_training.commands.publishing import train_and_publish
 from truthserum_training.commands.semi_supervised import semi_supervised_options
-from truthserum_training.dataset import prepare
+from truthserum_training.data.dataset import prepare
+from truthserum_training.data.inference import IMAGE_SIDE
 from truthserum_training.options import Options
-from truthserum_training.panels import PANELS, Panel
+from truthserum_training.panel.members import PANELS, Panel
 from truthserum_training.semi_supervised.settings import NetworkOptions, SemiSupervised
 
 

@@ -6,8 +6,8 @@ from typing import TypeVar
 import numpy as np
 
 from truthserum.arrays import Flags, Floats, Integers
-from truthserum.deciding import Decisions, Evidence
-from truthserum.figures import Comparison, Figures, RuleFigures, Scores, Subset, VoterFigures
+from truthserum.bundles.figures import Comparison, Figures, RuleFigures, Scores, Subset, VoterFigures
+from truthserum.decisions.batch import Decisions, Evidence
 from truthserum.rules import Policy
 from truthserum.rules.majority import ABSTAIN, NOBODY, Tally
 from truthserum_training.evaluation import plot_data, statistics

@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from truthserum.arrays import Flags, Integers
-from truthserum.deciding import Evidence, Verdict
-from truthserum.figures import Agreement, CalibrationBin, Change, Confusion, SurpriseBin
+from truthserum.bundles.figures import Agreement, CalibrationBin, Change, Confusion, SurpriseBin
+from truthserum.decisions.batch import Evidence, Verdict
 from truthserum.rules.majority import ABSTAIN
 from truthserum_training.evaluation import statistics
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import bdtr
 
 from truthserum.arrays import Floats, Integers
-from truthserum.figures import Estimate
+from truthserum.bundles.figures import Estimate
 
 SMALLEST_PROBABILITY = 1e-6
 """Keeps the log loss finite where the true class was given no chance."""

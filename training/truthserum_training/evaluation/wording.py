@@ -2,7 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
-from truthserum.figures import Comparison, Estimate, Figures, RuleFigures, Scores, Subset, VoterFigures
+from truthserum.bundles.figures import (
+    Comparison,
+    Estimate,
+    Figures,
+    RuleFigures,
+    Scores,
+    Subset,
+    VoterFigures,
+)
 from truthserum.rules import RULE_TITLES, Policy
 
 NOT_APPLICABLE = "-"

@@ -13,15 +13,13 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
-from sklearn.svm import SVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from truthserum.errors import ExportError
-from truthserum_training.compressor import Compressor
 from truthserum_training.export import kernels, linear, neighbours, trees
 from truthserum_training.export.builder import OPSETS, GraphBuilder, floats
-
-SVMS = (SVC, NuSVC)
+from truthserum_training.panel.compressor import Compressor
+from truthserum_training.panel.families import SVMS, has_probabilities
 
 _TIE_BREAK = 5e-7
 """Neighbours and trees often tie. The first class then wins, however a batch's sums happen to round."""
@@ -47,19 +45,6 @@ class Written:
 
     choice: str  # (rows, 1): a position in `classes_`
     scores: str  # (rows, classes seen): probabilities, where it has them
-
-
-def final_step(estimator: Any) -> Any:
-    return final_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
-
-
-def has_probabilities(estimator: Any) -> bool:
-    """An SVM's own probabilities can contradict its vote, so it counts as having scores only."""
-    return hasattr(estimator, "predict_proba") and not isinstance(final_step(estimator), SVMS)
-
-
-def gives_scores(estimator: Any) -> bool:
-    return hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
 
 
 def write_estimator(graph: GraphBuilder, estimator: Any, features: str) -> Written:

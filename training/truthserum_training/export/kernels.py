@@ -4,17 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from truthserum.arrays import Floats, Integers
 from truthserum.errors import ExportError
 from truthserum_training.export.builder import GraphBuilder, floats, integers
-
-
-def duels(classes: int) -> tuple[Integers, Floats]:
-    """For each class and opponent, (classes, classes - 1): libsvm's pair, and the class's sign in it."""
-    pair = np.zeros((classes, classes), dtype=np.int64)
-    pair[np.triu_indices(classes, 1)] = np.arange(classes * (classes - 1) // 2)
-    own, other = np.nonzero(~np.eye(classes, dtype=bool))
-    return (pair + pair.T)[own, other].reshape(classes, -1), floats(np.sign(other - own)).reshape(classes, -1)
+from truthserum_training.panel.families import duels
 
 
 def write_svm(graph: GraphBuilder, svm: Any, features: str) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""Nearest neighbours as a matrix product: `truthserum.neighbours.nearest`, in operators."""
+"""Nearest neighbours as a matrix product: `truthserum.inference.neighbours.nearest`, in operators."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from truthserum.arrays import Floats
 from truthserum.errors import ExportError
-from truthserum.neighbours import ranking_offsets
+from truthserum.inference.neighbours import ranking_offsets
 from truthserum_training.export.builder import GraphBuilder, floats, integers
 
 _TOUCHING = 1e-20

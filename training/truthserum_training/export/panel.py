@@ -3,13 +3,13 @@
 import numpy as np
 
 from truthserum.arrays import Floats
-from truthserum.graphs import PanelInput
-from truthserum_training.beliefs import BeliefRegressors
+from truthserum.inference.graphs import PanelInput
 from truthserum_training.export.builder import GraphBuilder, floats, integers
 from truthserum_training.export.neighbours import write_nearest
 from truthserum_training.export.voter import Ballots, write_voter
-from truthserum_training.polling import FittedPanel
-from truthserum_training.reference import ReferenceSet
+from truthserum_training.panel.polling import FittedPanel
+from truthserum_training.rules.surprisingly_popular import BeliefRegressors
+from truthserum_training.rules.ucm import ReferenceSet
 
 
 def panel_graph(

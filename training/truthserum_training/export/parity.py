@@ -8,11 +8,11 @@ from sklearn.pipeline import Pipeline
 
 from truthserum.arrays import Flags, Floats, Integers
 from truthserum.errors import ExportError
-from truthserum.graphs import Graph
+from truthserum.inference.graphs import Graph
 from truthserum_training.export.builder import GraphBuilder
-from truthserum_training.export.estimators import final_step
 from truthserum_training.export.voter import write_voter
-from truthserum_training.voters import Voter, quietly_on_one_thread
+from truthserum_training.panel.families import final_step
+from truthserum_training.panel.voters import Voter, quietly_on_one_thread
 
 _MOST_ROWS = 500
 _TOLERANCE = 2e-3

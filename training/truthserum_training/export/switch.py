@@ -4,7 +4,7 @@ import numpy as np
 
 from truthserum_training.export.builder import GraphBuilder, floats, integers
 from truthserum_training.export.estimators import write_estimator
-from truthserum_training.switch import Switch
+from truthserum_training.rules.dmts import Switch
 
 
 def switch_graph(switch: Switch, *, features: int, voters: int) -> bytes:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from truthserum.errors import ExportError
-from truthserum_training.export.estimators import gives_scores
 from truthserum_training.export.parity import check_parity
-from truthserum_training.folds import sample_rows
-from truthserum_training.panels import Member
-from truthserum_training.polling import Rows
-from truthserum_training.voters import fit_voter
+from truthserum_training.panel.families import gives_scores
+from truthserum_training.panel.folds import sample_rows
+from truthserum_training.panel.members import Member
+from truthserum_training.panel.polling import Rows
+from truthserum_training.panel.voters import fit_voter
 
 _TRIAL_ROWS = 200
 

@@ -5,7 +5,7 @@ import numpy as np
 from truthserum.errors import ExportError
 from truthserum_training.export.builder import GraphBuilder, floats, integers
 from truthserum_training.export.estimators import write_estimator
-from truthserum_training.voters import Voter
+from truthserum_training.panel.voters import Voter
 
 Ballots = tuple[str, str]
 """Names of some voters' votes, (rows, voters), and probabilities, (rows, voters * classes)."""

@@ -1,6 +1,6 @@
 """What came of a table's pseudo-labels, in words."""
 
-from truthserum.manifest import PseudoLabelTrial
+from truthserum.bundles.manifest import PseudoLabelTrial
 from truthserum_training.evaluation.wording import percent
 
 

@@ -11,24 +11,24 @@ import numpy as np
 from truthserum.arrays import Flags, Floats, Integers, take_rows
 from truthserum.rules import dmts, surprisingly_popular
 from truthserum.rules.majority import NOBODY, Tally, tally
-from truthserum_training.beliefs import fit_beliefs
-from truthserum_training.polling import Poll
-from truthserum_training.switch import fit_switch
+from truthserum_training.panel.polling import PanelVotes
+from truthserum_training.rules.dmts import fit_switch
+from truthserum_training.rules.surprisingly_popular import fit_beliefs
 
 Settler = Literal["surprisingly_popular", "dmts", "mean"]
 """What settles a close vote. `mean` leaves it to the views' mean probabilities, as MixMatch does."""
 
 SETTLERS: tuple[Settler, ...] = get_args(Settler)
 
-Examples = tuple[Poll, Integers]
+Examples = tuple[PanelVotes, Integers]
 """Votes on labelled rows that the classifiers did not learn from, and those rows' true labels."""
 
 _BELIEF_PENALTY = 100.0
 
 
-def poll_of(features: Floats, probabilities: Floats) -> Poll:
+def poll_of(features: Floats, probabilities: Floats) -> PanelVotes:
     """`features` (rows, features) are standardised, and `probabilities` is (rows, views, classes)."""
-    return Poll(features, probabilities, tally(probabilities.argmax(axis=2), probabilities))
+    return PanelVotes(features, probabilities, tally(probabilities.argmax(axis=2), probabilities))
 
 
 def is_close(count: Tally) -> Flags:
@@ -39,7 +39,7 @@ def is_close(count: Tally) -> Flags:
     return close
 
 
-def guess(views: Poll, settler: Settler, examples: Examples | None = None) -> Floats:
+def guess(views: PanelVotes, settler: Settler, examples: Examples | None = None) -> Floats:
     """(rows, classes): the views' mean probabilities, whose largest is the pseudo-label.
 
     On a close vote, the class that the rule proposes changes places with the likeliest. So the guess stays
@@ -66,7 +66,7 @@ def sharpen(guesses: Floats, temperature: float) -> Floats:
     return sharpened
 
 
-def _by_surprise(views: Poll, close: Integers) -> Integers:
+def _by_surprise(views: PanelVotes, close: Integers) -> Integers:
     """Eq. 12-14. Beliefs need no labels, so each half of the rows learns them for the other half."""
     chosen = np.empty(len(close), dtype=np.int64)
     for half in (0, 1):
@@ -77,6 +77,6 @@ def _by_surprise(views: Poll, close: Integers) -> Integers:
     return chosen
 
 
-def _by_switch(close: Poll, examples: Examples) -> Integers:
+def _by_switch(close: PanelVotes, examples: Examples) -> Integers:
     """Eq. 15, with the switch that the bundle's DMTS has: it learns that the runner-up is right."""
     return dmts.propose(close.count, fit_switch(*examples).probability(close)).label

@@ -12,14 +12,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 
 from truthserum.arrays import Flags, Floats, Integers, join_rows, take_rows
-from truthserum.encoder import Encoder
-from truthserum.schema import Schema
-from truthserum_training.compressor import Compressor
-from truthserum_training.folds import sample_rows, splits
-from truthserum_training.panels import Member
-from truthserum_training.polling import Poll
+from truthserum.features.encoder import Encoder
+from truthserum.features.schema import Schema
+from truthserum_training.panel.compressor import Compressor
+from truthserum_training.panel.folds import sample_rows, splits
+from truthserum_training.panel.members import Member
+from truthserum_training.panel.polling import PanelVotes
+from truthserum_training.panel.voters import Voter, fit_voter
 from truthserum_training.semi_supervised.pseudo_labels import Examples, Settler, guess, poll_of
-from truthserum_training.voters import Voter, fit_voter
 
 VIEWS = 5
 
@@ -88,7 +88,7 @@ class Labeller:
         chosen: Integers = guess(self.poll(unlabeled), settler, examples).argmax(axis=1)
         return chosen
 
-    def poll(self, unlabeled: Floats) -> Poll:
+    def poll(self, unlabeled: Floats) -> PanelVotes:
         """The views' votes, after their classifiers have also learned the rows that they were surest of."""
         first = self._ask(self._fit(self._features, self._labels), unlabeled).probabilities.mean(axis=1)
         sure = _surest(first)
@@ -120,7 +120,7 @@ class Labeller:
             for member in view_members(self._count, len(rows), self._seed)
         ]
 
-    def _ask(self, voters: Sequence[Voter], features: Floats) -> Poll:
+    def _ask(self, voters: Sequence[Voter], features: Floats) -> PanelVotes:
         opinions = [voter.opinion(self._views.view(features, self._random)) for voter in voters]
         return poll_of(features, _smoothed(np.stack([opinion.scores for opinion in opinions], 1), features))
 

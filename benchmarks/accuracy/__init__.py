@@ -1,0 +1,1 @@
+"""How often truthserum is right, beside its peers."""

@@ -1,0 +1,1 @@
+"""Outside voters: language models and people."""

@@ -1,0 +1,1 @@
+"""What unlabeled rows add."""

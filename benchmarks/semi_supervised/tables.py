@@ -1,0 +1,87 @@
+"""The table half of `benchmarks.semi_supervised.compare`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.data import TARGET, folds, load
+from benchmarks.ours import accuracy_of, training_set
+from benchmarks.semi_supervised.methods import METHODS, UDA_CONFIDENCE, VOTING, close_vote_counts
+from truthserum.features.encoder import Encoder
+from truthserum.inference.model import Model
+from truthserum.tables import Table
+from truthserum_training.fitting.pipeline import fit
+from truthserum_training.options import Options
+from truthserum_training.panel.voters import fit_voter, quietly_on_one_thread
+from truthserum_training.semi_supervised.pseudo_labels import guess
+from truthserum_training.semi_supervised.settings import SemiSupervised
+from truthserum_training.semi_supervised.tables import VIEWS, Labeller, TableViews, view_members
+
+TRAINING_ROWS, TEST_ROWS = 2000, 2000
+LABELLED_SHARE = 0.05
+
+
+def measure(folder: Path, name: str, seed: int) -> dict[str, Any]:
+    """One split: every method under one quick final classifier, and then the command itself."""
+    split = next(
+        folds(load(folder, f"uci/{name}"), 2, seed, most_training=TRAINING_ROWS, most_test=TEST_ROWS)
+    )
+    truth = split.train.labels
+    hidden = np.ones(len(truth), dtype=bool)
+    hidden[np.argsort(truth, kind="stable")[:: round(1 / LABELLED_SHARE)]] = False
+    frame = split.train.frame
+    dataset = training_set(replace(split.train, frame=frame.assign(**{TARGET: frame[TARGET].mask(hidden)})))
+
+    classes = np.array(dataset.schema.classes)
+    features, labels, unlabeled = dataset.encoded.features, dataset.labels, dataset.unlabeled.features
+    cells = {column: values.to_numpy() for column, values in split.test.frame.items()}
+    test = Encoder(dataset.schema).encode_table(Table.from_columns(cells)).features
+    views = TableViews.of(dataset.schema, features.shape[1])
+
+    def answers(rows: np.ndarray, more: np.ndarray, pseudo_labels: np.ndarray) -> np.ndarray:
+        """The paper's f: here the mean of five classifiers, fitted on plain rows."""
+        known = np.concatenate([features, more]), np.concatenate([labels, pseudo_labels])
+        members = view_members(VIEWS, len(labels), seed)
+        voters = [fit_voter(member, *known, classes=len(classes), seed=seed) for member in members]
+        return np.mean([voter.opinion(rows).scores for voter in voters], axis=0)
+
+    def score(more: np.ndarray, pseudo_labels: np.ndarray) -> dict[str, Any]:
+        found = classes[answers(test, more, pseudo_labels).argmax(axis=1)]
+        return {"test": float(np.mean(found == split.test.labels))}
+
+    with quietly_on_one_thread():
+        plain = answers(unlabeled, unlabeled[:0], labels[:0])
+        sure = plain.max(axis=1) >= UDA_CONFIDENCE
+        result = {
+            "labels": score(unlabeled[:0], labels[:0]),
+            "uda": score(
+                views.view(unlabeled, np.random.default_rng(seed))[sure], plain[sure].argmax(axis=1)
+            ),
+        }
+        labellers = {
+            count: Labeller(features, labels, views, count=count, classes=len(classes), seed=seed)
+            for count in (2, VIEWS)
+        }
+        polls = {count: labeller.poll(unlabeled) for count, labeller in labellers.items()}
+        examples = labellers[VIEWS].examples(unlabeled)
+        for method in VOTING:
+            guesses = guess(polls[METHODS[method].views or VIEWS], METHODS[method].settler, examples)
+            result[method] = score(unlabeled, guesses.argmax(axis=1))
+        true_classes = np.array(
+            [dataset.schema.classes.index(c) if c in classes else -1 for c in truth[hidden]]
+        )
+        result["views"]["close_votes"] = close_vote_counts(polls[VIEWS], examples, true_classes)
+
+    bundle = fit(dataset, Options(seed=seed, semi_supervised=SemiSupervised())).bundle
+    served, kept = accuracy_of(Model(bundle), split.test), bundle.manifest.pseudo_labels.kept
+    result["command"] = {
+        "with": served,
+        "without": accuracy_of(Model(fit(dataset, Options(seed=seed)).bundle), split.test)
+        if kept
+        else served,
+        "printed": bundle.manifest.figures.rules["verdict"].accuracy.value,
+        "kept": kept,
+    }
+    return result

@@ -1,0 +1,1 @@
+"""What every route shares: limits, request bodies, callers and replies."""

@@ -1,0 +1,136 @@
+"""What every request passes through: limits, a deadline, the one error shape, metrics and the log."""
+
+import asyncio
+from collections.abc import Mapping
+from time import perf_counter
+
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from truthserum.api.messages import ErrorReply
+from truthserum.errors import LimitError, TruthSerumError
+from truthserum_service.errors import DeadlineError, InternalError, MalformedError, OverloadError, StoreError
+from truthserum_service.http.bodies import MAX_DETAILS
+from truthserum_service.http.exchange import KEY_NAME, json_reply
+from truthserum_service.logs import log
+from truthserum_service.pages.rendering import error_page, is_page
+from truthserum_service.runtime.service import Service
+
+LARGEST_BODIES_HELD = 4
+"""A worker holds the bytes of this many of the largest bodies. Parsed, they take several times that."""
+
+_SMALL_BODY_BYTES = 64 * 1024
+_NEVER_SHED = ("/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready", "/metrics")
+_CODE = "truthserum.error_code"
+
+
+def error_response(
+    scope: Scope, error: TruthSerumError, headers: Mapping[str, str] | None = None
+) -> Response:
+    scope[_CODE] = error.code
+    # Probes need no key, and the driver's words name the store's host and user.
+    message = (
+        "The audit store is unavailable: see the log." if isinstance(error, StoreError) else error.message
+    )
+    if is_page(scope):
+        response: Response = error_page(error.status, message)
+    else:
+        response = json_reply(
+            ErrorReply(message, error.code, list(error.details[:MAX_DETAILS])), error.status
+        )
+    response.headers.update(headers or {})
+    if error.status == 503:
+        response.headers["Retry-After"] = "1"
+    if error.status == 401:
+        response.headers["WWW-Authenticate"] = 'Basic realm="truthserum"' if is_page(scope) else "Bearer"
+    return response
+
+
+class Gate:
+    """Past its limits a request is refused at once, so no queue grows."""
+
+    def __init__(self, service: Service) -> None:
+        self._settings = service.settings
+        self._metrics = service.metrics
+        self._requests = 0
+        self._bytes = 0
+
+    async def admit(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await app(scope, receive, send)
+            return
+        started, status, received, held = perf_counter(), 0, 0, 0
+
+        async def receive_within_limits() -> Message:
+            nonlocal received, held
+            if not received:
+                self._check_size(_declared_size(scope))
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > min(_SMALL_BODY_BYTES, self._settings.max_body_bytes):
+                self._bytes, held = self._bytes + received - held, received
+                self._check_size(received)
+                if self._bytes > LARGEST_BODIES_HELD * self._settings.max_body_bytes:
+                    raise OverloadError("The server holds too many large requests: try again shortly.")
+            return message
+
+        async def send_and_note(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        self._requests += 1
+        try:
+            if self._requests > self._settings.max_requests and scope["path"] not in _NEVER_SHED:
+                raise OverloadError("The server has too many requests in hand: try again shortly.")
+            async with asyncio.timeout(self._settings.request_timeout):
+                await app(scope, receive_within_limits, send_and_note)
+        except Exception as error:
+            refusal = self._refusal(error)
+            if not status:
+                await error_response(scope, refusal)(scope, receive, send_and_note)
+        finally:
+            self._requests -= 1
+            self._bytes -= held
+            self._report(scope, status, perf_counter() - started)
+
+    def _check_size(self, size: int) -> None:
+        if size > (limit := self._settings.max_body_bytes):
+            raise LimitError(
+                f"A request's body may have {limit:,} bytes, and this has more: send it in parts."
+            )
+
+    def _refusal(self, error: Exception) -> TruthSerumError:
+        if isinstance(error, StoreError):
+            log.error("store_refused", cause=error.message)
+        if isinstance(error, TruthSerumError):
+            return error
+        if isinstance(error, TimeoutError):
+            return DeadlineError(f"The request was not done in {self._settings.request_timeout:g} seconds.")
+        if isinstance(error, ClientDisconnect):
+            return MalformedError("The connection closed before the body ended.")
+        log.error("internal_error", error)
+        return InternalError("The server met a fault of its own: see its log.")
+
+    def _report(self, scope: Scope, status: int, seconds: float) -> None:
+        # The route's pattern, since a path or query may hold an id or a ref.
+        route, code = getattr(scope.get("route"), "path", "other"), scope.get(_CODE)
+        self._metrics.count_request(route, status, seconds, code)
+        if code is not None or self._settings.access_log:
+            log.info(
+                "request",
+                method=scope["method"],
+                route=route,
+                status=status,
+                code=code,
+                key_name=scope.get(KEY_NAME),
+                milliseconds=round(seconds * 1000, 2),
+            )
+
+
+def _declared_size(scope: Scope) -> int:
+    for name, value in scope["headers"]:
+        if name == b"content-length":
+            return int(value)
+    return 0

@@ -1,0 +1,1 @@
+"""One worker's models, threads and metrics, whatever the transport."""

@@ -1,0 +1,173 @@
+"""The models being served: load, check, then swap."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from truthserum.api.messages import BrokenBundle
+from truthserum.bundles.repository import Repository
+from truthserum.decisions.record import Grounds
+from truthserum.decisions.reply import Decision
+from truthserum.errors import BundleError, InputError, NotFoundError, TruthSerumError
+from truthserum.inference.model import Model
+from truthserum_service.audit.training import Training
+from truthserum_service.audit.writing import Source
+from truthserum_service.errors import UnavailableError
+from truthserum_service.logs import log
+
+SPARE_VERSIONS = 4
+"""How many versions, besides those served, stay loaded for requests that name them."""
+
+_Fingerprint = frozenset[tuple[str, int, int]]
+
+
+class Loaded:
+    """A checked version of a model."""
+
+    def __init__(self, name: str, version: int, model: Model) -> None:
+        self.name, self.version, self.model = name, version, model
+        training = Training.of(model.manifest).model_dump_json()
+        self.source = Source("predict", name, version, model.hash, training)
+        self.slow = bool(model.manifest.graphs.columns)
+
+    def answer(
+        self, rows: Sequence[Mapping[str, Any]], refs: Sequence[str | None]
+    ) -> tuple[list[Decision], list[Grounds]]:
+        return self.model.answer(self.model.encoder.encode_rows(rows), refs)
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """A bundle is read again only when its files change, as they do while one is being copied in."""
+
+    fingerprint: _Fingerprint
+    loaded: Loaded | None = None
+    fault: str | None = None
+
+
+class Registry:
+    """`served` and `broken` are replaced whole and never changed, so reading them needs no lock."""
+
+    def __init__(self, repository: Repository, default: str | None = None) -> None:
+        self.repository = repository
+        self.served: dict[str, Loaded] = {}
+        self.broken: dict[str, BrokenBundle] = {}
+        self._default = default
+        self._attempts: dict[tuple[str, int], _Attempt] = {}  # oldest first
+        self._loading = threading.RLock()
+
+    def current(self, name: str | None) -> Loaded:
+        """The served version of `name`, or with no name that of the default or only model."""
+        served, broken = self.served, self.broken
+        if (name := name or self._default) is None:
+            if len(served) == 1:
+                return next(iter(served.values()))
+            if served:
+                raise InputError(f"Several models are served: set `model` to one of {', '.join(served)}.")
+            name = next(iter(broken), "")
+        if name in served:
+            return served[name]
+        if name in broken:
+            raise BundleError(broken[name].error)
+        if not name or name == self._default:
+            raise UnavailableError(
+                f"No model {f'{name!r} ' if name else ''}is loaded: run `truthserum train`."
+            )
+        raise NotFoundError(f"There is no model {name!r}: this server has {', '.join(served) or 'none'}.")
+
+    def at_hand(self, name: str | None, version: int | None) -> Loaded | None:
+        """What `load` would give, if that takes no waiting."""
+        current = self.current(name)
+        if version is None or version == current.version:
+            return current
+        attempt = self._attempts.get((current.name, version))
+        return attempt.loaded if attempt else None
+
+    def load(self, name: str | None, version: int | None) -> Loaded:
+        """Any version of a served model. This may read a bundle, so keep it off the event loop."""
+        if (loaded := self.at_hand(name, version)) is not None:
+            return loaded
+        name = self.current(name).name
+        if version is None or version not in self.repository.versions(name):
+            raise NotFoundError(f"Model {name!r} has no version {version}.")
+        with self._loading:
+            try:
+                return self._load(name, version)
+            finally:
+                self._forget_spares()
+
+    def refresh(self) -> None:
+        """Follow the repository. Whatever goes wrong, the version that is served goes on."""
+        with self._loading:
+            # A repository that has nothing in it is more likely unmounted than meant to be empty.
+            if not (names := self.repository.names()):
+                return
+            served, broken = {}, {}
+            for name in names:
+                loaded, fault = self._choose(name)
+                if loaded is not None:
+                    served[name] = loaded
+                    if loaded is not self.served.get(name):
+                        log.info("model_served", model=name, version=loaded.version, hash=loaded.model.hash)
+                if fault is not None:
+                    broken[name] = fault
+                    if fault != self.broken.get(name):
+                        log.error("bundle_broken", model=name, version=fault.version, cause=fault.error)
+            for name in self.served.keys() - served.keys():
+                log.info("model_removed", model=name)
+            self.served, self.broken = served, broken
+            self._forget_spares()
+
+    def _choose(self, name: str) -> tuple[Loaded | None, BrokenBundle | None]:
+        """The pinned version, or else the newest sound one, so that a restart changes nothing."""
+        fault = None
+        try:
+            pinned = self.repository.pinned(name)
+        except (TruthSerumError, OSError) as error:
+            return self.served.get(name), BrokenBundle(name, None, self._without_root(error))
+        for version in reversed(self.repository.versions(name)) if pinned is None else [pinned]:
+            try:
+                return self._load(name, version), fault
+            except BundleError as error:
+                fault = fault or BrokenBundle(name, version, error.message)
+            if name in self.served and self.served[name].version == version:
+                break
+        return self.served.get(name), fault
+
+    def _load(self, name: str, version: int) -> Loaded:
+        folder = self.repository.folder(name, version)
+        fingerprint, attempt = _fingerprint(folder), self._attempts.get((name, version))
+        if attempt is None or attempt.fingerprint != fingerprint:
+            try:
+                attempt = _Attempt(fingerprint, loaded=Loaded(name, version, Model.load(folder)))
+            except BundleError as error:
+                attempt = _Attempt(fingerprint, fault=self._without_root(error))
+            self._attempts[name, version] = attempt
+        if attempt.loaded is None:
+            raise BundleError(attempt.fault or "")
+        return attempt.loaded
+
+    def _forget_spares(self) -> None:
+        spares = [
+            key
+            for key, attempt in self._attempts.items()
+            if attempt.loaded is not None and attempt.loaded is not self.served.get(key[0])
+        ]
+        for position, key in enumerate(reversed(spares)):
+            if position >= SPARE_VERSIONS or not self.repository.folder(*key).exists():
+                del self._attempts[key]
+
+    def _without_root(self, error: Exception) -> str:
+        """Callers are told what is broken, but not where this machine keeps it."""
+        return str(error).replace(f"{self.repository.root}/", "")
+
+
+def _fingerprint(folder: Path) -> _Fingerprint:
+    try:
+        return frozenset(
+            (path.name, (stat := path.stat()).st_size, stat.st_ctime_ns) for path in folder.iterdir()
+        )
+    except OSError:
+        return frozenset()

@@ -1,0 +1,211 @@
+"""Deciding and recording, whatever the transport: no record, no answer."""
+
+import asyncio
+import threading
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any, Protocol
+
+from anyio.to_thread import run_sync
+
+from truthserum.bundles.repository import Repository
+from truthserum.decisions.record import Grounds
+from truthserum.decisions.reply import Decision
+from truthserum.errors import InputError, LimitError, TruthSerumError
+from truthserum_service.audit.opening import open_database
+from truthserum_service.audit.reading import first_answer
+from truthserum_service.audit.writing import Entry, IdempotencyKey, Recorder, Source
+from truthserum_service.errors import StoreError
+from truthserum_service.logs import log
+from truthserum_service.runtime.batching import Batcher
+from truthserum_service.runtime.metrics import Metrics
+from truthserum_service.runtime.registry import Loaded, Registry
+from truthserum_service.settings import Settings
+
+Rows = Sequence[Mapping[str, Any]]
+
+SMALL_REQUEST_ROWS = 32
+"""Larger requests have a thread of their own, so that small ones never queue behind them."""
+
+_BATCH_ROWS = 256
+_REFRESH_SECONDS = 1.0
+_CHECK_SECONDS = 4.0
+
+
+class Decider(Protocol):
+    """Whatever turns rows into decisions, such as a loaded model. It raises `InputError` for a bad row."""
+
+    source: Source
+    slow: bool
+
+    def answer(self, rows: Rows, refs: Sequence[str | None]) -> tuple[list[Decision], list[Grounds]]: ...
+
+
+@dataclass(slots=True)
+class Question:
+    """One request's rows, and who asks."""
+
+    rows: Rows
+    refs: Sequence[str | None] | None = None
+    key_name: str | None = None
+    claim: IdempotencyKey | None = None
+
+
+@dataclass(slots=True)
+class Answer:
+    """Recorded decisions, each as JSON. `replayed` says that an earlier request made them."""
+
+    source: Source
+    decisions: list[str]
+    replayed: bool = False
+
+
+_Job = tuple[Decider, Question]
+
+
+class Service:
+    """One worker's models, store and threads."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.models = Registry(Repository(settings.models), settings.default_model)
+        self.database = open_database(settings.audit_url)
+        self.metrics = Metrics(self.models)
+        self._recorder = Recorder(self.database)
+        self._small: Batcher[_Job, Answer | None] = Batcher(
+            "small requests", lambda jobs: self._record(_decide(jobs)), capacity=_BATCH_ROWS
+        )
+        self._large: Batcher[_Job, Entry] = Batcher("large requests", _decide, capacity=_BATCH_ROWS)
+        self._large_commits: Batcher[Entry, Answer | None] = Batcher(
+            "large commits", self._record, capacity=_BATCH_ROWS
+        )
+        self._checks = Batcher("store checks", self._check_store, capacity=settings.max_requests)
+        self._closed = threading.Event()
+
+    async def start(self) -> None:
+        """A server with no model, or whose store is down, starts all the same: it is not ready."""
+        checked = self._checks.submit(None)
+        await run_sync(self._refresh)
+        await asyncio.gather(checked, return_exceptions=True)
+        if not self.models.served and not self.models.broken:
+            log.info("no_models", folder=str(self.settings.models))
+        threading.Thread(target=self._follow_repository, name="rollouts", daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+        for batcher in (self._small, self._large, self._large_commits, self._checks):
+            batcher.close()
+        self.database.close()
+
+    async def model(self, name: str | None, version: int | None) -> Loaded:
+        return self.models.at_hand(name, version) or await run_sync(self.models.load, name, version)
+
+    async def predict(self, name: str | None, version: int | None, question: Question) -> Answer:
+        try:
+            return await self.decide(await self.model(name, version), question)
+        except StoreError:
+            raise
+        except TruthSerumError:
+            # A retry gets its first reply, even if the model that gave it has been replaced since.
+            if question.claim and (first := await self._first_answer(question.claim)):
+                return first
+            raise
+
+    async def decide(self, decider: Decider, question: Question) -> Answer:
+        """Decide each row, and return once the decisions are on disk."""
+        rows = len(question.rows)
+        self.check_rows(rows)
+        if question.refs is not None and len(question.refs) != rows:
+            raise InputError(f"There are {len(question.refs)} refs for {rows} rows: give one for each row.")
+        # Few requests are repeats, so a key is claimed with the write, and only looked up if that fails.
+        while (answer := await self._attempt(decider, question)) is None:
+            if question.claim and (first := await self._first_answer(question.claim)):
+                return first
+        return answer
+
+    def check_rows(self, rows: int) -> None:
+        if rows > (limit := self.settings.max_rows):
+            raise LimitError(f"A request may hold {limit:,} rows, and this has {rows:,}: send it in parts.")
+
+    async def check_ready(self, name: str | None = None) -> None:
+        """Raise the reason, unless a model is loaded and the store takes writes."""
+        if name or self.settings.default_model or not self.models.served:
+            self.models.current(name)
+        try:
+            await asyncio.wait_for(self._checks.submit(None), _CHECK_SECONDS)
+        except TimeoutError as error:
+            raise StoreError(f"The audit store took no write in {_CHECK_SECONDS:.0f} seconds.") from error
+
+    async def _first_answer(self, claim: IdempotencyKey) -> Answer | None:
+        first = await run_sync(first_answer, self.database, claim)
+        return first and Answer(*first, replayed=True)
+
+    async def _attempt(self, decider: Decider, question: Question) -> Answer | None:
+        """None if the request's idempotency key is taken."""
+        job, rows = (decider, question), len(question.rows)
+        if rows <= SMALL_REQUEST_ROWS and not decider.slow:
+            return await self._small.submit(job, rows)
+        # A large commit takes long enough to be worth a thread of its own, while the next request is decided.
+        return await self._large_commits.submit(await self._large.submit(job, rows), rows)
+
+    def _record(self, results: Sequence[Entry | Exception]) -> list[Answer | Exception | None]:
+        """Commit the entries at once. Errors pass through."""
+        answers: list[Answer | Exception | None] = [
+            None if isinstance(result, Entry) else result for result in results
+        ]
+        entries = {position: result for position, result in enumerate(results) if isinstance(result, Entry)}
+        if entries:
+            recorded = dict(compress(entries.items(), self._recorder.record(list(entries.values()))))
+            self.metrics.count_commit(list(recorded.values()))
+            for position, entry in recorded.items():
+                answers[position] = Answer(entry.source, entry.decisions)
+        return answers
+
+    def _check_store(self, probes: list[None]) -> list[None]:
+        self._recorder.check()
+        return probes
+
+    def _follow_repository(self) -> None:
+        while not self._closed.wait(_REFRESH_SECONDS):
+            self._refresh()
+
+    def _refresh(self) -> None:
+        try:
+            self.models.refresh()
+        except Exception as error:
+            log.error("repository_unreadable", error)
+
+
+def _decide(jobs: Sequence[_Job]) -> list[Entry | Exception]:
+    """One run of each decider."""
+    positions = defaultdict(list)
+    for position, (decider, _) in enumerate(jobs):
+        positions[decider].append(position)
+    results: dict[int, Entry | Exception] = {}
+    for decider, own in positions.items():
+        results.update(zip(own, _entries(decider, [jobs[position][1] for position in own]), strict=True))
+    return [results[position] for position in range(len(jobs))]
+
+
+def _entries(decider: Decider, questions: Sequence[Question]) -> list[Entry | Exception]:
+    """Decide the questions together. A bad one fails alone, and its rows are numbered as it sent them."""
+    rows = [row for question in questions for row in question.rows]
+    refs = [ref for question in questions for ref in question.refs or [None] * len(question.rows)]
+    try:
+        decisions, grounds = decider.answer(rows, refs)
+    except Exception as error:
+        if len(questions) == 1:
+            return [error]
+        # Halving finds a bad request in a few steps, and the rest are still decided in batches.
+        half = len(questions) // 2
+        return _entries(decider, questions[:half]) + _entries(decider, questions[half:])
+    entries: list[Entry | Exception] = []
+    start = 0
+    for question in questions:
+        own = slice(start, start := start + len(question.rows))
+        entry = Entry(decider.source, question.key_name, question.claim)
+        entry.add(question.rows, decisions[own], grounds[own])
+        entries.append(entry)
+    return entries

@@ -1,0 +1,109 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.metrics import confusion_matrix, log_loss
+
+from tests.training.made_up import decisions_of, figures_of, noisy_votes, overturning
+from truthserum.bundles.figures import Change, Figures
+from truthserum_training.evaluation import breakdown, headline, measure, summary
+
+
+def test_rows_are_counted_as_by_eye():
+    votes = [[0, 1, 1], [1, 0, 0], [2, 0, 0], [1, 1, 1], [2, 1, 0], [0, 0, 0]]
+    figures = figures_of(votes, [0, 0, 1, 1, 2, 2], classes="abc")
+    verdict = figures.rules["verdict"].against_majority
+    assert (verdict.overturned, verdict.fixed, verdict.broken) == (4, 2, 1)
+    assert verdict.gain.value == pytest.approx(1 / 6)
+    assert figures.rules["majority"].accuracy.value == pytest.approx(2 / 6)
+    assert (figures.ties.rows, figures.ties.right["verdict"], figures.ties.right["majority"]) == (1, 1, 0)
+    assert (figures.high_disagreement.rows, figures.low_disagreement.rows) == (4, 2)
+    assert (figures.best_voter, figures.oracle.value) == ("voter 0", pytest.approx(4 / 6))
+    assert figures.agreement.shares[1][2] == pytest.approx(5 / 6, abs=1e-4)
+
+
+@pytest.mark.parametrize(("backers", "high"), [(8, 1), (9, 1), (10, 0), (15, 0)])
+def test_high_disagreement_among_15_voters_is_the_papers(backers, high):
+    assert figures_of([[0] * backers + [1] * (15 - backers)], [0]).high_disagreement.rows == high
+
+
+def test_log_loss_confusion_and_calibration_follow_the_verdict():
+    votes, labels = noisy_votes(200, 5, 3)
+    verdict, figures = decisions_of(votes, 3).verdict, figures_of(votes, labels, classes="abc")
+    assert figures.rules["verdict"].log_loss.value == pytest.approx(log_loss(labels, verdict.probabilities))
+    assert figures.confusion.counts == confusion_matrix(labels, verdict.label).tolist()
+    (only,) = figures.calibration
+    assert only.confidence == pytest.approx(np.e**2 / (np.e**2 + 2))
+    assert only.accuracy == figures.rules["verdict"].accuracy
+
+
+def test_proposals_are_measured_and_binned_though_the_guard_is_shut():
+    votes, prior = [[0, 0, 0, 0, 1], [0, 0, 0, 1, 1]], [[0.95, 0.05], [0.9, 0.1]]
+    figures = figures_of(votes, [0, 1], prior=prior)
+    assert figures.rules["surprisingly_popular"].against_majority.overturned == 0
+    assert figures.proposals["surprisingly_popular"].against_majority.overturned == 2
+    bins = {found.low: (found.all_rows, found.high_disagreement) for found in figures.surprise}
+    assert bins[0.1] == (Change(fixed=0, broken=1), Change(fixed=0, broken=0))
+    assert bins[0.2] == (Change(fixed=1, broken=0), Change(fixed=1, broken=0))
+
+
+def test_an_abstention_is_neither_right_nor_wrong():
+    figures = figures_of([[0, 0, -1], [1, -1, -1], [-1, -1, -1]], [0, 0, 1])
+    assert [(voter.voted, voter.right) for voter in figures.voters] == [(2, 1), (1, 1), (0, 0)]
+    assert figures.voters[1].scores.accuracy.value == 1
+    assert figures.voters[2].scores is None
+    assert figures.agreement.shares[0] == [1, 1, None]
+    assert Figures.model_validate_json(figures.model_dump_json()) == figures
+
+
+def test_an_unseen_label_is_wrong_even_for_a_voter_that_abstained():
+    figures = figures_of([[0, -1], [0, -1]], [0, -1])
+    assert (figures.unseen_rows, figures.oracle.value, figures.voters[1].right) == (1, 0.5, 0)
+    assert figures.rules["verdict"].accuracy.value == 0.5
+    assert figures.confusion.counts == [[1, 0, 0], [0, 0, 0], [1, 0, 0]]
+
+
+def test_many_voters_and_classes_stay_small_and_lose_no_row():
+    votes, labels = noisy_votes(150, 200, 120, abstaining=0.5)
+    figures = figures_of(votes, labels, classes=[f"class {position}" for position in range(120)])
+    assert np.shape(figures.confusion.counts) == (21, 21)
+    assert np.sum(figures.confusion.counts) == 150
+    assert len(figures.model_dump_json()) < 100_000
+    assert len(breakdown(figures).splitlines()) < 45
+
+
+def test_a_model_with_no_verdict_is_measured():
+    whole = decisions_of([[0, 1, 1], [0, 0, 1]], 2, policy="surprisingly_popular")
+    decisions = replace(whole, verdict=None, rulings={whole.policy: whole.rulings[whole.policy]})
+    figures = measure(decisions, np.array([1, 1]), classes="ab", voters="xyz")
+    assert (list(figures.rules), figures.calibration) == (["majority", "surprisingly_popular"], [])
+    assert summary(figures).startswith("Nothing beat the majority on these 2 rows: it has 50.0% right")
+
+
+@pytest.mark.parametrize(
+    ("fixed", "broken", "opening"),
+    [
+        (20, 2, "The verdict beat the majority on these 122 rows, 98.4% right against 83.6%"),
+        (2, 20, "Nothing clearly beat the majority on these 122 rows, and the verdict lost to it"),
+        (5, 2, "Nothing clearly beat the majority on these 107 rows: the verdict did best"),
+        (2, 2, "Nothing beat the majority"),
+    ],
+)
+def test_the_headline_says_what_happened(fixed, broken, opening):
+    assert headline(overturning(fixed, broken)).startswith(opening)
+
+
+def test_beating_a_majority_that_is_worse_than_a_guess_is_not_claimed():
+    figures = overturning(20, 0, agreed=0)
+    assert figures.rules["verdict"].against_majority.better
+    assert headline(figures).startswith("Nothing clearly beat both the majority and always answering")
+
+
+def test_a_gain_that_only_one_test_alone_would_pass_is_not_claimed():
+    figures = overturning(6, 0)
+    assert figures.rules["verdict"].against_majority.p_value < 0.05
+    assert "could be chance (p = 0.125" in headline(figures)
+
+
+def test_a_voters_name_cannot_drive_the_terminal():
+    assert "\x1b" not in breakdown(figures_of([[0, 1]], [0], voters=["\x1b[2J", "b"]))

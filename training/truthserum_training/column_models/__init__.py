@@ -1,0 +1,1 @@
+"""The models that turn a text or an image into features and a vote."""

@@ -1,0 +1,100 @@
+"""Training the networks of image and text columns, once each, before the panel is fitted."""
+
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+
+import numpy as np
+
+from truthserum.arrays import Integers
+from truthserum.cells import shown
+from truthserum.cells.tokens import read_tokenizer, tokens_of
+from truthserum.errors import InputError
+from truthserum.features.schema import Column
+from truthserum_training.column_models.network import ColumnNetwork
+from truthserum_training.data.dataset import Dataset
+from truthserum_training.options import Options
+from truthserum_training.progress import Progress
+from truthserum_training.semi_supervised.aside import set_aside, unlike
+
+NETWORK_LIBRARIES = ("torch", "transformers", "onnxscript")
+
+_ASIDE_SHARE = 0.25
+_FEWEST_ASIDE, _MOST_ASIDE = 4, 2000
+
+
+@dataclass(frozen=True)
+class TrainedColumns:
+    dataset: Dataset  # with each text that has a network as its tokens
+    networks: dict[str, ColumnNetwork]
+    unseen: Integers  # the labelled rows that no network learned from, as places in the shuffled order
+
+
+def train_columns(dataset: Dataset, order: Integers, options: Options, progress: Progress) -> TrainedColumns:
+    """A network cannot be trained again for each fold, so some rows are kept from it for the folds."""
+    reads_text = options.semi_supervised is not None and options.semi_supervised.text_encoder is not None
+    columns = [c for c in dataset.schema.columns if c.kind == "image" or (c.kind == "text" and reads_text)]
+    if not columns:
+        return TrainedColumns(dataset, {}, np.arange(len(order)))
+    _require_extra(columns[0])
+    unseen = set_aside(dataset.labels[order], min(_ASIDE_SHARE, _MOST_ASIDE / max(len(order), 1)))
+    if len(unseen) < _FEWEST_ASIDE:
+        raise InputError(
+            f"{len(order)} labelled rows are too few for the network of {shown(columns[0].name)}: it needs "
+            f"{_FEWEST_ASIDE / _ASIDE_SHARE:.0f} or more, with several of each class."
+        )
+    networks = {}
+    for column in columns:
+        dataset, networks[column.name] = _train(dataset, column, np.delete(order, unseen), options, progress)
+    return TrainedColumns(dataset, networks, unseen)
+
+
+def _require_extra(column: Column) -> None:
+    if not all(map(find_spec, NETWORK_LIBRARIES)):
+        other = "--text-encoder none" if column.kind == "text" else "--ignore"
+        raise InputError(
+            f"The {column.kind} column {shown(column.name)} needs a network, which PyTorch trains: "
+            f"run pip install '.[networks]' in a clone, or do without it by {other}."
+        )
+
+
+def _train(
+    dataset: Dataset, column: Column, learned: Integers, options: Options, progress: Progress
+) -> tuple[Dataset, ColumnNetwork]:
+    from truthserum_training.column_models.networks.columns import ColumnTask, learn_images, learn_texts
+
+    name, count, classes = column.name, len(dataset.labels), len(dataset.schema.classes)
+    labelled, unlabeled = dataset.encoded.cells[name], dataset.unlabeled.cells[name]
+    guessed = unlike(unlabeled if options.semi_supervised else [], labelled)
+    rows = np.concatenate([learned, count + guessed])
+    task = ColumnTask(name, dataset.labels[learned], classes, dataset.data_hash, options, progress)
+    files = {}
+    if column.kind == "image":
+        cells = [*labelled, *unlabeled]
+        graph = learn_images([cells[row] for row in rows], task)
+        method = "by MixMatch"
+    else:
+        graph, tokenizer = learn_texts([dataset.texts[name][row] for row in rows], task)
+        file = f"column-{list(dataset.encoded.cells).index(name) + 1}.tokenizer.json"
+        files[file] = tokenizer
+        dataset = _tokenized(dataset, name, file, tokenizer)
+        views = "back-translation" if task.settings.translators else "word edits"
+        method = f"by MixText, with views by {views}"
+    taught = f" and {len(guessed):,} unlabeled {method}" if len(guessed) else " alone"
+    notice = (
+        f"The network of {shown(name)} learned from {len(learned):,} labelled rows{taught}. "
+        f"The figures, guards and verdict rest on the other {count - len(learned):,}."
+    )
+    network = ColumnNetwork(graph, held_out=None, files=files, unseen_rows=count - len(learned))
+    return replace(dataset, notices=[*dataset.notices, notice]), network
+
+
+def _tokenized(dataset: Dataset, name: str, file: str, content: bytes) -> Dataset:
+    tokenizer, schema, count = read_tokenizer(content), dataset.schema, len(dataset.labels)
+    tokens = [tokens_of(text, tokenizer) for text in dataset.texts[name]]
+    columns = [c.model_copy(update={"tokenizer": file}) if c.name == name else c for c in schema.columns]
+    return replace(
+        dataset,
+        schema=schema.model_copy(update={"columns": columns}),
+        encoded=replace(dataset.encoded, cells=dataset.encoded.cells | {name: tokens[:count]}),
+        unlabeled=replace(dataset.unlabeled, cells=dataset.unlabeled.cells | {name: tokens[count:]}),
+    )

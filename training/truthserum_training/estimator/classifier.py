@@ -1,0 +1,207 @@
+"""truthserum as a scikit-learn classifier."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Bunch, Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.metaestimators import _BaseComposition
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import assert_all_finite, check_is_fitted, validate_data
+
+from truthserum.arrays import Floats
+from truthserum.bundles.repository import Repository
+from truthserum.cells.words import spelling_of
+from truthserum.decisions.explanation import Explanation, explain
+from truthserum.decisions.reply import Decision
+from truthserum.errors import InputError
+from truthserum.features.rows import Encoded
+from truthserum.inference.model import Model
+from truthserum.rules import POLICIES, Policy
+from truthserum.tables import Table
+from truthserum.tables.table import numbered
+from truthserum_training.data.dataset import prepare_labelled
+from truthserum_training.fitting.pipeline import fit
+from truthserum_training.options import Options
+from truthserum_training.panel.members import Member, Panel
+from truthserum_training.report import render
+
+_FITTED_PANELS = ("default", "mts", "ucm")
+
+
+class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[misc]
+    """A voting ensemble that knows when the minority is right.
+
+    It predicts through the exported graphs, so its answers are those that `truthserum serve` gives.
+    The columns of a data frame are inferred as those of a file are; an array is all numbers.
+
+    Args:
+        estimators: (name, classifier) pairs, as for VotingClassifier. They get the encoded features:
+            numbers imputed and standardised, categories one-hot. With None, `panel` names the voters.
+        panel: "default", "mts" or "ucm".
+        policy: What `predict` answers with: "verdict", "majority", "surprisingly_popular", "dmts" or "ucm".
+        as_published: Fit the rules as the papers print them, with no guards.
+        n_jobs: Processes that fit voters; -1 is one for each core.
+        random_state: Seeds the folds and a named panel.
+
+    Attributes:
+        classes_: The labels, sorted.
+        named_estimators_: The fitted voters, which predict positions in `classes_` from encoded features.
+        figures_: Held-out figures of the verdict, each rule and each voter.
+    """
+
+    def __init__(
+        self,
+        estimators: Sequence[tuple[str, Any]] | None = None,
+        *,
+        panel: Panel = "default",
+        policy: Policy = "verdict",
+        as_published: bool = False,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.estimators = estimators
+        self.panel = panel
+        self.policy = policy
+        self.as_published = as_published
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, *, unlabeled: Any = None) -> Self:
+        """`unlabeled` has the columns of X, and feeds the beliefs and the UCM reference set."""
+        options = self._options()
+        table = self._table(X, reset=True)
+        if y is None:
+            raise InputError("TruthSerumClassifier requires y to be passed, but the target y is None.")
+        y = column_or_1d(y, warn=True)
+        assert_all_finite(y, input_name="y")
+        check_consistent_length(table.columns[0], y)
+        check_classification_targets(y)
+        classes, labels = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise InputError("y has one class, and a classifier needs two or more.")
+        spelt = [spelling_of(label) for label in classes.tolist()]
+        dataset = prepare_labelled(
+            table,
+            labels,
+            spelt if len(set(spelt)) == len(spelt) else list(map(str, classes)),
+            infer=_is_frame(X),
+            unlabeled=None if unlabeled is None else self._table(unlabeled, reset=False),
+        )
+        trained = fit(dataset, options)
+        self.classes_ = classes
+        self.named_estimators_ = Bunch(**{voter.member.name: voter.estimator for voter in trained.voters})
+        self.figures_ = trained.bundle.manifest.figures
+        self._bundle, self._model = trained.bundle, Model(trained.bundle)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's label under `policy`."""
+        encoded = self._encode(X)
+        labels: NDArray[Any] = self.classes_[self._model.decide(encoded).label]
+        return labels
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(rows, classes): the verdict's probabilities, in the float32 that the graphs compute in."""
+        encoded = self._encode(X)
+        verdict = self._model.decide(encoded).verdict
+        assert verdict is not None
+        return verdict.probabilities.astype(np.float32)
+
+    def explain(self, X: Any) -> list[tuple[Decision, Explanation]]:
+        """Each row's decision as the server would give it, and why it came out so."""
+        encoded = self._encode(X)
+        decisions, grounds = self._model.answer(encoded)
+        return list(zip(decisions, map(explain, decisions, grounds), strict=True))
+
+    def save(self, name: str, models: str | PathLike[str] = "models") -> int:
+        """Add the model to a repository that `truthserum serve` reads, and return its version."""
+        check_is_fitted(self)
+        return Repository(Path(models)).publish(name, self._bundle, render(name, self._bundle.manifest))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """As in VotingClassifier, a voter's own parameters appear as `<name>__<parameter>`."""
+        parameters: dict[str, Any] = self._get_params("estimators", deep=deep)
+        return parameters
+
+    def set_params(self, **parameters: Any) -> Self:
+        self._set_params("estimators", **parameters)
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        # onnxruntime's sessions cannot be pickled; the bundle makes them again.
+        return {name: value for name, value in super().__getstate__().items() if name != "_model"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_bundle" in state:
+            self._model = Model(self._bundle)
+
+    def _options(self) -> Options:
+        for name, value, allowed in (
+            ("panel", self.panel, _FITTED_PANELS),
+            ("policy", self.policy, POLICIES),
+        ):
+            if value not in allowed:
+                raise InputError(f"{name} must be one of {', '.join(allowed)}, not {value!r}.")
+        state = self.random_state
+        return Options(
+            panel=self.panel if self.estimators is None else self._members(self.estimators),
+            policy=self.policy,
+            as_published=self.as_published,
+            seed=state if isinstance(state, int) else int(check_random_state(state).randint(2**31)),
+            jobs=self.n_jobs or 1,
+        )
+
+    def _members(self, estimators: Sequence[tuple[str, Any]]) -> list[Member]:
+        if isinstance(estimators, str):
+            raise InputError(
+                f"estimators takes (name, classifier) pairs; for a named panel pass panel={estimators!r}."
+            )
+        self._validate_names([name for name, _ in estimators])
+        if not (kept := [Member(name, estimator) for name, estimator in estimators if estimator != "drop"]):
+            raise InputError("estimators is empty, or all are dropped: a panel needs a voter.")
+        return kept
+
+    def _encode(self, X: Any) -> Encoded:
+        check_is_fitted(self)
+        return self._model.encoder.encode_table(self._table(X, reset=False))
+
+    def _table(self, X: Any, *, reset: bool) -> Table:
+        if not _is_frame(X):
+            matrix = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
+            return Table.from_matrix(matrix, self._names())
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        if not len(X):
+            raise InputError("X has no rows.")
+        columns = dict(zip(self._names(), (X[name] for name in X.columns), strict=True))
+        table = Table.from_columns({name: _cells(column) for name, column in columns.items()})
+        declared = frozenset(name for name, column in columns.items() if str(column.dtype) == "category")
+        return replace(table, categorical=declared)
+
+    def _names(self) -> list[str]:
+        """The names of the training frame's columns, or numbers for columns that had none."""
+        numbers = (numbered(position) for position in range(self.n_features_in_))
+        return list(getattr(self, "feature_names_in_", numbers))
+
+
+def _is_frame(X: Any) -> bool:
+    return hasattr(X, "columns")
+
+
+def _cells(column: Any) -> NDArray[Any]:
+    """pandas has several kinds of missing value, and a table has two: NaN among floats, else None."""
+    cells = np.asarray(column)
+    if cells.dtype == object and hasattr(column, "isna"):
+        return np.where(column.isna(), np.array(None), cells)
+    return cells

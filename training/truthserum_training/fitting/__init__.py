@@ -1,0 +1,1 @@
+"""The one path from a data set to a bundle."""

@@ -1,0 +1,120 @@
+"""Putting what was fitted into a bundle."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+import numpy as np
+
+from truthserum.arrays import Floats, Integers
+from truthserum.bundles.files import Bundle, hash_of
+from truthserum.bundles.manifest import Graphs, Manifest, Probe, PseudoLabelTrial, VerdictWeights, VoterEntry
+from truthserum.decisions.batch import Decisions
+from truthserum.features.profile import profile_of
+from truthserum.inference.graphs import PanelInput
+from truthserum.inference.model import Model
+from truthserum_training.column_models.network import ColumnNetwork
+from truthserum_training.data.dataset import Dataset
+from truthserum_training.evaluation import measure
+from truthserum_training.export.panel import panel_graph
+from truthserum_training.export.parity import check_parity
+from truthserum_training.export.switch import switch_graph
+from truthserum_training.options import Options
+from truthserum_training.panel.polling import FittedPanel
+from truthserum_training.rules.nesting import FittedRules
+
+_LIBRARIES = ("truthserum", "numpy", "scikit-learn", "onnx", "onnxruntime")
+_PROBES = 4
+_CLEAR_VOTE = 0.01
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Everything that training produced, before export."""
+
+    inputs: PanelInput  # of the rows that it was fitted on
+    networks: dict[str, ColumnNetwork]
+    panel: FittedPanel
+    rules: FittedRules
+    held_out: tuple[Decisions, Integers] | None  # decisions and their true labels
+    posterior: Floats  # (rows, classes): how the panel's votes split on rows that it had not seen
+    notices: Sequence[str] = ()
+    trial: PseudoLabelTrial | None = None
+
+
+def bundle_of(fitted: Fitted, dataset: Dataset, options: Options) -> Bundle:
+    """Export the graphs, check each voter's parity, and describe it all in a manifest."""
+    check_parity(fitted.panel.voters, fitted.inputs.features)
+    voters, rules, schema = _voter_entries(fitted, dataset), fitted.rules, dataset.schema
+    graphs, files = _graphs(fitted, len(voters))
+    names = [voter.name for voter in voters]
+    manifest = Manifest(
+        created=datetime.now(UTC).replace(microsecond=0),
+        table_schema=schema,
+        panel=options.panel if isinstance(options.panel, str) else "custom",
+        voters=voters,
+        policy=options.policy or ("majority" if rules.weights is None else "verdict"),
+        as_published=options.as_published,
+        neighbours=rules.reference.neighbour_count,
+        reference_rows=len(rules.reference.labels),
+        guards=rules.guards,
+        verdict=rules.weights and VerdictWeights.of(rules.weights),
+        figures=fitted.held_out and measure(*fitted.held_out, classes=schema.classes, voters=names),
+        pseudo_labels=fitted.trial,
+        profile=profile_of(
+            schema, dataset.encoded if len(dataset.encoded) else dataset.unlabeled, fitted.posterior
+        ),
+        notices=[*dataset.notices, *fitted.notices],
+        duplicate_share=dataset.duplicate_share,
+        seed=options.seed,
+        libraries={library: version(library) for library in _LIBRARIES},
+        data_hash=dataset.data_hash,
+        graphs=graphs,
+        file_hashes={name: hash_of(content) for name, content in files.items()},
+        probes=[],
+    )
+    probes = _probes(Model(Bundle.of(manifest, files)), dataset)
+    return Bundle.of(manifest.model_copy(update={"probes": probes}), files)
+
+
+def _graphs(fitted: Fitted, voters: int) -> tuple[Graphs, dict[str, bytes]]:
+    rules = fitted.rules
+    # Files are numbered, since a column's name may be anything.
+    columns = {column: f"column-{number}.onnx" for number, column in enumerate(fitted.networks, 1)}
+    graphs = Graphs(columns=columns, panel="panel.onnx", switch=rules.switch and "switch.onnx")
+    files = {columns[column]: network.graph for column, network in fitted.networks.items()}
+    for network in fitted.networks.values():
+        files |= network.files
+    files[graphs.panel] = panel_graph(fitted.panel, rules.beliefs, rules.reference, fitted.inputs)
+    if rules.switch and graphs.switch:
+        files[graphs.switch] = switch_graph(
+            rules.switch, features=fitted.inputs.features.shape[1], voters=voters
+        )
+    return graphs, files
+
+
+def _voter_entries(fitted: Fitted, dataset: Dataset) -> list[VoterEntry]:
+    """A voter that stands for a column has the column's name, and a fitted one gives way to it."""
+    rows, outside = len(dataset.labels), dataset.schema.outside_voters
+    taken, entries = {*fitted.networks, *outside}, []
+    for voter in fitted.panel.voters:
+        name = voter.member.name
+        while name in taken:
+            name += "_fitted"
+        taken.add(name)
+        entries.append(VoterEntry(name=name, kind="fitted", rows=voter.rows, sampled=voter.rows < rows))
+    entries += [
+        VoterEntry(name=column, kind="column", rows=rows - network.unseen_rows)
+        for column, network in fitted.networks.items()
+    ]
+    return entries + [VoterEntry(name=column, kind="outside", rows=0) for column in outside]
+
+
+def _probes(model: Model, dataset: Dataset) -> list[Probe]:
+    """Rows on which no vote could tip with rounding, and of those the most contested."""
+    evidence = model.decide(model.encoder.encode_rows(dataset.probe_rows)).evidence
+    ranked = np.sort(evidence.probabilities, axis=2)
+    shaky = (ranked[:, :, -1] - ranked[:, :, -2] < _CLEAR_VOTE).sum(axis=1)
+    best = np.lexsort((evidence.probabilities.mean(axis=1).max(axis=1), shaky))[:_PROBES]
+    return model.probe([dataset.probe_rows[row] for row in best])

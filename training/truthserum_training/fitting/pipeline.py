@@ -1,0 +1,148 @@
+"""From a data set to a bundle: the one fitting path of the command line and the estimator."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from truthserum.arrays import Integers, join_rows, take_rows
+from truthserum.bundles.files import Bundle
+from truthserum.decisions.batch import Decisions
+from truthserum.errors import InputError
+from truthserum.features.rows import Encoded
+from truthserum.inference.graphs import Graph, panel_input
+from truthserum_training.column_models.network import ColumnNetwork
+from truthserum_training.column_models.text import fit_text_column
+from truthserum_training.column_models.training import train_columns
+from truthserum_training.data.dataset import Dataset
+from truthserum_training.export.trial import refuse_unexportable
+from truthserum_training.fitting.bundling import Fitted, bundle_of
+from truthserum_training.fitting.pseudo_label_trial import better_of, with_pseudo_labels
+from truthserum_training.options import Options
+from truthserum_training.panel.folds import NEVER_HELD_OUT, assign_folds, splits
+from truthserum_training.panel.members import Member, Size, members
+from truthserum_training.panel.polling import Rows, poll_in_rounds
+from truthserum_training.panel.voters import Voter, quietly_on_one_thread
+from truthserum_training.progress import Progress, prefixed, silently
+from truthserum_training.rules.nesting import Nesting, fit_unguarded_rules
+
+_MOST_UNLABELED = 8000
+"""Beliefs and the reference set have no use for more."""
+
+_FEWEST_ROWS = 4
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A bundle, and the scikit-learn voters that it was exported from."""
+
+    bundle: Bundle
+    voters: list[Voter]
+    held_out: tuple[Decisions, Integers] | None  # decisions on rows that nothing was fitted on, and labels
+
+
+def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Trained:
+    """Fit the panel, the rules, their guards and the verdict; measure them; export and check the graphs."""
+    _check_rows(dataset, options)
+    random = np.random.default_rng(options.seed)
+    # Files are often sorted by class. Shuffled once, any leading rows are a fair sample.
+    order = random.permutation(len(dataset.labels))
+    trained = train_columns(dataset, order, options, progress)
+    dataset = trained.dataset
+    labelled, labels = take_rows(dataset.encoded, order), dataset.labels[order]
+    unlabeled = take_rows(dataset.unlabeled, random.permutation(len(dataset.unlabeled))[:_MOST_UNLABELED])
+    folds = assign_folds(labels, trained.unseen)
+    classes = len(dataset.schema.classes)
+
+    with quietly_on_one_thread():
+        networks = {}
+        for position, (column, cells) in enumerate(labelled.cells.items()):
+            progress("Reading text and images", position, len(labelled.cells))
+            networks[column] = trained.networks.get(column) or fit_text_column(
+                cells,
+                labels,
+                unlabeled.cells[column],
+                classes=classes,
+                folds=splits(folds),
+                seed=options.seed,
+            )
+        rows = _rows(labelled, labels, unlabeled, folds, networks, classes)
+        fitted = _fit_rows(rows, networks, options, progress)
+        # Where networks read every column, they have had the use of the unlabeled rows.
+        if (
+            options.semi_supervised
+            and fitted.panel.voters
+            and len(trained.networks) < len(dataset.schema.columns)
+        ):
+            fitted = _try_pseudo_labels(fitted, rows, dataset, options, progress)
+        progress("Exporting", 0, 1)
+        return Trained(bundle_of(fitted, dataset, options), fitted.panel.voters, fitted.held_out)
+
+
+def _check_rows(dataset: Dataset, options: Options) -> None:
+    rows = len(dataset.labels)
+    if rows < _FEWEST_ROWS and (rows or options.semi_supervised):
+        raise InputError(f"Training needs {_FEWEST_ROWS} labelled rows or more, and there are {rows}.")
+    if options.semi_supervised and not len(dataset.unlabeled):
+        raise InputError(
+            "--semi-supervised needs unlabeled rows: pass --unlabeled FILE, or leave some targets blank."
+        )
+
+
+def _rows(
+    labelled: Encoded,
+    labels: Integers,
+    unlabeled: Encoded,
+    folds: Integers,
+    networks: dict[str, ColumnNetwork],
+    classes: int,
+) -> Rows:
+    """The panel's inputs, from the column graphs that will serve, but with the heads' held-out answers."""
+    graphs = {column: Graph(network.graph) for column, network in networks.items()}
+    both, held_out = panel_input(join_rows([labelled, unlabeled]), graphs, classes), folds != NEVER_HELD_OUT
+    inputs = take_rows(both, slice(len(labels)))
+    for position, network in enumerate(networks.values()):
+        if network.held_out is not None:
+            inputs.column_probabilities[held_out, position] = network.held_out[held_out]
+    return Rows(inputs, labels, take_rows(both, slice(len(labels), None)), folds)
+
+
+def _fit_rows(rows: Rows, networks: dict[str, ColumnNetwork], options: Options, progress: Progress) -> Fitted:
+    panel, final, folds = poll_in_rounds(
+        _members(rows, options),
+        rows,
+        in_sample=options.as_published,
+        seed=options.seed,
+        jobs=options.jobs,
+        on_fit=lambda done, total: progress("Fitting voters", done, total),
+    )
+    if not folds:
+        rules = fit_unguarded_rules(final.unlabeled)
+        return Fitted(rows.unlabeled, networks, panel, rules, None, final.unlabeled.count.posterior)
+    progress("Fitting rules, guards and the verdict", 0, 1)
+    nesting = Nesting(final, folds, as_published=options.as_published, seed=options.seed)
+    held_out = nesting.held_out(options.policy or "verdict")
+    return Fitted(
+        rows.labelled, networks, panel, nesting.rules(), held_out, held_out[0].evidence.count.posterior
+    )
+
+
+def _try_pseudo_labels(
+    alone: Fitted, rows: Rows, dataset: Dataset, options: Options, progress: Progress
+) -> Fitted:
+    assert options.semi_supervised is not None
+    taught = with_pseudo_labels(rows, dataset.schema, options, progress)
+    if taught is None:
+        return replace(
+            alone, notices=["Every unlabeled row repeats a labelled one, so none got a pseudo-label."]
+        )
+    again = _fit_rows(taught, alone.networks, options, prefixed(progress, "With pseudo-labels"))
+    return better_of(alone, again, taught, options.semi_supervised)
+
+
+def _members(rows: Rows, options: Options) -> Sequence[Member]:
+    if isinstance(options.panel, str):
+        size = Size(len(rows.labels), rows.labelled.features.shape[1], rows.classes)
+        return members(options.panel, size, options.seed)
+    refuse_unexportable(options.panel, rows, options.seed)
+    return options.panel

@@ -1,0 +1,180 @@
+"""The panel's votes: out of fold for fitting and measuring, and from all rows for the bundle."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, zip_longest
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from truthserum.arrays import Floats, Integers, join_rows, take_rows
+from truthserum.inference.graphs import PanelInput
+from truthserum.rules.majority import Tally, tally
+from truthserum_training.panel.folds import splits
+from truthserum_training.panel.members import Member
+from truthserum_training.panel.outside_voters import fit_vote_tables, vote_probabilities
+from truthserum_training.panel.voters import Opinion, Voter, fit_voter
+
+_MOST_IN_SAMPLE = 10_000
+
+
+@dataclass(frozen=True)
+class PanelVotes:
+    """Some rows, and what the panel said of them: fitted voters, then column heads, then outside voters."""
+
+    features: Floats  # (rows, features)
+    probabilities: Floats  # (rows, voters, classes)
+    count: Tally
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+
+@dataclass(frozen=True)
+class FittedPanel:
+    """Everything that votes."""
+
+    voters: list[Voter]
+    vote_tables: Floats  # (outside voters, classes + 1, classes)
+
+    def poll(self, rows: PanelInput, opinions: Sequence[Opinion] | None = None) -> PanelVotes:
+        """Ask every voter, unless their `opinions` of these rows are at hand."""
+        if opinions is None:
+            opinions = [voter.opinion(rows.features) for voter in self.voters]
+        votes = np.column_stack(
+            [
+                *(opinion.votes for opinion in opinions),
+                rows.column_probabilities.argmax(axis=2),
+                rows.outside_votes,
+            ]
+        )
+        fitted = [voter.probabilities(opinion) for voter, opinion in zip(self.voters, opinions, strict=True)]
+        probabilities = np.concatenate(
+            [
+                *(part[:, None] for part in fitted),
+                rows.column_probabilities,
+                vote_probabilities(self.vote_tables, rows.outside_votes),
+            ],
+            axis=1,
+            dtype=np.float32,
+        )
+        return PanelVotes(rows.features, probabilities, tally(votes, probabilities))
+
+
+@dataclass(frozen=True)
+class Round:
+    """What one fitting of the panel said: a fold's, or the final one, which holds no row out."""
+
+    held_out: PanelVotes
+    held_out_labels: Integers
+    unlabeled: PanelVotes
+    in_sample: PanelVotes  # of rows that it was fitted on; empty unless asked for
+    in_sample_labels: Integers
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows that a panel is fitted on and asked about, in random order."""
+
+    labelled: PanelInput
+    labels: Integers
+    unlabeled: PanelInput
+    folds: Integers
+    pseudo_labels: Sequence[Integers] = ()  # of the first unlabeled rows, for each of the `rounds`
+
+    @property
+    def classes(self) -> int:
+        return int(self.labelled.column_probabilities.shape[2])
+
+    @property
+    def rounds(self) -> list[tuple[Integers, Integers]]:
+        """The training rows and the held-out rows of the final round, then of each fold."""
+        return [(np.arange(len(self.labels)), np.arange(0)), *splits(self.folds)]
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """One round's rows, as positions among the labelled rows."""
+
+    training: Integers
+    held_out: Integers
+    in_sample: Integers
+    pseudo_labels: Integers
+
+    def training_set(self) -> tuple[bytes, bytes]:
+        """Equal for rounds that learn the same, and so can share a fit."""
+        return self.training.tobytes(), self.pseudo_labels.tobytes()
+
+
+@dataclass(frozen=True)
+class _Fit:
+    voter: Voter
+    held_out: Opinion
+    unlabeled: Opinion
+    in_sample: Opinion
+
+
+def poll_in_rounds(
+    panel: Sequence[Member],
+    rows: Rows,
+    *,
+    in_sample: bool,
+    seed: int,
+    jobs: int,
+    on_fit: Callable[[int, int], None],
+) -> tuple[FittedPanel, Round, list[Round]]:
+    """The panel fitted on every row, its round, and the round of each fold."""
+    plans = [
+        _Plan(training, held_out, training[: _MOST_IN_SAMPLE if in_sample else 0], taught)
+        for (training, held_out), taught in zip_longest(
+            rows.rounds, rows.pseudo_labels, fillvalue=rows.labels[:0]
+        )
+    ]
+    alike = [list(group) for _, group in groupby(plans, key=_Plan.training_set)]
+    tasks = [delayed(_fit)(member, rows, group, seed) for member in panel for group in alike]
+    done: list[_Fit] = []
+    for number, fits in enumerate(Parallel(n_jobs=jobs, return_as="generator", batch_size=1)(tasks), 1):
+        done += fits
+        on_fit(number, len(tasks))
+    by_plan = [done[position :: len(plans)] for position in range(len(plans))]
+
+    panels, rounds = [], []
+    for plan, fits in zip(plans, by_plan, strict=True):
+        # A scale is fitted on labels too, so it comes from the other rounds' held-out rows.
+        others = [pair for pair in zip(plans, by_plan, strict=True) if pair[0] is not plan]
+        voters = [
+            fit.voter.scaled_on(
+                join_rows([theirs[position].held_out.scores for _, theirs in others]),
+                rows.labels[join_rows([other.held_out for other, _ in others])],
+            )
+            for position, fit in enumerate(fits)
+        ]
+        votes = rows.labelled.outside_votes[plan.training]
+        panels.append(FittedPanel(voters, fit_vote_tables(votes, rows.labels[plan.training], rows.classes)))
+        rounds.append(_round(panels[-1], fits, rows, plan))
+    return panels[0], rounds[0], rounds[1:]
+
+
+def _fit(member: Member, rows: Rows, alike: Sequence[_Plan], seed: int) -> list[_Fit]:
+    features, plan = rows.labelled.features, alike[0]
+    voter = fit_voter(
+        member,
+        np.concatenate([features[plan.training], rows.unlabeled.features[: len(plan.pseudo_labels)]]),
+        np.concatenate([rows.labels[plan.training], plan.pseudo_labels]),
+        classes=rows.classes,
+        seed=seed,
+    )
+    # A fold's estimator is not asked again, and a forest is large to send back.
+    kept = replace(voter, estimator=None) if len(plan.held_out) else voter
+    unlabeled, in_sample = voter.opinion(rows.unlabeled.features), voter.opinion(features[plan.in_sample])
+    return [_Fit(kept, voter.opinion(features[own.held_out]), unlabeled, in_sample) for own in alike]
+
+
+def _round(panel: FittedPanel, fits: Sequence[_Fit], rows: Rows, plan: _Plan) -> Round:
+    return Round(
+        held_out=panel.poll(take_rows(rows.labelled, plan.held_out), [fit.held_out for fit in fits]),
+        held_out_labels=rows.labels[plan.held_out],
+        unlabeled=panel.poll(rows.unlabeled, [fit.unlabeled for fit in fits]),
+        in_sample=panel.poll(take_rows(rows.labelled, plan.in_sample), [fit.in_sample for fit in fits]),
+        in_sample_labels=rows.labels[plan.in_sample],
+    )

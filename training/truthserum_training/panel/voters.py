@@ -1,0 +1,123 @@
+"""Fitting one voter, and asking it."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from sklearn.base import clone
+from threadpoolctl import ThreadpoolController
+
+from truthserum.arrays import Floats, Integers, in_chunks, join_rows
+from truthserum.rules.verdict import softmax
+from truthserum_training.panel.families import SVMS, duels, final_step, has_probabilities
+from truthserum_training.panel.folds import sample_rows
+from truthserum_training.panel.members import Member
+
+_THREAD_POOLS = ThreadpoolController()
+_ROWS_AT_ONCE = 4096
+_SCALE_BOUNDS = (1e-3, 50.0)
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """A voter's answers. `scores` are probabilities if it has them, and else -inf for a class unseen."""
+
+    votes: Integers  # (rows,)
+    scores: Floats  # (rows, classes)
+
+
+@dataclass(frozen=True)
+class Voter:
+    """A fitted member. One that saw a single class, or no varying feature, has no estimator."""
+
+    member: Member
+    estimator: Any | None
+    seen: Integers  # the classes among its training labels
+    classes: int
+    rows: int
+    scale: float = 1.0  # turns scores into logits, for a voter that has no probabilities
+
+    @property
+    def needs_scale(self) -> bool:
+        return not has_probabilities(self.member.estimator)
+
+    def opinion(self, features: Floats) -> Opinion:
+        chunks = in_chunks(max(len(features), 1), _ROWS_AT_ONCE)
+        with quietly_on_one_thread():
+            return join_rows([self._opinion(features[chunk].astype(np.float64)) for chunk in chunks])
+
+    def probabilities(self, opinion: Opinion) -> Floats:
+        return softmax(self.scale * opinion.scores) if self.needs_scale else opinion.scores
+
+    def scaled_on(self, held_out: Floats, labels: Integers) -> "Voter":
+        """This voter with the scale under which its held-out scores best predict the labels."""
+        if not self.needs_scale:
+            return self
+
+        def loss(log_scale: float) -> float:
+            right = softmax(np.exp(log_scale) * held_out)[np.arange(len(labels)), labels]
+            # The square keeps the scale finite where every held-out score is right.
+            return float(0.1 * log_scale**2 - np.log(right + 1e-4).sum())
+
+        best = minimize_scalar(loss, bounds=np.log(_SCALE_BOUNDS), options={"xatol": 0.01})
+        return replace(self, scale=float(np.exp(best.x)))
+
+    def _opinion(self, features: Floats) -> Opinion:
+        scores = np.full((len(features), self.classes), -np.inf if self.needs_scale else 0.0)
+        if self.estimator is None or not len(features):
+            scores[:, self.seen] = 1 / len(self.seen)
+            return Opinion(np.full(len(features), self.seen[0]), scores)
+        scores[:, self.seen], ranking = _scores(self.estimator, features)
+        return Opinion(self.seen[ranking.argmax(axis=1)], scores)
+
+
+@contextmanager
+def quietly_on_one_thread() -> Iterator[None]:
+    """Sums split over threads round differently, and one seed must give one model on any machine.
+
+    Warnings of slow convergence are dropped: held-out figures say what a voter is worth.
+    """
+    with _THREAD_POOLS.limit(limits=1), warnings.catch_warnings(action="ignore"):
+        yield
+
+
+def fit_voter(member: Member, features: Floats, labels: Integers, *, classes: int, seed: int) -> Voter:
+    """Fit a member on these rows, with its label noise and its bound on rows."""
+    random = np.random.default_rng([seed, crc32(member.name.encode())])
+    rows = sample_rows(labels, member.most_rows, random)
+    features, labels = features[rows], flip_labels(labels[rows], member.label_noise, classes, random)
+    seen = np.unique(labels)
+    if len(seen) == 1 or not np.ptp(features, axis=0).any():
+        return Voter(member, None, np.bincount(labels).argmax(axis=0, keepdims=True), classes, len(rows))
+    estimator = clone(member.estimator)
+    if isinstance(svm := final_step(estimator), SVMS):
+        svm.set_params(decision_function_shape="ovo", break_ties=False)
+    with quietly_on_one_thread():
+        estimator.fit(features.astype(np.float64), labels)
+    return Voter(member, estimator, seen, classes, len(rows))
+
+
+def flip_labels(labels: Integers, chance: float, classes: int, random: np.random.Generator) -> Integers:
+    """Each label, with this chance, becomes one of the other classes."""
+    shift = random.integers(1, classes, len(labels)) * (random.random(len(labels)) < chance)
+    return (labels + shift) % classes
+
+
+def _scores(estimator: Any, features: Floats) -> tuple[Floats, Floats]:
+    """Scores for the classes seen, and a ranking whose largest is the vote: what the graph computes."""
+    if has_probabilities(estimator):
+        probabilities = estimator.predict_proba(features)
+        return probabilities, probabilities
+    decision = estimator.decision_function(features)
+    if decision.ndim == 1:
+        decision = decision[:, None] * [-1, 1]
+    elif isinstance(svm := final_step(estimator), SVMS):
+        pair, sign = duels(len(svm.classes_))
+        margins = decision[:, pair] * sign
+        return margins.min(axis=2), (margins > 0).sum(axis=2)
+    return decision, decision

@@ -1,0 +1,1 @@
+"""One fitter for each file of `truthserum.rules`, and the nesting that measures them."""

@@ -1,0 +1,58 @@
+"""Belief regressors: for each voter and class, the share of its peers that it expects to agree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from truthserum.arrays import Floats
+from truthserum.decisions.batch import Beliefs
+from truthserum.rules.surprisingly_popular import expected_shares, peer_agreement
+from truthserum_training.panel.polling import PanelVotes
+
+_FEWEST_ROWS = 10
+"""With fewer, a regressor is a constant."""
+
+_MOST_ROWS = 4000
+
+
+@dataclass(frozen=True)
+class BeliefRegressors:
+    """One ridge regression for each voter and class, so that all are one matrix product."""
+
+    weights: Floats  # (features, voters, classes)
+    offsets: Floats  # (voters, classes)
+
+    def beliefs(self, poll: PanelVotes) -> Beliefs:
+        predicted = np.tensordot(poll.features, self.weights, axes=1) + self.offsets
+        return Beliefs.of(poll.count.votes, expected_shares(poll.count.votes, predicted))
+
+
+def fit_beliefs(poll: PanelVotes, *, penalty: float) -> BeliefRegressors:
+    """MTS section 4.1: a regressor learns from the rows where its voter chose its class, with no label."""
+    _, voters, classes = poll.probabilities.shape
+    weights = np.zeros((poll.features.shape[1], voters, classes), dtype=np.float32)
+    offsets = np.full((voters, classes), 1 / classes, dtype=np.float32)
+    agreement = peer_agreement(poll.count)
+    for voter, label in np.ndindex(voters, classes):
+        rows = np.flatnonzero((poll.count.votes[:, voter] == label) & ~np.isnan(agreement[:, voter]))[
+            :_MOST_ROWS
+        ]
+        if len(rows) >= _FEWEST_ROWS:
+            weights[:, voter, label], offsets[voter, label] = _ridge(
+                poll.features[rows], agreement[rows, voter], penalty
+            )
+        elif len(rows):
+            offsets[voter, label] = agreement[rows, voter].mean()
+    return BeliefRegressors(weights, offsets)
+
+
+def _ridge(features: Floats, targets: Floats, penalty: float) -> tuple[Floats, float]:
+    """Solved directly: there are thousands of these, and scikit-learn's checks cost more than each solve."""
+    centre, mean = features.mean(axis=0, dtype=np.float64), float(targets.mean())
+    centred, residuals = features - centre, targets - mean
+    rows, width = centred.shape
+    if width <= rows:
+        weights = np.linalg.solve(centred.T @ centred + penalty * np.eye(width), centred.T @ residuals)
+    else:
+        weights = centred.T @ np.linalg.solve(centred @ centred.T + penalty * np.eye(rows), residuals)
+    return weights, mean - float(centre @ weights)

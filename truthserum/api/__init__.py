@@ -1,0 +1,1 @@
+"""The HTTP API's requests and replies, and its client."""

@@ -1,0 +1,162 @@
+"""A typed client for a truthserum server."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
+from functools import cache
+from typing import Any, Self, TypeVar, cast
+from urllib.parse import quote
+
+import httpx
+import orjson
+from pydantic import TypeAdapter, ValidationError
+
+from truthserum.api.aggregate import AggregateReply
+from truthserum.api.audit import OutcomesReply, Period, Record, RecordPage, Scorecard
+from truthserum.api.messages import ErrorReply, ModelDetail, ModelList, PredictReply
+from truthserum.errors import TruthSerumError
+from truthserum.rules import Overturner, Rule
+
+Reply = TypeVar("Reply")
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+class _Refusal(TruthSerumError):
+    """The server refused a request: see `status`, `code` and `details`."""
+
+    def __init__(self, status: int, reply: ErrorReply) -> None:
+        super().__init__(reply.error, reply.details)
+        self.status = status
+        self.code = reply.code
+
+
+class Client:
+    """A refusal raises `TruthSerumError`; a server that cannot be reached, `httpx.TransportError`."""
+
+    def __init__(
+        self, url: str = "http://127.0.0.1:8000", *, api_key: str | None = None, timeout: float = 60
+    ) -> None:
+        headers = {} if api_key is None else {"Authorization": f"Bearer {api_key}"}
+        self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def ready(self) -> bool:
+        """Whether the server can be reached, has a model and can record decisions."""
+        try:
+            return self._http.get("/health/ready").is_success
+        except httpx.TransportError:
+            return False
+
+    def predict(
+        self,
+        rows: Sequence[Mapping[str, Any]],
+        *,
+        model: str | None = None,
+        version: int | None = None,
+        refs: Sequence[str | None] | None = None,
+        idempotency_key: str | None = None,
+    ) -> PredictReply:
+        """Decide each row. None and NaN are missing. With `idempotency_key` it is safe to try again."""
+        body = {"model": model, "version": version, "rows": list(map(dict, rows)), "refs": refs}
+        return self._post(PredictReply, "/predict", body, idempotency_key)
+
+    def aggregate(
+        self, labels: Sequence[str], items: Sequence[Mapping[str, Any]], *, idempotency_key: str | None = None
+    ) -> AggregateReply:
+        """Decide each item from its votes and stated beliefs, with no model."""
+        body = {"labels": list(labels), "items": list(map(dict, items))}
+        return self._post(AggregateReply, "/aggregate", body, idempotency_key)
+
+    def explain(self, id: str) -> Record:
+        """One decision, with its input, its explanation and its outcome."""
+        return self._get(Record, f"/explain/{quote(id, safe='')}")
+
+    def decisions(
+        self,
+        *,
+        all: bool = False,
+        overturned_by: Overturner | None = None,
+        proposed_by: Rule | None = None,
+        ref: str | None = None,
+        model: str | None = None,
+        version: int | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> Iterator[Record]:
+        """Recorded decisions, newest first, a page at a time; by default those that something overturned."""
+        cursor = None
+        while True:
+            page = self._get(
+                RecordPage,
+                "/explain",
+                all=all,
+                overturned_by=overturned_by,
+                proposed_by=proposed_by,
+                ref=ref,
+                model=model,
+                version=version,
+                since=since,
+                until=until,
+                cursor=cursor,
+            )
+            yield from page.decisions
+            if (cursor := page.next_cursor) is None:
+                return
+
+    def report_outcomes(self, labels: Mapping[str, str]) -> OutcomesReply:
+        """Record or correct true labels, given by decision id."""
+        outcomes = [{"id": id, "label": label} for id, label in labels.items()]
+        return self._post(OutcomesReply, "/outcomes", {"outcomes": outcomes})
+
+    def models(self) -> ModelList:
+        return self._get(ModelList, "/models")
+
+    def model(self, name: str, *, version: int | None = None) -> ModelDetail:
+        return self._get(ModelDetail, f"/models/{quote(name, safe='')}", version=version)
+
+    def scorecard(
+        self,
+        name: str,
+        *,
+        version: int | None = None,
+        period: Period | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> Scorecard:
+        path = f"/models/{quote(name, safe='')}/scorecard"
+        return self._get(Scorecard, path, version=version, period=period, since=since, until=until)
+
+    def _get(self, reply: type[Reply], path: str, **filters: Any) -> Reply:
+        given = {
+            name: value.isoformat() if isinstance(value, datetime) else value
+            for name, value in filters.items()
+            if value is not None
+        }
+        return _read(reply, self._http.get(path, params=given))
+
+    def _post(
+        self, reply: type[Reply], path: str, body: Mapping[str, Any], idempotency_key: str | None = None
+    ) -> Reply:
+        headers = {"Content-Type": "application/json"}
+        if idempotency_key is not None:
+            headers["Idempotency-Key"] = idempotency_key
+        content = orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)
+        return _read(reply, self._http.post(path, content=content, headers=headers))
+
+
+def _read(reply: type[Reply], response: httpx.Response) -> Reply:
+    if response.is_success:
+        return cast(Reply, _adapter(reply).validate_json(response.content))
+    try:
+        refusal = _adapter(ErrorReply).validate_json(response.content)
+    except ValidationError:
+        # A proxy in front of the server words its errors in its own way.
+        refusal = ErrorReply(f"{response.url} answered {response.status_code}.", "http_error", [])
+    raise _Refusal(response.status_code, refusal)

@@ -1,0 +1,96 @@
+"""Requests and replies of the HTTP API, shared by the server and the client."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf
+
+from truthserum.bundles.figures import Figures
+from truthserum.bundles.repository import NAME_PATTERN
+from truthserum.decisions.reply import Decision
+from truthserum.errors import Detail
+from truthserum.features.schema import Schema
+from truthserum.rules import Policy
+
+LAST_VERSION = 999_999_999
+
+ModelName = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
+Version = Annotated[int, Field(ge=1, le=LAST_VERSION)]
+# PostgreSQL can neither store a NUL in text nor index a long one.
+Ref = Annotated[str, Field(max_length=256, pattern=r"^[^\x00]*$")]
+# Only checked, since validating a dict would copy it.
+_Row = InstanceOf[dict[str, Any]]
+
+
+class PredictRequest(BaseModel):
+    """Rows to decide. A cell of `null` is missing; keys that the model does not use are only recorded."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    model: ModelName | None = Field(None, description="Optional with one model, or with a default.")
+    version: Version | None = Field(None, description="By default the pinned version, or else the newest.")
+    rows: list[_Row] = Field(min_length=1, description="One object a row, by column name.")
+    refs: list[Ref | None] | None = Field(None, description="Your own reference for each row.")
+
+
+@dataclass(frozen=True)
+class PredictReply:
+    """One decision for each row, in order. All of them are on disk."""
+
+    model: str
+    version: int
+    decisions: list[Decision]
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    """A model, and the version of it that is served."""
+
+    name: str
+    version: int
+    versions: list[int]
+    pinned: bool
+    bundle_hash: str
+    created: datetime
+    classes: list[str]
+    policy: Policy
+
+
+@dataclass(frozen=True)
+class BrokenBundle:
+    """Why a model's pinned or newest version is not served."""
+
+    name: str
+    version: int | None
+    error: str
+
+
+@dataclass(frozen=True)
+class ModelList:
+    models: list[ModelSummary]
+    broken: list[BrokenBundle]
+
+
+@dataclass(frozen=True)
+class ModelDetail(ModelSummary):
+    """`example` is a row that the model takes; `figures` were measured on held-out rows."""
+
+    schema: Schema
+    example: dict[str, Any]
+    voters: list[str]
+    figures: Figures | None
+
+
+@dataclass(frozen=True)
+class Health:
+    status: Literal["live", "ready"]
+
+
+@dataclass(frozen=True)
+class ErrorReply:
+    """One sentence, a stable word to branch on, and where each fault lies."""
+
+    error: str
+    code: str
+    details: list[Detail]

@@ -1,0 +1,101 @@
+"""`manifest.json`: all that a bundle holds besides its graphs and its report."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from truthserum.bundles.figures import Estimate, Figures
+from truthserum.features.profile import Profile
+from truthserum.features.schema import Schema
+from truthserum.rules import Policy, Rule, verdict
+from truthserum.rules.guard import Guard
+
+FORMAT_VERSION = 1
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, serialize_by_alias=True, validate_by_name=True)
+
+
+class VoterEntry(_Part):
+    """One voter. `rows` is how many rows it learned from, which for a `sampled` voter is not all."""
+
+    name: str
+    kind: Literal["fitted", "column", "outside"]
+    rows: int
+    sampled: bool = False
+
+
+class Graphs(_Part):
+    """File names. A column's graph turns its `cell` into `features` and `probabilities` for the panel."""
+
+    columns: dict[str, str]
+    panel: str
+    switch: str | None
+
+
+class VerdictWeights(_Part):
+    """`rules.verdict.Weights`, as lists."""
+
+    voters: list[list[list[float]]]
+    rules: list[list[float]]
+    bias: list[float]
+
+    @classmethod
+    def of(cls, weights: verdict.Weights) -> "VerdictWeights":
+        return cls(voters=weights.voters.tolist(), rules=weights.rules.tolist(), bias=weights.bias.tolist())
+
+    def as_arrays(self) -> verdict.Weights:
+        return verdict.Weights(np.array(self.voters), np.array(self.rules), np.array(self.bias))
+
+
+class Probe(_Part):
+    """A row, and the answers that it must get before the bundle is used."""
+
+    row: dict[str, Any]
+    votes: list[str | None]
+    prior: list[float]
+    switch_probability: float | None
+    probabilities: list[float] | None
+
+
+class PseudoLabelTrial(_Part):
+    """Held-out accuracy of the served label, with pseudo-labels for `rows` unlabeled rows and without."""
+
+    rows: int
+    views: int
+    settled_by: str
+    labels_alone: Estimate
+    with_pseudo_labels: Estimate
+    gain: Estimate
+    kept: bool
+
+
+class Manifest(_Part):
+    """A model trained with no true labels has no switch, verdict or figures."""
+
+    format_version: int = FORMAT_VERSION
+    created: datetime
+    # BaseModel has a `schema` of its own.
+    table_schema: Schema = Field(alias="schema")
+    panel: str
+    voters: list[VoterEntry]
+    policy: Policy
+    as_published: bool
+    neighbours: int
+    reference_rows: int
+    guards: dict[Rule, Guard]
+    verdict: VerdictWeights | None
+    figures: Figures | None
+    pseudo_labels: PseudoLabelTrial | None = None
+    profile: Profile
+    notices: list[str]
+    duplicate_share: float
+    seed: int
+    libraries: dict[str, str]
+    data_hash: str
+    graphs: Graphs
+    file_hashes: dict[str, str]
+    probes: list[Probe]

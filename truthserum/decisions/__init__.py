@@ -1,0 +1,1 @@
+"""Decisions: as arrays, as replies, as records, as explanations and as columns."""

@@ -1,0 +1,1 @@
+"""Running a bundle on rows, on tables and on a cluster."""
