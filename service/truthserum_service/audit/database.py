@@ -2,57 +2,71 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, exc, inspect
+from sqlalchemy import Connection, Engine, Table, exc, inspect
 from sqlalchemy.dialects import postgresql, sqlite
 
+from truthserum_service.audit.deadlines import no_deadline, seconds_left
 from truthserum_service.audit.tables import REVISION
 from truthserum_service.errors import StoreError
 
-PATIENCE_SECONDS = 10
+VERSION_TABLE = "truthserum_version"
+"""Alembic's own name for it may belong to another application in the same database."""
+
+_FIRST_TABLES = ("sources", "decisions", "outcomes", "idempotency_keys")
 
 # Alembic keeps its state in module globals.
 _migrating = threading.Lock()
 
 
 class Database:
-    """An audit database, migrated on first use. Whatever fails in it raises `StoreError`."""
+    """An audit database, migrated on first use. Whatever fails in it raises `StoreError`.
 
-    def __init__(self, engine: Engine) -> None:
+    `patience` is the seconds that one step may wait for the store, in a block that has no deadline.
+    """
+
+    def __init__(self, engine: Engine, patience: float) -> None:
+        self.generation = 0
+        """Goes up with each failure. What answers afterwards may be a backup, a standby or a new store."""
         self._engine = engine
-        self._failures = (exc.DBAPIError, engine.dialect.loaded_dbapi.Error)
-        self._migrated = False
-        self._writers: AbstractContextManager[object] = nullcontext()
+        self._patience = patience
+        self._failures = (StoreError, exc.DBAPIError, exc.TimeoutError, engine.dialect.loaded_dbapi.Error)
+        self._migrated_generation: int | None = None
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """Each statement sees what is committed when it starts."""
         self.migrate()
-        with self._connection() as connection:
+        with self._noting_failure(), self._reader() as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """One transaction, which is on disk when the block ends."""
         self.migrate()
-        with self._transaction() as connection:
+        with self._noting_failure(), self._transaction() as connection:
             yield connection
 
     def migrate(self) -> None:
         """Bring the tables up to date. Of servers that start together one does it, and the others wait."""
-        if self._migrated:
+        if not seconds_left():
+            raise StoreError("The audit store was not asked, since the deadline has passed.")
+        if self._migrated_generation == (generation := self.generation):
             return
-        with self._connection() as connection:
-            self._prepare(connection)
-            behind = _revision(connection) != REVISION
-        if behind:
-            with _migrating, self._transaction() as connection:
-                self._lock_for_migration(connection)
-                _upgrade(connection)
-        self._migrated = True
+        with self._noting_failure():
+            with self._reader() as connection:
+                behind = _revision(connection) != REVISION
+            if behind:
+                with self._holding(_migrating), no_deadline(), self._transaction() as connection:
+                    self._lock_for_migration(connection)
+                    _upgrade(connection)
+        self._migrated_generation = generation
+
+    def watch(self) -> None:
+        """Look for harm that an idle process must react to. A server calls this once a second."""
 
     def close(self) -> None:
         self._engine.dispose()
@@ -74,34 +88,33 @@ class Database:
         """Leave as little of deleted rows on disk as the database allows."""
         raise NotImplementedError
 
-    def _prepare(self, connection: Connection) -> None:
-        """Make settings that last."""
+    def _reader(self) -> AbstractContextManager[Connection]:
+        raise NotImplementedError
 
-    def _begin(self, connection: Connection) -> None:
+    def _transaction(self) -> AbstractContextManager[Connection]:
         raise NotImplementedError
 
     def _lock_for_migration(self, connection: Connection) -> None:
         """Shut other migrations out, if beginning a transaction has not."""
 
     @contextmanager
-    def _connection(self) -> Iterator[Connection]:
+    def _holding(self, lock: threading.Lock) -> Iterator[None]:
+        if not lock.acquire(timeout=min(seconds_left(self._patience), threading.TIMEOUT_MAX)):
+            raise StoreError("The audit store is busy with another write or a migration.")
         try:
-            with self._engine.connect() as connection:
-                yield connection
-        except self._failures as error:
-            raise store_error(error) from error
+            yield
+        finally:
+            lock.release()
 
     @contextmanager
-    def _transaction(self) -> Iterator[Connection]:
-        with self._writers, self._connection() as connection:
-            self._begin(connection)
-            yield connection
-            connection.commit()
-
-
-def engine_for(url: URL, **options: Any) -> Engine:
-    # The server's fixed number of threads bounds the pool, so that no write waits for a reader's connection.
-    return create_engine(url, max_overflow=-1, pool_use_lifo=True, hide_parameters=True, **options)
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except self._failures as error:
+            self.generation += 1
+            if isinstance(error, StoreError):
+                raise
+            raise store_error(error) from error
 
 
 def store_error(error: Exception) -> StoreError:
@@ -110,10 +123,18 @@ def store_error(error: Exception) -> StoreError:
     return StoreError(f"The audit store failed: {cause}.")
 
 
+def _version_table(connection: Connection) -> str:
+    """A store that release 1.0 made keeps its table, where that release finds that it is too old."""
+    has_table = inspect(connection).has_table
+    if not has_table(VERSION_TABLE) and all(map(has_table, _FIRST_TABLES)):
+        return "alembic_version"
+    return VERSION_TABLE
+
+
 def _revision(connection: Connection) -> str | None:
-    if not inspect(connection).has_table("alembic_version"):
+    if not inspect(connection).has_table(table := _version_table(connection)):
         return None
-    revision: str | None = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    revision: str | None = connection.exec_driver_sql(f"SELECT version_num FROM {table}").scalar()
     if revision is not None and revision > REVISION:
         raise StoreError(
             f"The audit store has revision {revision}, and this release knows {REVISION}: upgrade truthserum."
@@ -125,6 +146,6 @@ def _upgrade(connection: Connection) -> None:
     from alembic.command import upgrade
     from alembic.config import Config
 
-    config = Config(attributes={"connection": connection})
+    config = Config(attributes={"connection": connection, "version_table": _version_table(connection)})
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
     upgrade(config, REVISION)

@@ -4,19 +4,25 @@ from sqlalchemy import URL, exc, make_url
 
 from truthserum.errors import InputError
 from truthserum_service.audit.database import Database
-from truthserum_service.audit.postgresql import Postgresql
 from truthserum_service.audit.sqlite import Sqlite
 
+_POSTGRESQL = ("postgresql://", "postgres://", "postgresql+psycopg://")
 
-def open_database(url: str) -> Database:
-    """The database that `--audit-url` names. Nothing connects until it is first used."""
+
+def open_database(url: str, *, serving: bool = False) -> Database:
+    """The database that `--audit-url` names. Nothing connects until it is first used.
+
+    When `serving`, every statement has a deadline. A command takes as long as its work does.
+    """
+    if url.startswith(_POSTGRESQL):
+        from truthserum_service.audit.postgresql import Postgresql
+
+        return Postgresql(url, serving=serving)
     try:
         parsed = make_url(url)
     except (exc.ArgumentError, ValueError):
         parsed = URL.create("unknown")
     if parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:") and not parsed.host:
-        return Sqlite(parsed)
-    if parsed.drivername in ("postgresql", "postgres", "postgresql+psycopg"):
-        return Postgresql(parsed)
+        return Sqlite(parsed, serving=serving)
     # The URL may hold a password, so it is not repeated.
     raise InputError("The audit URL must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE.")

@@ -1,32 +1,100 @@
-"""The audit store in PostgreSQL."""
+"""The audit store in PostgreSQL. No setting outlasts its transaction, so a pooler may stand in between."""
 
-from collections.abc import Sequence
+import math
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from sqlalchemy import URL, Connection, Table, event
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.errors import _WaitTimeout
+from sqlalchemy import Connection, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql
+from sqlalchemy.pool import ConnectionPoolEntry
 
-from truthserum_service.audit.database import PATIENCE_SECONDS, Database, engine_for
+from truthserum.arrays import in_chunks
+from truthserum.errors import InputError
+from truthserum_service.audit import tables
+from truthserum_service.audit.database import Database
+from truthserum_service.audit.deadlines import deadline_in, no_deadline, seconds_left
+from truthserum_service.errors import StoreError
 
+MAX_CONNECTIONS = 11
+STATEMENT_SECONDS = 5.0
+"""What a server allows a statement, unless it reads for a request and so has that request's deadline."""
+
+_DRIVER = "postgresql+psycopg"
+_IDLE_CONNECTIONS = 5
+_ROWS_IN_A_STATEMENT = 1000
 _MIGRATION_LOCK = 0x7472757468
+
+_BEGIN = """
+    BEGIN ISOLATION LEVEL READ COMMITTED;
+    SET LOCAL TimeZone = 'UTC';
+    SET LOCAL DateStyle = 'ISO';
+    SET LOCAL statement_timeout = {milliseconds};
+    SET LOCAL idle_in_transaction_session_timeout = {idle_milliseconds};
+"""
+# Every other value of synchronous_commit waits for the disk, and some for a standby too.
+_BEGIN_WRITE = """
+    SELECT to_regclass('sources')::oid,
+        CASE current_setting('synchronous_commit')
+            WHEN 'off' THEN set_config('synchronous_commit', 'on', true)
+        END
+"""
+_IDLE_MILLISECONDS = 30_000
+"""After this, PostgreSQL frees the locks of a worker that has frozen in a transaction."""
+
+
+class _Driver(psycopg.Connection[Any]):
+    """Keeps the deadline on this side too: a backend that has stopped cannot time itself out."""
+
+    patience = math.inf
+    _committing = False
+
+    def commit(self) -> None:
+        self._committing = True
+        super().commit()
+        self._committing = False
+
+    def rollback(self) -> None:
+        # The error for a closed connection would hide the one that closed it.
+        if not self.closed:
+            super().rollback()
+
+    def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
+        seconds = seconds_left(self.patience)
+        try:
+            return super().wait(gen, interval, None if seconds == math.inf else seconds)
+        except _WaitTimeout:
+            # A cancelled commit stops waiting for its standby, and a retry would then be answered from it.
+            if not self._committing:
+                with suppress(psycopg.Error):
+                    self.cancel_safe(timeout=1)
+            self.close()
+            raise psycopg.OperationalError(f"no answer in {seconds:.1f} seconds") from None
 
 
 class Postgresql(Database):
     """Shared by any number of replicas."""
 
-    def __init__(self, url: URL) -> None:
-        defaults = {
-            "application_name": "truthserum",
-            "client_encoding": "utf8",
-            "connect_timeout": "3",
-            "keepalives_idle": str(PATIENCE_SECONDS),
-            "tcp_user_timeout": str(PATIENCE_SECONDS * 1000),
-        }
-        url = url.set(drivername="postgresql+psycopg", query={**defaults, **url.query})
-        # A prepared statement's one plan cannot suit both a busy source and a quiet one.
-        options = {"prepare_threshold": None}
-        super().__init__(engine_for(url, connect_args=options, pool_pre_ping=True))
-        event.listen(self._engine, "connect", self._configure)
+    def __init__(self, url: str, *, serving: bool = False) -> None:
+        engine = create_engine(
+            f"{_DRIVER}://",
+            pool_size=_IDLE_CONNECTIONS,
+            max_overflow=MAX_CONNECTIONS - _IDLE_CONNECTIONS,
+            pool_timeout=STATEMENT_SECONDS,
+            pool_use_lifo=True,
+            hide_parameters=True,
+            use_native_hstore=False,
+        )
+        super().__init__(engine, STATEMENT_SECONDS if serving else math.inf)
+        given = _parameters(url)
+        self._parameters = _defaults(given) | given
+        self._tables_seen: dict[int, int] = {}
+        event.listen(engine, "do_connect", self._open_connection)
+        event.listen(engine, "checkout", self._refuse_if_old)
 
     def insert(self, table: Table) -> postgresql.Insert:
         return postgresql.insert(table)
@@ -34,27 +102,106 @@ class Postgresql(Database):
     def append(self, connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
         driver: Any = connection.connection.driver_connection
         statement = f"COPY {table.name} ({', '.join(table.c.keys())}) FROM STDIN"
-        with driver.cursor() as cursor, cursor.copy(statement) as copy:
-            for row in rows:
-                copy.write_row(row)
+        for chunk in in_chunks(len(rows), _ROWS_IN_A_STATEMENT):
+            with driver.cursor() as cursor, cursor.copy(statement) as copy:
+                for row in rows[chunk]:
+                    copy.write_row(row)
 
     def scrub(self) -> None:
-        with self.reading() as connection:
-            connection.execution_options(isolation_level="AUTOCOMMIT")
-            connection.exec_driver_sql("VACUUM decisions, outcomes, idempotency_keys")
+        self.migrate()
+        with self._noting_failure(), no_deadline(), self._engine.connect() as connection:
+            # A parallel vacuum takes more shared memory than a container has by default.
+            serial = "(PARALLEL 0)" if (connection.dialect.server_version_info or ()) >= (13,) else ""
+            connection.exec_driver_sql(f"VACUUM {serial} {', '.join(tables.metadata.tables)}")
 
-    @staticmethod
-    def _configure(driver: Any, _record: object) -> None:
-        # Every other value of synchronous_commit waits for the disk, and some for a standby too.
-        driver.execute("""
-            SET TIME ZONE 'UTC';
-            SELECT set_config('synchronous_commit', 'on', false)
-            WHERE current_setting('synchronous_commit') = 'off'
-        """)
-        driver.commit()
+    def _reader(self) -> Connection:
+        return self._begin()[0]
 
-    def _begin(self, connection: Connection) -> None:
-        connection.begin()
+    @contextmanager
+    def _transaction(self) -> Iterator[Connection]:
+        connection, cursor = self._begin(_BEGIN_WRITE)
+        with connection:
+            self._check_same_tables(cursor.set_result(-1).fetchone()[0])
+            yield connection
+            connection.commit()
 
     def _lock_for_migration(self, connection: Connection) -> None:
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+
+    def _begin(self, then: str = "") -> tuple[Connection, Any]:
+        """One round trip, which also finds out whether a pooled connection still works."""
+        seconds = seconds_left(self._patience)
+        limited = seconds < math.inf
+        statements = _BEGIN.format(
+            milliseconds=int(seconds * 1000) + 1 if limited else 0,
+            idle_milliseconds=_IDLE_MILLISECONDS if limited else 0,
+        )
+        connection = self._engine.connect()
+        try:
+            return connection, self._send(connection, statements + then)
+        except psycopg.Error:
+            self.generation += 1
+        connection = self._engine.connect()
+        return connection, self._send(connection, statements + then)
+
+    def _send(self, connection: Connection, statements: str) -> Any:
+        driver: Any = connection.connection.driver_connection
+        connection.begin()
+        try:
+            with deadline_in(min(seconds_left(), self._patience)):
+                return driver.execute(statements)
+        except psycopg.Error:
+            connection.invalidate()
+            connection.close()
+            raise
+
+    def _check_same_tables(self, oid: int | None) -> None:
+        """Another worker may have made the tables again before this one met their absence."""
+        generation = self.generation
+        seen = self._tables_seen.get(generation, oid)
+        if oid is not None:
+            self._tables_seen = {generation: oid}
+        if seen != oid:
+            raise StoreError("The audit store failed: its tables were dropped.")
+
+    def _open_connection(self, _dialect: object, record: ConnectionPoolEntry, *_: object) -> _Driver:
+        record.info["generation"] = self.generation
+        # A prepared statement's one plan cannot suit both a busy source and a quiet one.
+        driver = _Driver.connect(**self._parameters, autocommit=True, prepare_threshold=None)
+        driver.patience = self._patience
+        return driver
+
+    def _refuse_if_old(self, _driver: object, record: ConnectionPoolEntry, _proxy: object) -> None:
+        """After a failure, the address may lead to another server than this connection does."""
+        if record.info["generation"] != self.generation:
+            raise exc.DisconnectionError
+
+
+def _parameters(url: str) -> dict[str, Any]:
+    """SQLAlchemy's reading is the kinder to a password. Only libpq's takes several hosts or a socket."""
+    with suppress(exc.ArgumentError, ValueError):
+        parsed = make_url(url)
+        if not {",", "%"} & set(parsed.host or ""):
+            return dict(parsed.set(drivername=_DRIVER).get_dialect()().create_connect_args(parsed)[1])
+    try:
+        return conninfo_to_dict(f"postgresql://{url.partition('://')[2]}")
+    except psycopg.Error:
+        # The URL may hold a password, so neither it nor libpq's complaint is repeated.
+        raise InputError(
+            "The audit URL is not one that libpq can read: check its hosts and parameters."
+        ) from None
+
+
+def _defaults(given: dict[str, Any]) -> dict[str, Any]:
+    """Parameters outrank libpq's variables, so one that has a variable is given only if that is unset."""
+    defaults = {
+        "fallback_application_name": "truthserum",
+        "client_encoding": "utf8",
+        "keepalives_idle": 10,
+        "tcp_user_timeout": 10_000,
+    }
+    if "PGCONNECT_TIMEOUT" not in os.environ:
+        defaults["connect_timeout"] = 3
+    if "," in given.get("host", os.environ.get("PGHOST", "")) and "PGTARGETSESSIONATTRS" not in os.environ:
+        defaults["target_session_attrs"] = "read-write"
+    return defaults

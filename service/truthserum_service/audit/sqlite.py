@@ -1,43 +1,64 @@
 """The audit store in SQLite."""
 
+import math
 import sqlite3
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from sqlalchemy import URL, Connection, Table, event, exc
+from sqlalchemy import URL, Connection, QueuePool, Table, create_engine, event, exc
 from sqlalchemy.dialects import sqlite
-from sqlalchemy.pool import PoolProxiedConnection
 
 from truthserum.arrays import in_chunks
-from truthserum_service.audit.database import PATIENCE_SECONDS, Database, engine_for, store_error
+from truthserum.errors import InputError
+from truthserum_service.audit.database import Database, store_error
+from truthserum_service.audit.deadlines import no_deadline, seconds_left
+from truthserum_service.audit.sqlite_files import StoreFiles
 from truthserum_service.errors import StoreError
 
+OLDEST_SQLITE = (3, 32)
+"""Earlier versions take only 999 values in a statement."""
+
+_BUSY_SECONDS = 10
 _ROWS_IN_A_STATEMENT = 64
+_STEPS_BETWEEN_DEADLINE_CHECKS = 200_000
 
 
 class Sqlite(Database):
     """One file, for the workers of one machine."""
 
-    def __init__(self, url: URL) -> None:
+    def __init__(self, url: URL, *, serving: bool = False) -> None:
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise InputError(
+                f"The audit store needs SQLite {'.'.join(map(str, OLDEST_SQLITE))} or later, and this Python "
+                f"has {sqlite3.sqlite_version}: use a newer Python, or PostgreSQL."
+            )
         self.path = Path(url.database or "")
-        options = {"isolation_level": None, "timeout": PATIENCE_SECONDS, "cached_statements": 256}
-        super().__init__(engine_for(url, connect_args=options))
-        event.listen(self._engine, "connect", self._configure)
-        # SQLite has one writer at a time, and waits for its turn by sleeping.
-        self._writers = threading.Lock()
-        self._kept: PoolProxiedConnection | None = None
+        options = {"isolation_level": None, "timeout": _BUSY_SECONDS, "cached_statements": 256}
+        engine = create_engine(
+            url, connect_args=options, max_overflow=-1, pool_use_lifo=True, hide_parameters=True
+        )
+        super().__init__(engine, _BUSY_SECONDS if serving else math.inf)
+        event.listen(engine, "connect", self._configure)
+        self._writers, self._opening = threading.Lock(), threading.Lock()
+        self._files: StoreFiles | None = None
+        # SQLite removes the -wal file with its last connection, so one stays open.
+        self._anchor: Connection | None = None
+
+    def watch(self) -> None:
+        with self._noting_failure(), self._opening:
+            if self._files is not None and self._files.gone():
+                self._abandon(self._files)
 
     def close(self) -> None:
-        with self._writers:
-            if self._kept is not None:
-                self._kept.close()
-                self._kept = None
-        super().close()
+        with self._opening, self._writers:
+            self._disconnect()
+            self._forget_files()
 
     def insert(self, table: Table) -> sqlite.Insert:
         return sqlite.insert(table)
@@ -52,45 +73,119 @@ class Sqlite(Database):
             super().commit_rows(table, rows)
             return
         self.migrate()
-        try:
-            with self._writers:
-                self._kept = self._kept or self._engine.raw_connection()
-                _insert_all(self._kept.driver_connection, table, rows)
-        except self._failures as error:
-            raise store_error(error) from error
+        with self._noting_failure(), self._writer() as connection:
+            self.append(connection, table, rows)
 
     def scrub(self) -> None:
-        with self.reading() as connection:
-            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
+        self.migrate()
+        with self._noting_failure(), no_deadline(), self._writer() as connection:
+            if not _checkpoint(connection):
                 raise StoreError(f"A reader keeps deleted rows in {self.path}-wal: purge again when it ends.")
 
-    @staticmethod
-    def _configure(driver: sqlite3.Connection, _record: object) -> None:
+    def _reader(self) -> Connection:
+        self.watch()
+        return self._connect()[0]
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Connection]:
+        with self._writer() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def _writer(self) -> Iterator[Connection]:
+        """What the block commits counts only if the files are still in their place afterwards."""
+        connection, files = self._connect()
+        with connection, self._turn(files):
+            yield connection
+        files.check()
+
+    @contextmanager
+    def _turn(self, files: StoreFiles) -> Iterator[None]:
+        with self._holding(self._writers), files.turn_to_write(seconds_left(self._patience)):
+            yield
+
+    def _connect(self) -> tuple[Connection, StoreFiles]:
+        with self._opening:
+            if self._files is None:
+                self._files = self._open()
+            elif self._anchor is None:
+                raise self._files.error()
+            return self._engine.connect(), self._files
+
+    def _open(self) -> StoreFiles:
+        self._anchor = self._engine.connect()
+        try:
+            _use_wal(self._anchor)
+            # The first read makes the -wal file.
+            self._anchor.exec_driver_sql("PRAGMA schema_version").all()
+            return StoreFiles(self._anchor.exec_driver_sql("PRAGMA database_list").all()[0].file)
+        except (OSError, exc.DBAPIError) as error:
+            self._disconnect()
+            raise store_error(error) from error
+
+    def _abandon(self, files: StoreFiles) -> None:
+        """Go as far towards opening the store afresh as its other users allow, and raise the cause.
+
+        Connections to the old files and to new ones would corrupt each other's view of the store.
+        """
+        if self._anchor is not None and cast(QueuePool, self._engine.pool).checkedout() == 1:
+            # What a removed -wal file holds can still be moved into the database.
+            with no_deadline(), files.turn_to_write(_BUSY_SECONDS):
+                saved = _checkpoint(self._anchor)
+            if saved:
+                self._disconnect()
+        if self._anchor is None and files.leave():
+            self._forget_files()
+        raise files.error()
+
+    def _disconnect(self) -> None:
+        if self._anchor is not None:
+            self._anchor.close()
+            self._anchor = None
+        self._engine.dispose()
+
+    def _forget_files(self) -> None:
+        if self._files is not None:
+            self._files.close()
+            self._files = None
+
+    def _configure(self, driver: sqlite3.Connection, _record: object) -> None:
+        driver.set_progress_handler(lambda: not seconds_left(), _STEPS_BETWEEN_DEADLINE_CHECKS)
         driver.executescript("""
             PRAGMA synchronous = FULL;
             PRAGMA fullfsync = ON;
             PRAGMA foreign_keys = ON;
             PRAGMA secure_delete = ON;
             PRAGMA journal_size_limit = 67108864;
+            PRAGMA schema_version;
         """)
+        # That read has opened the files, which must be those of the other connections.
+        if self._files is not None and self._files.gone():
+            driver.close()
+            raise self._files.error()
 
-    def _prepare(self, connection: Connection) -> None:
-        # Records are 2 to 3 KB, and would leave a third of each default page empty.
-        connection.exec_driver_sql("PRAGMA page_size = 16384")
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while True:
-            try:
-                connection.exec_driver_sql("PRAGMA journal_mode = WAL").all()
-                return
-            except exc.OperationalError as error:
-                # This one statement does not wait for another process's lock.
-                busy = getattr(error.orig, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
-                if not busy or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
 
-    def _begin(self, connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
+def _use_wal(connection: Connection) -> None:
+    # Records are 2 to 3 KB, and would leave a third of each default page empty.
+    connection.exec_driver_sql("PRAGMA page_size = 16384")
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL").all()
+            return
+        except exc.OperationalError as error:
+            # This one statement does not wait for another process's lock.
+            busy = getattr(error.orig, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+            if not busy or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _checkpoint(connection: Connection) -> bool:
+    """Move all that the -wal file holds into the database, and empty it. False if a reader prevents that."""
+    return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
 
 
 def _insert_all(driver: Any, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:

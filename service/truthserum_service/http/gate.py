@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from truthserum.api.messages import ErrorReply
 from truthserum.errors import LimitError, TruthSerumError
+from truthserum_service.audit.deadlines import deadline_in
 from truthserum_service.errors import DeadlineError, InternalError, MalformedError, OverloadError, StoreError
 from truthserum_service.http.bodies import MAX_DETAILS
 from truthserum_service.http.exchange import KEY_NAME, json_reply
@@ -19,6 +20,9 @@ from truthserum_service.runtime.service import Service
 
 LARGEST_BODIES_HELD = 4
 """A worker holds the bytes of this many of the largest bodies. Parsed, they take several times that."""
+
+_STORE_GRACE_SECONDS = 0.1
+"""Reads are cancelled just after their request times out, so that the caller is told the true cause."""
 
 _SMALL_BODY_BYTES = 64 * 1024
 _NEVER_SHED = ("/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready", "/metrics")
@@ -85,7 +89,8 @@ class Gate:
             if self._requests > self._settings.max_requests and scope["path"] not in _NEVER_SHED:
                 raise OverloadError("The server has too many requests in hand: try again shortly.")
             async with asyncio.timeout(self._settings.request_timeout):
-                await app(scope, receive_within_limits, send_and_note)
+                with deadline_in(self._settings.request_timeout + _STORE_GRACE_SECONDS):
+                    await app(scope, receive_within_limits, send_and_note)
         except Exception as error:
             refusal = self._refusal(error)
             if not status:

@@ -2,8 +2,9 @@
 
 import asyncio
 import threading
+import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any, Protocol
@@ -32,6 +33,7 @@ SMALL_REQUEST_ROWS = 32
 _BATCH_ROWS = 256
 _REFRESH_SECONDS = 1.0
 _CHECK_SECONDS = 4.0
+_STALL_SECONDS = 3.0
 
 
 class Decider(Protocol):
@@ -71,27 +73,30 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.models = Registry(Repository(settings.models), settings.default_model)
-        self.database = open_database(settings.audit_url)
+        self.database = open_database(settings.audit_url, serving=True)
         self.metrics = Metrics(self.models)
         self._recorder = Recorder(self.database)
         self._small: Batcher[_Job, Answer | None] = Batcher(
-            "small requests", lambda jobs: self._record(_decide(jobs)), capacity=_BATCH_ROWS
+            "small requests", self._decide_and_record, capacity=_BATCH_ROWS
         )
         self._large: Batcher[_Job, Entry] = Batcher("large requests", _decide, capacity=_BATCH_ROWS)
         self._large_commits: Batcher[Entry, Answer | None] = Batcher(
             "large commits", self._record, capacity=_BATCH_ROWS
         )
         self._checks = Batcher("store checks", self._check_store, capacity=settings.max_requests)
+        self._writing_since: float | None = None
         self._closed = threading.Event()
 
     async def start(self) -> None:
         """A server with no model, or whose store is down, starts all the same: it is not ready."""
-        checked = self._checks.submit(None)
+        checked = asyncio.gather(self._checks.submit(None), return_exceptions=True)
         await run_sync(self._refresh)
-        await asyncio.gather(checked, return_exceptions=True)
+        # A migration may take long, and the probes must answer meanwhile.
+        await asyncio.wait([checked], timeout=_CHECK_SECONDS)
         if not self.models.served and not self.models.broken:
             log.info("no_models", folder=str(self.settings.models))
-        threading.Thread(target=self._follow_repository, name="rollouts", daemon=True).start()
+        self._repeat("rollouts", self._refresh, _REFRESH_SECONDS)
+        self._repeat("store watch", self._watch_store, _REFRESH_SECONDS)
 
     def close(self) -> None:
         self._closed.set()
@@ -133,6 +138,9 @@ class Service:
         """Raise the reason, unless a model is loaded and the store takes writes."""
         if name or self.settings.default_model or not self.models.served:
             self.models.current(name)
+        # The check takes another connection, which may work while the writer's does not.
+        if (since := self._writing_since) is not None and time.monotonic() > since + _STALL_SECONDS:
+            raise StoreError(f"A write to the audit store has taken over {_STALL_SECONDS:.0f} seconds.")
         try:
             await asyncio.wait_for(self._checks.submit(None), _CHECK_SECONDS)
         except TimeoutError as error:
@@ -149,6 +157,14 @@ class Service:
             return await self._small.submit(job, rows)
         # A large commit takes long enough to be worth a thread of its own, while the next request is decided.
         return await self._large_commits.submit(await self._large.submit(job, rows), rows)
+
+    def _decide_and_record(self, jobs: Sequence[_Job]) -> list[Answer | Exception | None]:
+        entries = _decide(jobs)
+        self._writing_since = time.monotonic()
+        try:
+            return self._record(entries)
+        finally:
+            self._writing_since = None
 
     def _record(self, results: Sequence[Entry | Exception]) -> list[Answer | Exception | None]:
         """Commit the entries at once. Errors pass through."""
@@ -167,9 +183,23 @@ class Service:
         self._recorder.check()
         return probes
 
-    def _follow_repository(self) -> None:
-        while not self._closed.wait(_REFRESH_SECONDS):
-            self._refresh()
+    def _repeat(self, name: str, chore: Callable[[], None], seconds: float) -> None:
+        """Run `chore` in a thread of its own until the service closes, with a pause before each turn."""
+
+        def run() -> None:
+            while not self._closed.wait(seconds):
+                try:
+                    chore()
+                except Exception as error:
+                    log.error("internal_error", error)
+
+        threading.Thread(target=run, name=name, daemon=True).start()
+
+    def _watch_store(self) -> None:
+        try:
+            self.database.watch()
+        except StoreError as error:
+            log.error("store_failed", cause=error.message)
 
     def _refresh(self) -> None:
         try:

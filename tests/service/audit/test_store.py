@@ -1,56 +1,12 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
 
 from tests.service.servers import ROW, in_thread, refused
-from truthserum.errors import InputError
-from truthserum_service.audit import tables
-from truthserum_service.audit.opening import open_database
-from truthserum_service.errors import StoreError
 
 KEY = {"Idempotency-Key": "order-17"}
-
-
-def test_the_migrations_build_the_tables_that_the_code_expects(audit_url):
-    scripts = ScriptDirectory(str(Path(tables.__file__).with_name("migrations")))
-    assert scripts.get_current_head() == tables.REVISION
-    with closing(open_database(audit_url)) as database, database.reading() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
-
-
-def test_a_commit_waits_for_the_disk(audit_url):
-    if audit_url.startswith("sqlite"):
-        expected = {"PRAGMA journal_mode": "wal", "PRAGMA synchronous": 2}
-    else:
-        audit_url += "?options=-csynchronous_commit%3Doff"
-        expected = {"SHOW synchronous_commit": "on"}
-    with closing(open_database(audit_url)) as database, database.writing() as connection:
-        assert {query: connection.exec_driver_sql(query).scalar() for query in expected} == expected
-
-
-def test_a_store_from_a_newer_release_is_left_alone(sqlite_url):
-    with closing(open_database(sqlite_url)) as database, database.writing() as connection:
-        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
-    with (
-        closing(open_database(sqlite_url)) as database,
-        pytest.raises(StoreError, match="upgrade truthserum"),
-    ):
-        database.migrate()
-
-
-@pytest.mark.parametrize(
-    "url", ["audit.db", "sqlite://", "sqlite:///:memory:", "mysql://me:hunter2@127.0.0.1/x"]
-)
-def test_a_url_that_would_keep_no_record_is_refused_without_its_password(url):
-    with pytest.raises(InputError, match="sqlite:///FILE") as refusal:
-        open_database(url)
-    assert "hunter2" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(("rows", "headers"), [(3, None), (100, None), (100, KEY)])

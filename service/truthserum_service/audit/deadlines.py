@@ -1,0 +1,30 @@
+"""How long the store may be waited for. A deadline follows its task into the threads that work for it."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+
+_deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
+
+
+@contextmanager
+def deadline_in(seconds: float) -> Iterator[None]:
+    """A statement of this block that is still running after so long is cancelled."""
+    token = _deadline.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def no_deadline() -> AbstractContextManager[None]:
+    """For maintenance inside a server, such as a migration."""
+    return deadline_in(math.inf)
+
+
+def seconds_left(otherwise: float = math.inf) -> float:
+    """Until the deadline of the block that is running, if it has one."""
+    deadline = _deadline.get()
+    return otherwise if deadline is None else max(deadline - time.monotonic(), 0)

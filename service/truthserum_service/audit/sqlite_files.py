@@ -1,0 +1,88 @@
+"""The files of a SQLite store, and the locks by which truthserum's processes share them."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from truthserum_service.errors import StoreError
+
+_POLL_SECONDS = 0.001
+
+
+class StoreFiles:
+    """The files that this process's connections have open.
+
+    SQLite goes on writing to a file that has been removed, and reports success. Only the `-wal` and `-lock`
+    files are opened here: closing either of the others would drop SQLite's own locks on it.
+    """
+
+    def __init__(self, path: str) -> None:
+        self._lock = os.open(f"{path}-lock", os.O_RDONLY | os.O_CREAT, 0o644)
+        self._inodes = {path + end: _inode(path + end) for end in ("", "-wal", "-shm", "-lock")}
+        try:
+            self._wal = os.open(f"{path}-wal", os.O_RDONLY)
+        except OSError:
+            os.close(self._lock)
+            raise
+        fcntl.flock(self._wal, fcntl.LOCK_SH)
+        self._gone: str | None = None
+
+    def gone(self) -> bool:
+        """Once a file has been missed, it stays so."""
+        moved = (name for name, inode in self._inodes.items() if _inode(name) != inode)
+        self._gone = self._gone or next(moved, None)
+        return self._gone is not None
+
+    def error(self) -> StoreError:
+        return StoreError(
+            f"The audit store failed: {self._gone} was removed or replaced while in use. "
+            "The store is opened again once every process has closed it."
+        )
+
+    def check(self) -> None:
+        if self.gone():
+            raise self.error()
+
+    @contextmanager
+    def turn_to_write(self, seconds: float) -> Iterator[None]:
+        """Held over a commit and the checkpoint that may follow it.
+
+        SQLite's own lock does not cover the checkpoint. Before 3.51.3, a write from another connection at
+        that instant can lose a transaction: https://sqlite.org/wal.html#walresetbug
+        """
+        deadline = time.monotonic() + seconds
+        while not _locked(self._lock):
+            if time.monotonic() > deadline:
+                raise StoreError("The audit store is busy: another process is writing to it.")
+            time.sleep(_POLL_SECONDS)
+        try:
+            yield
+        finally:
+            fcntl.flock(self._lock, fcntl.LOCK_UN)
+
+    def leave(self) -> bool:
+        """Say that this process has closed its connections, and learn whether all the others have."""
+        fcntl.flock(self._wal, fcntl.LOCK_UN)
+        return _locked(self._wal)
+
+    def close(self) -> None:
+        os.close(self._wal)
+        os.close(self._lock)
+
+
+def _inode(name: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(name)  # noqa: PTH116
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _locked(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
