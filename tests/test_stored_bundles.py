@@ -10,7 +10,8 @@ import pytest
 
 from tests.service.servers import in_thread
 from tests.support import run
-from truthserum.bundles.manifest import FORMAT_VERSION
+
+STORED = sorted((Path(__file__).parent / "stored").glob("bundle-*"))
 
 
 def assert_holds(found, expected):
@@ -22,9 +23,8 @@ def assert_holds(found, expected):
         assert found == (pytest.approx(expected, abs=1e-3) if isinstance(expected, float) else expected)
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_stored_bundle_is_served_with_its_old_decisions(version, tmp_path):
-    models = Path(__file__).parent / "stored" / f"bundle-{version}"
+@pytest.mark.parametrize("models", STORED, ids=lambda folder: folder.name)
+def test_a_stored_bundle_is_served_with_its_old_decisions(models, tmp_path):
     kept = [json.loads(line) for line in (models / "decisions.jsonl").read_text().splitlines()]
     with in_thread(models, f"sqlite:///{tmp_path}/audit.db") as api:
         for case, decision in zip(kept, api.decide([case["row"] for case in kept]), strict=True):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.reporting import PAIRED_HEADER, paired, percent, points, print_table
-from truthserum.bundles.figures import Figures
+from truthserum.measures.figures import Figures
 from truthserum.rules import OVERTURNERS, RULES
 
 PANELS = ("default", "mts", "ucm")

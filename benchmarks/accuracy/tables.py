@@ -15,7 +15,7 @@ from benchmarks.environments import add_environments_option, run_peer
 from benchmarks.ours import prepared, training_set
 from benchmarks.reporting import parser_for
 from truthserum.inference.model import Model
-from truthserum_training.evaluation import UNSEEN, measure, statistics
+from truthserum_training.evaluation import UNSEEN, measure, scores
 from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
 from truthserum_training.panel.members import Panel
@@ -48,7 +48,7 @@ def _scores(probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     seen = np.flatnonzero(labels != UNSEEN)
     return {
         "accuracy": float((probabilities.argmax(axis=1) == labels).mean()),
-        "log_loss": statistics.log_loss(probabilities[seen, labels[seen]]).value,
+        "log_loss": scores.log_loss(probabilities[seen, labels[seen]]).value,
     }
 
 

@@ -92,7 +92,7 @@ def run(data: Path, name: str, setting: str) -> dict[str, Any]:
 
 def _over_voters(trained: Trained, test: Evidence) -> dict[str, np.ndarray]:
     """Both learn from the panel's out-of-fold answers. A vote weighs its voter's log-odds of being right."""
-    held_out, labels = trained.held_out
+    held_out, labels = trained.held_out.decisions, trained.held_out.labels
     rows, _, classes = held_out.evidence.probabilities.shape
     right = (held_out.evidence.count.votes == labels[:, None]).sum(axis=0)
     weights = np.log((classes - 1) * (right + 1) / (rows - right + 1))

@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.cache import cached
 from benchmarks.reporting import PAIRED_HEADER, p_value, paired, parser_for, percent, points, print_table
 from benchmarks.semi_supervised.methods import METHODS, VOTING, Size
-from truthserum_training.evaluation.statistics import mcnemar
+from truthserum.measures.statistics import mcnemar
 from truthserum_training.semi_supervised.settings import TEXT_ENCODER
 
 TABLES = ("mushroom", "nursery", "optdigits", "pendigits", "waveform40")

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from truthserum.decisions.batch import Beliefs, Evidence, Neighbours, decide
+from truthserum.decisions.batch import Evidence, decide
 from truthserum.rules import RULES
 from truthserum.rules.guard import SHUT
 from truthserum.rules.majority import ballots, tally
+from truthserum.rules.surprisingly_popular import Beliefs
+from truthserum.rules.ucm import Neighbours
 from truthserum.rules.verdict import Weights
 from truthserum_training.evaluation import measure
 
@@ -19,13 +21,17 @@ def decisions_of(votes, classes, *, trusted=0, guard=SHUT, prior=None, policy="v
     evidence = Evidence(
         count=count,
         probabilities=probabilities,
-        beliefs=Beliefs(np.ones((rows, voters)), count.posterior if prior is None else np.asarray(prior)),
-        switch_probability=np.zeros(rows),
-        neighbours=Neighbours.of(np.ones((rows, 1)), np.full((rows, 1), -1), classes),
+        findings={
+            "surprisingly_popular": Beliefs(
+                np.ones((rows, voters)), count.posterior if prior is None else np.asarray(prior)
+            ),
+            "dmts": np.zeros(rows),
+            "ucm": Neighbours.of(np.ones((rows, 1)), np.full((rows, 1), -1), classes),
+        },
     )
     of_voters = np.zeros((2, voters, classes))
     of_voters[0, trusted] = 2
-    weights = Weights(of_voters, np.zeros((len(RULES), classes)), np.zeros(classes))
+    weights = Weights(of_voters, dict.fromkeys(RULES, np.zeros(classes)), np.zeros(classes))
     return decide(evidence, guards=dict.fromkeys(RULES, guard), weights=weights, policy=policy)
 
 

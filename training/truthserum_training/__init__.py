@@ -14,4 +14,9 @@ def __getattr__(name: str) -> object:
         from truthserum_training.estimator import TruthSerumClassifier
 
         return TruthSerumClassifier
+    # The default panel's fitted voters hold one, and so do their pickles.
+    if name == "Compressor":
+        from truthserum_training.panel.compressor import Compressor
+
+        return Compressor
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

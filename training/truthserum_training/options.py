@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from truthserum.measures.objective import Objective
 from truthserum.rules import Policy
 from truthserum_training.panel.members import Member, Panel
 from truthserum_training.semi_supervised.settings import NetworkOptions, SemiSupervised
@@ -12,6 +13,8 @@ from truthserum_training.semi_supervised.settings import NetworkOptions, SemiSup
 class Options:
     panel: Panel | Sequence[Member] = "default"
     policy: Policy | None = None  # the verdict, or the majority where there are no true labels
+    objective: Objective = field(default_factory=Objective)
+    max_error: float | None = None  # with it, unsure decisions are referred
     as_published: bool = False
     semi_supervised: SemiSupervised | None = None
     networks: NetworkOptions = field(default_factory=NetworkOptions)

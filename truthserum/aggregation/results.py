@@ -8,8 +8,8 @@ import numpy as np
 from truthserum.aggregation.files import VoteFile
 from truthserum.aggregation.statements import decide_items
 from truthserum.arrays import Flags, Floats, Integers, join_rows, take_rows
-from truthserum.decisions.reply import named
 from truthserum.rules import Policy
+from truthserum.rules.definition import named
 from truthserum.rules.majority import ABSTAIN
 from truthserum.rules.proposal import ROUNDING
 

@@ -8,10 +8,11 @@ import numpy as np
 from truthserum.arrays import Flags, Floats, Integers
 from truthserum.cells import shown
 from truthserum.cells.bad_cells import BadCells
-from truthserum.decisions.batch import Beliefs, Decisions, Evidence, decide
+from truthserum.decisions.batch import Decisions, Evidence, decide
 from truthserum.rules import Rule
 from truthserum.rules.guard import UNGUARDED, Guard
 from truthserum.rules.majority import ABSTAIN, tally
+from truthserum.rules.surprisingly_popular import Beliefs
 
 GUARDS: Mapping[Rule, Guard] = {"surprisingly_popular": UNGUARDED}
 """There are no true labels to fit a guard on."""
@@ -54,9 +55,7 @@ def decide_items(statements: Statements) -> Iterator[Group]:
         votes, shares = statements.votes[entries], expected[entries]
         # These voters give no probabilities, so a tie goes to the first label.
         even = np.broadcast_to(1 / len(statements.labels), shares.shape)
-        evidence = Evidence(
-            tally(votes, even), even, Beliefs.of(votes, shares), switch_probability=None, neighbours=None
-        )
+        evidence = Evidence(tally(votes, even), even, {"surprisingly_popular": Beliefs.of(votes, shares)})
         yield Group(
             items, entries, decide(evidence, guards=GUARDS, weights=None, policy="surprisingly_popular")
         )

@@ -14,7 +14,7 @@ Kind = Literal["predict", "aggregate"]
 Period = Literal["day", "week", "month"]
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Record(Explanation, Decision):
     """A decision as it was served, with its input, its explanation and its outcome."""
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
-from truthserum.bundles.figures import Figures
 from truthserum.bundles.repository import NAME_PATTERN
 from truthserum.decisions.reply import Decision
 from truthserum.errors import Detail
 from truthserum.features.schema import Schema
+from truthserum.measures.figures import Figures
 from truthserum.rules import Policy
 
 LAST_VERSION = 999_999_999

@@ -1,11 +1,15 @@
 """A bundle on disk and in memory: a manifest and the files that it vouches for."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from truthserum.bundles import format_1
 from truthserum.bundles.manifest import FORMAT_VERSION, Manifest
 from truthserum.errors import BundleError
 
@@ -15,15 +19,31 @@ REPORT_FILE = "report.html"
 
 @dataclass(frozen=True)
 class Bundle:
-    """One exported version of a model. `hash` covers the manifest, and through it the graphs."""
+    """One exported version of a model. `text` is the manifest as it is stored, in whatever format."""
 
     manifest: Manifest
+    text: bytes
     files: dict[str, bytes]
-    hash: str
 
     @classmethod
     def of(cls, manifest: Manifest, files: dict[str, bytes]) -> "Bundle":
-        return cls(manifest, files, hash_of(manifest_text(manifest)))
+        return cls(manifest, manifest.model_dump_json(indent=1).encode(), files)
+
+    @classmethod
+    def from_bytes(cls, content: Mapping[str, bytes]) -> "Bundle":
+        """The inverse of `as_bytes`."""
+        files = dict(content)
+        text = files.pop(MANIFEST_FILE)
+        return cls(_parse(text, Path("The bundle")), text, files)
+
+    def as_bytes(self) -> dict[str, bytes]:
+        """Each file by its name, the manifest among them."""
+        return {**self.files, MANIFEST_FILE: self.text}
+
+    @cached_property
+    def hash(self) -> str:
+        """It covers the manifest, and through it the graphs."""
+        return hash_of(self.text)
 
 
 class _Versioned(BaseModel):
@@ -32,10 +52,6 @@ class _Versioned(BaseModel):
 
 def hash_of(content: bytes) -> str:
     return sha256(content).hexdigest()
-
-
-def manifest_text(manifest: Manifest) -> bytes:
-    return manifest.model_dump_json(indent=1).encode()
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -51,7 +67,7 @@ def read_bundle(folder: Path) -> Bundle:
     for name, content in files.items():
         if hash_of(content) != manifest.file_hashes[name]:
             raise BundleError(f"{folder / name} is truncated or altered: its hash is not the manifest's.")
-    return Bundle(manifest, files, hash_of(text))
+    return Bundle(manifest, text, files)
 
 
 def _read(folder: Path, name: str) -> bytes:
@@ -70,8 +86,14 @@ def _parse(text: bytes, folder: Path) -> Manifest:
                 f"{folder} has format version {version}, and this truthserum reads up to {FORMAT_VERSION}: "
                 "upgrade truthserum."
             )
+        if version == 1:
+            return Manifest.model_validate(format_1.upgraded(json.loads(text)))
         return Manifest.model_validate_json(text)
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"])) or "its JSON"
         raise BundleError(f"{folder / MANIFEST_FILE} is damaged at {place}: {fault['msg']}.") from error
+    except (LookupError, TypeError, ValueError) as error:
+        raise BundleError(
+            f"{folder / MANIFEST_FILE} is damaged: it is not of format 1 ({error!r})."
+        ) from error

@@ -6,13 +6,14 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from truthserum.bundles.figures import Estimate, Figures
 from truthserum.features.profile import Profile
 from truthserum.features.schema import Schema
+from truthserum.measures.figures import Estimate, Figures
+from truthserum.measures.objective import Objective
 from truthserum.rules import Policy, Rule, verdict
 from truthserum.rules.guard import Guard
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class _Part(BaseModel):
@@ -33,22 +34,31 @@ class Graphs(_Part):
 
     columns: dict[str, str]
     panel: str
-    switch: str | None
+    rules: dict[Rule, str]  # for those that have a graph of their own
 
 
 class VerdictWeights(_Part):
     """`rules.verdict.Weights`, as lists."""
 
     voters: list[list[list[float]]]
-    rules: list[list[float]]
+    rules: dict[Rule, list[float]]
     bias: list[float]
 
     @classmethod
     def of(cls, weights: verdict.Weights) -> "VerdictWeights":
-        return cls(voters=weights.voters.tolist(), rules=weights.rules.tolist(), bias=weights.bias.tolist())
+        rules = {rule: weight.tolist() for rule, weight in weights.rules.items()}
+        return cls(voters=weights.voters.tolist(), rules=rules, bias=weights.bias.tolist())
 
     def as_arrays(self) -> verdict.Weights:
-        return verdict.Weights(np.array(self.voters), np.array(self.rules), np.array(self.bias))
+        rules = {rule: np.array(weight) for rule, weight in self.rules.items()}
+        return verdict.Weights(np.array(self.voters), rules, np.array(self.bias))
+
+
+class Referral(_Part):
+    """Decisions under `smallest_confidence` are referred, so that at most `max_error` of the rest err."""
+
+    max_error: float
+    smallest_confidence: float
 
 
 class Probe(_Part):
@@ -56,8 +66,7 @@ class Probe(_Part):
 
     row: dict[str, Any]
     votes: list[str | None]
-    prior: list[float]
-    switch_probability: float | None
+    evidence: dict[Rule, list[float]]  # each rule's term in the verdict, for each class
     probabilities: list[float] | None
 
 
@@ -83,6 +92,8 @@ class Manifest(_Part):
     panel: str
     voters: list[VoterEntry]
     policy: Policy
+    objective: Objective = Objective()
+    referral: Referral | None = None
     as_published: bool
     neighbours: int
     reference_rows: int

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 from uuid import uuid4
 
-from truthserum.bundles.files import MANIFEST_FILE, REPORT_FILE, Bundle, manifest_text
+from truthserum.bundles.files import REPORT_FILE, Bundle
 from truthserum.errors import BundleError, InputError, NotFoundError
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
@@ -86,11 +86,7 @@ class Repository:
         staged = self._staging_path(name)
         staged.mkdir(parents=True)
         try:
-            files = {
-                **bundle.files,
-                MANIFEST_FILE: manifest_text(bundle.manifest),
-                REPORT_FILE: report.encode(),
-            }
+            files = {**bundle.as_bytes(), REPORT_FILE: report.encode()}
             for file, content in files.items():
                 _write_durably(staged / file, content)
             return self._rename_to_next_version(staged, name)

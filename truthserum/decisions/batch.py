@@ -2,41 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from truthserum.arrays import Flags, Floats, Integers
-from truthserum.rules import Policy, Rule, dmts, surprisingly_popular, ucm, verdict
+from truthserum.rules import RULES, Policy, Rule, verdict
 from truthserum.rules.guard import Guard, allows, vote_margin
-from truthserum.rules.majority import ABSTAIN, Tally
+from truthserum.rules.majority import Tally
 from truthserum.rules.proposal import Proposal
-
-
-@dataclass(frozen=True)
-class Beliefs:
-    """What the voters expected."""
-
-    agreement: Floats  # (rows, voters): the share expected to agree; NaN for an abstention
-    prior: Floats  # (rows, classes)
-
-    @classmethod
-    def of(cls, votes: Integers, expected: Floats) -> "Beliefs":
-        """From the vote shares that each voter expects, (rows, voters, classes)."""
-        own = expected[np.arange(len(votes))[:, None], np.arange(votes.shape[1]), votes]
-        return cls(np.where(votes == ABSTAIN, np.nan, own), surprisingly_popular.prior(votes, expected))
-
-
-@dataclass(frozen=True)
-class Neighbours:
-    """The nearest reference rows, nearest first."""
-
-    distances: Floats  # (rows, neighbours)
-    labels: Integers  # (rows, neighbours): a class or UNKNOWN
-    shares: Floats  # (rows, classes + 1), with Unknown last
-
-    @classmethod
-    def of(cls, distances: Floats, labels: Integers, classes: int) -> "Neighbours":
-        return cls(distances, labels, ucm.neighbour_shares(distances, labels, classes))
+from truthserum.rules.surprisingly_popular import Beliefs
 
 
 @dataclass(frozen=True)
@@ -45,31 +20,22 @@ class Evidence:
 
     count: Tally
     probabilities: Floats  # (rows, voters, classes)
-    beliefs: Beliefs
-    switch_probability: Floats | None  # (rows,); None where there were no true labels to fit a switch
-    neighbours: Neighbours | None  # None where there is no reference set
+    findings: dict[Rule, Any]  # of each rule that applies, in the form that its definition gives
+
+    @property
+    def beliefs(self) -> Beliefs:
+        """Every kind of decision has these."""
+        beliefs: Beliefs = self.findings["surprisingly_popular"]
+        return beliefs
 
     def proposals(self) -> dict[Rule, Proposal]:
         """The unguarded answer of each rule that applies."""
-        found: dict[Rule, Proposal] = {
-            "surprisingly_popular": surprisingly_popular.propose(self.count, self.beliefs.prior)
-        }
-        if self.switch_probability is not None:
-            found["dmts"] = dmts.propose(self.count, self.switch_probability)
-        if self.neighbours is not None:
-            found["ucm"] = ucm.propose(self.count, self.neighbours.shares)
-        return found
+        return {rule: RULES[rule].propose(self.count, found) for rule, found in self.findings.items()}
 
-    def for_verdict(self) -> tuple[Floats, Floats]:
+    def for_verdict(self) -> tuple[Floats, dict[Rule, Floats]]:
         """The voters' terms and the rules' terms that the verdict adds up."""
-        assert self.switch_probability is not None
-        assert self.neighbours is not None
-        return (
-            verdict.voter_evidence(self.count.votes, self.probabilities),
-            verdict.rule_evidence(
-                self.count, self.beliefs.prior, self.switch_probability, self.neighbours.shares
-            ),
-        )
+        of_rules = {rule: RULES[rule].evidence(self.count, found) for rule, found in self.findings.items()}
+        return verdict.voter_evidence(self.count.votes, self.probabilities), of_rules
 
 
 @dataclass(frozen=True)
@@ -89,8 +55,10 @@ class Verdict:
 
     label: Integers  # (rows,)
     probabilities: Floats  # (rows, classes)
-    against: Integers  # (rows,): the majority where it is overturned, else the next likeliest class
+    against: Integers  # (rows,): the majority where it is overturned, else the next best class
+    rules: tuple[Rule, ...]  # those that contribute, in their order below
     contributions: Floats  # (rows, voters + rules + 1): they add up to the log-odds of `label` to `against`
+    of_costs: Floats  # (rows,): what the objective's costs add to that
 
 
 @dataclass(frozen=True)
@@ -101,6 +69,7 @@ class Decisions:
     rulings: dict[Rule, Ruling]
     verdict: Verdict | None
     policy: Policy
+    refer_below: float | None = None  # a confidence
 
     def __len__(self) -> int:
         return len(self.evidence.count.majority)
@@ -123,16 +92,30 @@ class Decisions:
         """The verdict's probability for `label`."""
         return None if self.verdict is None else self.verdict.probabilities[np.arange(len(self)), self.label]
 
+    @property
+    def referred(self) -> Flags:
+        """(rows,): whether each decision is too unsure to stand without a person."""
+        if self.refer_below is None or (confidence := self.confidence) is None:
+            return np.zeros(len(self), dtype=np.bool_)
+        return confidence < self.refer_below
+
 
 def decide(
-    evidence: Evidence, *, guards: Mapping[Rule, Guard], weights: verdict.Weights | None, policy: Policy
+    evidence: Evidence,
+    *,
+    guards: Mapping[Rule, Guard],
+    weights: verdict.Weights | None,
+    policy: Policy,
+    costs: Floats | None = None,
+    refer_below: float | None = None,
 ) -> Decisions:
-    """Put each proposal to its guard, and weigh the evidence."""
+    """Put each proposal to its guard, and weigh the evidence. Without `costs`, all mistakes cost the same."""
     rulings = {
         rule: _rule_on(evidence.count, proposal, guards[rule])
         for rule, proposal in evidence.proposals().items()
     }
-    return Decisions(evidence, rulings, None if weights is None else _weigh(evidence, weights), policy)
+    weighed = None if weights is None else _weigh(evidence, weights, costs)
+    return Decisions(evidence, rulings, weighed, policy, refer_below)
 
 
 def _rule_on(count: Tally, proposal: Proposal, guard: Guard) -> Ruling:
@@ -142,10 +125,23 @@ def _rule_on(count: Tally, proposal: Proposal, guard: Guard) -> Ruling:
     return Ruling(proposal.label, margin, proposal.strength, allowed, label)
 
 
-def _weigh(evidence: Evidence, weights: verdict.Weights) -> Verdict:
+def _weigh(evidence: Evidence, weights: verdict.Weights, costs: Floats | None) -> Verdict:
     parts = verdict.contributions(weights, *evidence.for_verdict())
     scores = parts.sum(axis=1)
-    ranking = np.argsort(-scores, axis=1, kind="stable")
+    probabilities = verdict.softmax(scores)
+    worst_last = -scores if costs is None else verdict.expected_costs(probabilities, costs)
+    ranking = np.argsort(worst_last, axis=1, kind="stable")
     label, majority, rows = ranking[:, 0], evidence.count.majority, np.arange(len(scores))
     against = np.where(label == majority, ranking[:, 1], majority)
-    return Verdict(label, verdict.softmax(scores), against, parts[rows, :, label] - parts[rows, :, against])
+    contributions = parts[rows, :, label] - parts[rows, :, against]
+    of_costs = np.zeros(len(scores))
+    if costs is not None:
+        of_costs = verdict.log_odds_in_cost(probabilities, costs, label, against) - contributions.sum(axis=1)
+    return Verdict(
+        label=label,
+        probabilities=probabilities,
+        against=against,
+        rules=tuple(weights.rules),
+        contributions=contributions,
+        of_costs=of_costs,
+    )

@@ -1,40 +1,43 @@
-"""Decisions as named columns: the output of `predict`, and of the Open Inference Protocol."""
+"""Decisions as named columns: the output of `predict`, `audit export` and the Open Inference Protocol."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from truthserum.decisions.batch import Decisions
-from truthserum.decisions.reply import named
-from truthserum.rules import RULES
+from truthserum.rules import POLICIES, RULES
 
-_FIXED: dict[str, type] = {
-    "label": str,
-    "confidence": float,
-    "overturned": bool,
-    "verdict": str,
-    "majority": str,
-    **dict.fromkeys(RULES, str),
-    **{f"{rule}_proposed": str for rule in RULES},
-}
+_Column = tuple[type, tuple[str, ...]]
+"""The type of a column's values, and the keys that lead to one in a decision's JSON."""
 
 
-def output_types(classes: Sequence[str]) -> dict[str, type]:
-    """Each column's name and the type of its values, in order."""
-    return _FIXED | {f"p_{label}": float for label in classes}
+def _columns(classes: Sequence[str], refers: bool) -> dict[str, _Column]:
+    return {
+        "label": (str, ("label",)),
+        "confidence": (float, ("confidence",)),
+        "overturned": (bool, ("overturned",)),
+        **{policy: (str, (policy, "label")) for policy in POLICIES},
+        **{f"{rule}_proposed": (str, (rule, "proposed")) for rule in RULES},
+        **{f"p_{label}": (float, ("verdict", "probabilities", label)) for label in classes},
+        **({"referred": (bool, ("referred",))} if refers else {}),
+    }
 
 
-def output_columns(decisions: Decisions, classes: Sequence[str]) -> dict[str, list[Any]]:
-    """The columns of `output_types`. A part that does not apply is None in every row."""
-    columns: dict[str, list[Any]] = {name: [None] * len(decisions) for name in output_types(classes)}
-    columns["label"] = named(decisions.label, classes)
-    columns["overturned"] = (decisions.label != decisions.evidence.count.majority).tolist()
-    for policy, labels in decisions.labels_by_policy.items():
-        columns[policy] = named(labels, classes)
-    for rule, ruling in decisions.rulings.items():
-        columns[f"{rule}_proposed"] = named(ruling.proposed, classes)
-    if (confidence := decisions.confidence) is not None:
-        columns["confidence"] = confidence.tolist()
-    if decisions.verdict is not None:
-        for label, probabilities in zip(classes, decisions.verdict.probabilities.T.tolist(), strict=True):
-            columns[f"p_{label}"] = probabilities
+def output_types(classes: Sequence[str], *, refers: bool = False) -> dict[str, type]:
+    """Each column's name and the type of its values, in order. `refers` is for a model that has referral."""
+    return {name: kind for name, (kind, _) in _columns(classes, refers).items()}
+
+
+def output_columns(
+    decisions: Sequence[Any], classes: Sequence[str], *, refers: bool = False
+) -> dict[str, list[Any]]:
+    """From Decisions or their parsed JSON. A part that does not apply is None."""
+    columns = {}
+    for name, (_, keys) in _columns(classes, refers).items():
+        values = list(decisions)
+        for key in keys:
+            values = [_part(value, key) for value in values]
+        columns[name] = values
     return columns
+
+
+def _part(whole: Any, key: str) -> Any:
+    return whole.get(key) if isinstance(whole, dict) else whole and getattr(whole, key)

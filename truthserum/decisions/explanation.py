@@ -26,7 +26,10 @@ class GuardCheck:
 
 @dataclass(frozen=True)
 class Contributions:
-    """Parts that add up to `log_odds`: the verdict's log-odds of `label` against `against`."""
+    """Parts that add up to `log_odds`: the verdict's log-odds of `label` against `against`.
+
+    `costs` is the objective's part. Without it, the rest add up to the log-odds of the two probabilities.
+    """
 
     label: str
     against: str
@@ -34,6 +37,7 @@ class Contributions:
     voters: dict[str, float]
     rules: dict[Rule, float]
     bias: float
+    costs: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -44,12 +48,13 @@ class Neighbour:
     label: str | None
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Explanation:
     """Who voted how and expected what, what each guard allowed, and what moved the verdict."""
 
     summary: str
     votes: dict[str, str | None]
+    probabilities: dict[str, dict[str, float] | None] | None = None
     beliefs: dict[str, float | None]
     guards: dict[Rule, GuardCheck]
     contributions: Contributions | None
@@ -63,6 +68,7 @@ def explain(decision: Decision, grounds: Grounds) -> Explanation:
     return Explanation(
         summary=" ".join([_on_the_vote(decision, grounds), *_on_the_answer(decision, contributions)]),
         votes=dict(zip(grounds.voters, grounds.votes, strict=True)),
+        probabilities=_probabilities(decision, grounds),
         beliefs=dict(zip(grounds.voters, grounds.beliefs, strict=True)),
         guards={
             rule: _check(guard, margin, strength, allowed=rule in decision.overturned_by)
@@ -86,17 +92,27 @@ def _check(guard: Guard, margin: float, strength: float, *, allowed: bool) -> Gu
     )
 
 
-def _contributions(decision: Decision, grounds: Grounds) -> Contributions | None:
-    if decision.verdict is None or grounds.contributions is None or grounds.against is None:
+def _probabilities(decision: Decision, grounds: Grounds) -> dict[str, dict[str, float] | None] | None:
+    if grounds.probabilities is None:
         return None
-    parts, voters = grounds.contributions, len(grounds.voters)
+    classes = list(decision.surprisingly_popular.posterior)
+    return {
+        voter: None if vote is None else dict(zip(classes, own, strict=True))
+        for voter, vote, own in zip(grounds.voters, grounds.votes, grounds.probabilities, strict=True)
+    }
+
+
+def _contributions(decision: Decision, grounds: Grounds) -> Contributions | None:
+    if decision.verdict is None or (account := grounds.account) is None:
+        return None
     return Contributions(
         label=decision.verdict.label,
-        against=grounds.against,
-        log_odds=sum(parts),
-        voters=dict(zip(grounds.voters, parts[:voters], strict=True)),
-        rules=dict(zip(RULES, parts[voters:-1], strict=True)),
-        bias=parts[-1],
+        against=account.against,
+        log_odds=sum([*account.voters, *account.rules.values(), account.bias, account.costs]),
+        voters=dict(zip(grounds.voters, account.voters, strict=True)),
+        rules=account.rules,
+        bias=account.bias,
+        costs=account.costs,
     )
 
 
@@ -134,14 +150,8 @@ def _reason(decision: Decision, rule: str, contributions: Contributions | None) 
             *contributions.voters.items(),
             *((f"the {name} evidence", part) for name, part in contributions.rules.items()),
             ("the class bias", contributions.bias),
+            ("the cost of the other mistake", contributions.costs),
         ]
         strongest = [name for name, part in sorted(sources, key=lambda source: -source[1])[:2] if part > 0]
         return f"{' and '.join(strongest) or 'the order of the classes'} counted most for it"
-    if rule == "dmts" and decision.dmts is not None:
-        return f"its switch gave the runner-up {decision.dmts.switch_probability:.0%}"
-    if rule == "ucm" and decision.ucm is not None:
-        share = decision.ucm.shares[decision.ucm.label]
-        return f"it holds {share:.0%} of the weight of the nearest reference rows"
-    answer = decision.surprisingly_popular
-    got, expected = answer.posterior[answer.label], answer.prior[answer.label]
-    return f"it got {got:.0%} of the votes where the voters expected {expected:.0%}"
+    return RULES[rule].because(getattr(decision, rule))

@@ -9,12 +9,12 @@ from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
-from uuid_utils import uuid7
 
-from truthserum.arrays import Floats, Integers
 from truthserum.decisions.batch import Decisions
+from truthserum.decisions.ids import new_ids
 from truthserum.features.rows import RowWarning
-from truthserum.rules import Overturner, Policy, ucm
+from truthserum.rules import RULES, Overturner, Policy, Rule, RuleAnswers
+from truthserum.rules.definition import by_class, named
 
 
 @dataclass
@@ -34,39 +34,17 @@ class MajorityAnswer:
 
 
 @dataclass
-class SurprisinglyPopularAnswer:
-    """`proposed` has the largest posterior minus prior; it becomes `label` where the guard allows."""
+class Reason:
+    """One input column's part in the verdict's log-odds of the decision's label."""
 
-    label: str
-    proposed: str
-    prior: dict[str, float]
-    posterior: dict[str, float]
-
-
-@dataclass
-class DmtsAnswer:
-    """`proposed` is `runner_up` where `switch_probability` is above 0.5. A unanimous row has no runner-up."""
-
-    label: str
-    proposed: str
-    switch_probability: float
-    runner_up: str | None
+    column: str
+    value: Any
+    contribution: float
 
 
-@dataclass
-class UcmAnswer:
-    """On a `conflict`, `proposed` has the largest posterior plus neighbour share."""
-
-    label: str
-    proposed: str
-    conflict: bool
-    shares: dict[str, float]
-    unknown: float
-
-
-@dataclass
-class Decision:
-    """One row's answers. A part that does not apply is null."""
+@dataclass(kw_only=True)
+class _Answers:
+    """The fields of a decision that come before the rules'."""
 
     id: str
     ref: str | None
@@ -77,10 +55,15 @@ class Decision:
     overturned_by: list[Overturner]
     verdict: VerdictAnswer | None
     majority: MajorityAnswer
-    surprisingly_popular: SurprisinglyPopularAnswer
-    dmts: DmtsAnswer | None
-    ucm: UcmAnswer | None
+
+
+@dataclass(kw_only=True)
+class Decision(RuleAnswers, _Answers):
+    """One row's answers. A part that does not apply is null."""
+
     warnings: tuple[RowWarning, ...]
+    referred: bool = False
+    reasons: list[Reason] | None = None
 
 
 def spell_out(
@@ -94,79 +77,32 @@ def spell_out(
     count, confidence, label = decisions.evidence.count, decisions.confidence, decisions.label
     answers = decisions.labels_by_policy
     overturns = np.not_equal(list(answers.values()), count.majority).T.tolist()
-    return list(
-        map(
-            Decision,
-            [str(uuid7()) for _ in range(len(decisions))],
-            repeat(None) if refs is None else refs,
-            named(label, classes),
-            repeat(None) if confidence is None else confidence.tolist(),
-            repeat(decisions.policy),
-            (label != count.majority).tolist(),
-            [list(compress(answers, row)) for row in overturns],
-            _verdict_answers(decisions, classes),
-            map(MajorityAnswer, named(count.majority, classes), count.tie.tolist()),
-            _surprisingly_popular_answers(decisions, classes),
-            _dmts_answers(decisions, classes),
-            _ucm_answers(decisions, classes),
-            repeat(()) if warnings is None else warnings,
-        )
-    )
-
-
-def named(positions: Integers, classes: Sequence[str]) -> Any:
-    """Lists of labels in the shape of `positions`, with None for -1: an abstention, nobody or Unknown."""
-    names = [*classes, None]
-    if positions.ndim == 1:
-        return [names[position] for position in positions.tolist()]
-    return np.array(names, dtype=object).take(positions).tolist()
-
-
-def _by_class(values: Floats, classes: Sequence[str]) -> list[dict[str, float]]:
-    return list(map(dict, map(zip, repeat(classes), values.tolist())))
+    fields: dict[str, Iterable[Any]] = {
+        "id": new_ids(len(decisions)),
+        "ref": repeat(None) if refs is None else refs,
+        "label": named(label, classes),
+        "confidence": repeat(None) if confidence is None else confidence.tolist(),
+        "decided_by": repeat(decisions.policy),
+        "overturned": (label != count.majority).tolist(),
+        "overturned_by": [list(compress(answers, row)) for row in overturns],
+        "verdict": _verdict_answers(decisions, classes),
+        "majority": map(MajorityAnswer, named(count.majority, classes), count.tie.tolist()),
+        **{rule: _rule_answers(decisions, rule, classes) for rule in RULES},
+        "warnings": repeat(()) if warnings is None else warnings,
+        "referred": decisions.referred.tolist(),
+    }
+    return [Decision(**dict(zip(fields, row, strict=True))) for row in zip(*fields.values(), strict=False)]
 
 
 def _verdict_answers(decisions: Decisions, classes: Sequence[str]) -> Iterable[VerdictAnswer | None]:
     if (verdict := decisions.verdict) is None:
         return repeat(None)
-    return map(VerdictAnswer, named(verdict.label, classes), _by_class(verdict.probabilities, classes))
+    return map(VerdictAnswer, named(verdict.label, classes), by_class(verdict.probabilities, classes))
 
 
-def _surprisingly_popular_answers(
-    decisions: Decisions, classes: Sequence[str]
-) -> Iterable[SurprisinglyPopularAnswer]:
-    ruling, evidence = decisions.rulings["surprisingly_popular"], decisions.evidence
-    return map(
-        SurprisinglyPopularAnswer,
-        named(ruling.label, classes),
-        named(ruling.proposed, classes),
-        _by_class(evidence.beliefs.prior, classes),
-        _by_class(evidence.count.posterior, classes),
-    )
-
-
-def _dmts_answers(decisions: Decisions, classes: Sequence[str]) -> Iterable[DmtsAnswer | None]:
-    if (probability := decisions.evidence.switch_probability) is None:
+def _rule_answers(decisions: Decisions, rule: Rule, classes: Sequence[str]) -> Iterable[Any]:
+    if (ruling := decisions.rulings.get(rule)) is None:
         return repeat(None)
-    ruling = decisions.rulings["dmts"]
-    return map(
-        DmtsAnswer,
-        named(ruling.label, classes),
-        named(ruling.proposed, classes),
-        probability.tolist(),
-        named(decisions.evidence.count.runner_up, classes),
-    )
-
-
-def _ucm_answers(decisions: Decisions, classes: Sequence[str]) -> Iterable[UcmAnswer | None]:
-    if (neighbours := decisions.evidence.neighbours) is None:
-        return repeat(None)
-    ruling = decisions.rulings["ucm"]
-    return map(
-        UcmAnswer,
-        named(ruling.label, classes),
-        named(ruling.proposed, classes),
-        ucm.in_conflict(decisions.evidence.count).tolist(),
-        _by_class(neighbours.shares[:, :-1], classes),
-        neighbours.shares[:, -1].tolist(),
-    )
+    definition, evidence = RULES[rule], decisions.evidence
+    details = definition.details(evidence.count, evidence.findings[rule], classes)
+    return map(definition.answer, named(ruling.label, classes), named(ruling.proposed, classes), *details)

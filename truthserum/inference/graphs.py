@@ -23,6 +23,7 @@ class Graph:
         options.log_severity_level = 4
         self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
         self._inputs = [node.name for node in self._session.get_inputs()]
+        self.outputs: list[str] = [node.name for node in self._session.get_outputs()]
 
     def run(self, outputs: Sequence[str], inputs: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
         """Inputs that the graph does not take are passed over."""

@@ -2,34 +2,35 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import repeat
+from functools import partial
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from truthserum.arrays import Floats, in_chunks, join_rows, take_rows
+from truthserum.arrays import Flags, Floats, in_chunks, join_rows, take_rows
 from truthserum.bundles.files import Bundle, read_bundle
 from truthserum.bundles.manifest import Probe
-from truthserum.decisions.batch import Beliefs, Decisions, Evidence, Neighbours, decide
+from truthserum.bundles.training_rows import TRAINING_ROWS_FILE, TrainingRows
+from truthserum.decisions.batch import Decisions, Evidence, decide
 from truthserum.decisions.record import Grounds, grounds_of
-from truthserum.decisions.reply import Decision, named, spell_out
+from truthserum.decisions.reply import Decision, spell_out
 from truthserum.errors import BundleError, InputError
 from truthserum.features.encoder import Encoder
 from truthserum.features.rows import Encoded
 from truthserum.inference.graphs import Graph, PanelInput, panel_input
 from truthserum.inference.neighbours import nearest
-from truthserum.rules import dmts, ucm
-from truthserum.rules.majority import NOBODY, Tally, tally
-from truthserum.rules.surprisingly_popular import expected_shares
+from truthserum.rules import RULES, Rule, ucm
+from truthserum.rules.definition import Graphs, named
+from truthserum.rules.majority import tally
 
 CHUNK_ROWS = 256
 """Rows in one run of the graphs, whose working memory grows with it."""
 
 SCORE_TOLERANCE = 1e-3
 """How far a score may move from one processor or batch to another and still be the same answer."""
-
-_PANEL_OUTPUTS = ("votes", "probabilities", "beliefs", "neighbour_distances", "neighbour_labels")
 
 
 class Model:
@@ -45,8 +46,11 @@ class Model:
             column: Graph(bundle.files[file]) for column, file in manifest.graphs.columns.items()
         }
         self._panel = Graph(bundle.files[manifest.graphs.panel])
-        self._switch = None if manifest.graphs.switch is None else Graph(bundle.files[manifest.graphs.switch])
+        self._rules = {rule: Graph(bundle.files[file]) for rule, file in manifest.graphs.rules.items()}
         self._weights = None if manifest.verdict is None else manifest.verdict.as_arrays()
+        self._costs = manifest.objective.cost_table(self.classes)
+        rows = bundle.files.get(TRAINING_ROWS_FILE)
+        self._training_rows = None if rows is None else TrainingRows.from_bytes(rows)
 
     @classmethod
     def load(cls, folder: Path) -> "Model":
@@ -79,8 +83,10 @@ class Model:
         )
         wanted = min(self.manifest.neighbours, len(encoded) - 1)
         distances, positions = nearest(features, features, wanted, leave_out=True)
-        neighbours = Neighbours.of(distances, ucm.pseudo_labels(evidence.count)[positions], len(self.classes))
-        return self._decide(replace(evidence, neighbours=neighbours))
+        neighbours = ucm.Neighbours.of(
+            distances, ucm.pseudo_labels(evidence.count)[positions], len(self.classes)
+        )
+        return self._decide(replace(evidence, findings=evidence.findings | {"ucm": neighbours}))
 
     def answer(
         self, encoded: Encoded, refs: Iterable[str | None] | None = None
@@ -92,17 +98,20 @@ class Model:
             grounds_of(decisions, self.classes, voters=repeat(self.voters), guards=self.manifest.guards),
         )
 
+    def trained_on(self, encoded: Encoded) -> Flags | None:
+        """(rows,): which rows the model learned from. None for a bundle of format 1, which cannot tell."""
+        return None if self._training_rows is None else self._training_rows.among(encoded)
+
     def probe(self, rows: Sequence[Mapping[str, Any]]) -> list[Probe]:
         """These rows, with answers that draw on every graph."""
         decisions = self.decide(self.encoder.encode_rows(rows))
         evidence, verdict = decisions.evidence, decisions.verdict
-        switch = evidence.switch_probability
+        _, of_rules = evidence.for_verdict()
         return [
             Probe(
                 row=dict(row),
                 votes=named(evidence.count.votes[position], self.classes),
-                prior=evidence.beliefs.prior[position].tolist(),
-                switch_probability=None if switch is None else float(switch[position]),
+                evidence={rule: term[position].tolist() for rule, term in of_rules.items()},
                 probabilities=None if verdict is None else verdict.probabilities[position].tolist(),
             )
             for position, row in enumerate(rows)
@@ -112,28 +121,28 @@ class Model:
         return panel_input(encoded, self._columns, len(self.classes))
 
     def _evidence(self, inputs: PanelInput) -> Evidence:
-        votes, probabilities, beliefs, distances, labels = self._panel.run(_PANEL_OUTPUTS, vars(inputs))
-        count = tally(votes, probabilities)
-        return Evidence(
-            count=count,
-            probabilities=probabilities,
-            beliefs=Beliefs.of(votes, expected_shares(votes, beliefs)),
-            switch_probability=self._switch_probability(inputs.features, count),
-            neighbours=Neighbours.of(distances, labels, len(self.classes)),
-        )
+        names = self._panel.outputs
+        outputs = dict(zip(names, self._panel.run(names, vars(inputs)), strict=True))
+        count = tally(outputs["votes"], outputs["probabilities"])
+        findings = {
+            rule: RULES[rule].observe(count, Graphs(outputs, partial(self._run_rule, rule, inputs.features)))
+            for rule in self.manifest.guards
+        }
+        return Evidence(count, outputs["probabilities"], findings)
 
-    def _switch_probability(self, features: Floats, count: Tally) -> Floats | None:
-        if self._switch is None:
-            return None
-        # Most single rows are unanimous, and have nothing to switch to.
-        if (count.runner_up == NOBODY).all():
-            return np.zeros(len(features))
-        (output,) = self._switch.run(["probability"], {"features": features, "backing": dmts.backing(count)})
-        return dmts.switch_probability(count, output)
+    def _run_rule(self, rule: Rule, features: Floats, inputs: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
+        graph = self._rules[rule]
+        return graph.run(graph.outputs, {"features": features, **inputs})[0]
 
     def _decide(self, evidence: Evidence) -> Decisions:
+        manifest = self.manifest
         return decide(
-            evidence, guards=self.manifest.guards, weights=self._weights, policy=self.manifest.policy
+            evidence,
+            guards=manifest.guards,
+            weights=self._weights,
+            policy=manifest.policy,
+            costs=self._costs,
+            refer_below=None if manifest.referral is None else manifest.referral.smallest_confidence,
         )
 
 
@@ -143,7 +152,7 @@ def _chunks(encoded: Encoded) -> list[Encoded]:
 
 def _same_answers(found: Probe, expected: Probe) -> bool:
     ours, theirs = (
-        [*probe.prior, probe.switch_probability or 0, *(probe.probabilities or ())]
+        list(chain(*(probe.evidence.get(rule, ()) for rule in expected.evidence), probe.probabilities or ()))
         for probe in (found, expected)
     )
     return (

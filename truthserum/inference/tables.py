@@ -7,6 +7,7 @@ from typing import Any
 
 from truthserum.cells import shown
 from truthserum.decisions.columns import output_columns, output_types
+from truthserum.decisions.reply import spell_out
 from truthserum.inference.model import Model
 from truthserum.tables import Table
 
@@ -47,7 +48,9 @@ class Scored:
 def score(model: Model, table: Table, *, transductive: bool = False) -> Scored:
     encoded = model.encoder.encode_table(table)
     decisions = model.decide_transductively(encoded) if transductive else model.decide(encoded)
-    types, columns = output_types(model.classes), output_columns(decisions, model.classes)
+    refers = model.manifest.referral is not None
+    types = output_types(model.classes, refers=refers)
+    columns = output_columns(spell_out(decisions, model.classes), model.classes, refers=refers)
     found = model.encoder.positions_in(table)
     for name in model.manifest.table_schema.identifiers:
         if name in found:

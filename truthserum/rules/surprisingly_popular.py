@@ -1,8 +1,13 @@
 """The surprisingly popular rule: HMTS in Luo and Liu, "Machine truth serum" (Eq. 4-6, 10, 11)."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 
 from truthserum.arrays import Floats, Integers
+from truthserum.rules.definition import Definition, Graphs, by_class
 from truthserum.rules.majority import ABSTAIN, Tally, ballots
 from truthserum.rules.proposal import Proposal, best_scoring
 
@@ -49,3 +54,51 @@ def propose(count: Tally, prior: Floats) -> Proposal:
     Surprises sum to zero, so where none is positive all are zero and the majority keeps the draw.
     """
     return best_scoring(count.posterior - prior, count.majority)
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """What the voters expected."""
+
+    agreement: Floats  # (rows, voters): the share expected to agree; NaN for an abstention
+    prior: Floats  # (rows, classes)
+
+    @classmethod
+    def of(cls, votes: Integers, expected: Floats) -> "Beliefs":
+        """From the vote shares that each voter expects, (rows, voters, classes)."""
+        own = expected[np.arange(len(votes))[:, None], np.arange(votes.shape[1]), votes]
+        return cls(np.where(votes == ABSTAIN, np.nan, own), prior(votes, expected))
+
+
+@dataclass
+class SurprisinglyPopularAnswer:
+    """`proposed` has the largest posterior minus prior; it becomes `label` where the guard allows."""
+
+    label: str
+    proposed: str
+    prior: dict[str, float]
+    posterior: dict[str, float]
+
+
+def _observe(count: Tally, graphs: Graphs) -> Beliefs:
+    return Beliefs.of(count.votes, expected_shares(count.votes, graphs.panel["beliefs"]))
+
+
+def _details(count: Tally, beliefs: Beliefs, classes: Sequence[str]) -> list[Any]:
+    return [by_class(beliefs.prior, classes), by_class(count.posterior, classes)]
+
+
+def _because(answer: SurprisinglyPopularAnswer) -> str:
+    got, expected = answer.posterior[answer.label], answer.prior[answer.label]
+    return f"it got {got:.0%} of the votes where the voters expected {expected:.0%}"
+
+
+DEFINITION = Definition(
+    title="The surprisingly popular rule",
+    observe=_observe,
+    propose=lambda count, beliefs: propose(count, beliefs.prior),
+    evidence=lambda count, beliefs: count.posterior - beliefs.prior,
+    answer=SurprisinglyPopularAnswer,
+    details=_details,
+    because=_because,
+)

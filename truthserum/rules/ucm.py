@@ -1,8 +1,13 @@
 """UCM: "Unlabeled Consensus Modeler" (section 3.2)."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 
 from truthserum.arrays import Flags, Floats, Integers
+from truthserum.rules.definition import Definition, Graphs, by_class
 from truthserum.rules.majority import Tally
 from truthserum.rules.proposal import Proposal, best_scoring
 
@@ -38,3 +43,52 @@ def propose(count: Tally, shares: Floats) -> Proposal:
     """On a row in conflict, the class with the highest vote share plus neighbour share."""
     scores = count.posterior + shares[:, :-1] * in_conflict(count)[:, None]
     return best_scoring(scores, count.majority)
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """The nearest reference rows, nearest first."""
+
+    distances: Floats  # (rows, neighbours)
+    labels: Integers  # (rows, neighbours): a class or UNKNOWN
+    shares: Floats  # (rows, classes + 1), with Unknown last
+
+    @classmethod
+    def of(cls, distances: Floats, labels: Integers, classes: int) -> "Neighbours":
+        return cls(distances, labels, neighbour_shares(distances, labels, classes))
+
+
+@dataclass
+class UcmAnswer:
+    """On a `conflict`, `proposed` has the largest posterior plus neighbour share."""
+
+    label: str
+    proposed: str
+    conflict: bool
+    shares: dict[str, float]
+    unknown: float
+
+
+def _observe(count: Tally, graphs: Graphs) -> Neighbours:
+    classes = count.counts.shape[1]
+    return Neighbours.of(graphs.panel["neighbour_distances"], graphs.panel["neighbour_labels"], classes)
+
+
+def _details(count: Tally, neighbours: Neighbours, classes: Sequence[str]) -> list[Any]:
+    shares = neighbours.shares
+    return [in_conflict(count).tolist(), by_class(shares[:, :-1], classes), shares[:, -1].tolist()]
+
+
+def _because(answer: UcmAnswer) -> str:
+    return f"it holds {answer.shares[answer.label]:.0%} of the weight of the nearest reference rows"
+
+
+DEFINITION = Definition(
+    title="UCM",
+    observe=_observe,
+    propose=lambda count, neighbours: propose(count, neighbours.shares),
+    evidence=lambda _count, neighbours: neighbours.shares[:, :-1],
+    answer=UcmAnswer,
+    details=_details,
+    because=_because,
+)

@@ -1,14 +1,18 @@
 """The verdict: a softmax over classes of evidence that adds up."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from truthserum.arrays import Floats, Integers
-from truthserum.rules.majority import ABSTAIN, Tally, ballots
+from truthserum.rules.majority import ABSTAIN
 
 PROBABILITY_FLOOR = 0.003
 """Bounds how hard one sure voter can veto a class."""
+
+_TINY = 1e-300
+"""Keeps a logarithm finite where a mistake costs nothing."""
 
 
 @dataclass(frozen=True)
@@ -16,7 +20,7 @@ class Weights:
     """A weight for each source of evidence and class."""
 
     voters: Floats  # (2, voters, classes): on a voter's probability, then on its logarithm
-    rules: Floats  # (rules, classes)
+    rules: dict[str, Floats]  # by name, each (classes,)
     bias: Floats  # (classes,)
 
 
@@ -28,17 +32,15 @@ def voter_evidence(votes: Integers, probabilities: Floats) -> Floats:
     return evidence
 
 
-def rule_evidence(count: Tally, prior: Floats, switch_probability: Floats, shares: Floats) -> Floats:
-    """(rows, rules, classes), in the order of RULES: surprise, the switch and the neighbours' shares."""
-    runner_up = ballots(count.runner_up[:, None], prior.shape[1])[:, 0]
-    terms = [count.posterior - prior, runner_up * switch_probability[:, None], shares[:, :-1]]
-    return np.concatenate([term[:, None] for term in terms], axis=1)
-
-
-def contributions(weights: Weights, of_voters: Floats, of_rules: Floats) -> Floats:
+def contributions(weights: Weights, of_voters: Floats, of_rules: Mapping[str, Floats]) -> Floats:
     """(rows, voters + rules + 1, classes): what each voter, each rule and the bias add to a class's score."""
-    bias = weights.bias[None, None].repeat(len(of_rules), axis=0)
-    return np.concatenate([(of_voters * weights.voters).sum(axis=1), of_rules * weights.rules, bias], axis=1)
+    rows, _, voters, classes = of_voters.shape
+    parts = np.empty((rows, voters + len(weights.rules) + 1, classes))
+    parts[:, :voters] = (of_voters * weights.voters).sum(axis=1)
+    for position, (rule, weight) in enumerate(weights.rules.items(), voters):
+        parts[:, position] = of_rules[rule] * weight
+    parts[:, -1] = weights.bias
+    return parts
 
 
 def softmax(scores: Floats) -> Floats:
@@ -46,3 +48,21 @@ def softmax(scores: Floats) -> Floats:
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
     probabilities: Floats = odds / odds.sum(axis=1, keepdims=True)
     return probabilities
+
+
+def expected_costs(probabilities: Floats, costs: Floats) -> Floats:
+    """(rows, classes): the cost to expect of deciding each class. `costs` is (true, decided)."""
+    # A matrix product would round differently from one size of batch to another.
+    expected: Floats = np.einsum("rt,td->rd", probabilities, costs)
+    return expected
+
+
+def log_odds_in_cost(probabilities: Floats, costs: Floats, label: Integers, against: Integers) -> Floats:
+    """(rows,): what deciding `label` in place of `against` is expected to save, over what it risks.
+
+    It is positive where `label` is the cheaper. Where all mistakes cost the same, it is the plain log-odds.
+    """
+    saved = probabilities * (costs[:, against] - costs[:, label]).T
+    saving, risk = saved.clip(min=0).sum(axis=1), -saved.clip(max=0).sum(axis=1)
+    log_odds: Floats = np.log(saving + _TINY) - np.log(risk + _TINY)
+    return log_odds

@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, select
 from truthserum.api.audit import Record, RecordPage
 from truthserum.arrays import in_chunks
 from truthserum.decisions.explanation import explain
-from truthserum.decisions.record import Grounds
+from truthserum.decisions.record import Grounds, upgraded_grounds
 from truthserum.decisions.reply import Decision
 from truthserum.errors import NotFoundError
 from truthserum.rules import Overturner, Rule
@@ -184,7 +184,9 @@ def _record(row: Stored) -> Record:
     decision = parse(Decision, row.decision)
     return Record(
         **vars(decision),
-        **vars(explain(decision, parse(Grounds, row.grounds))),
+        **vars(
+            explain(decision, _adapter(Grounds).validate_python(upgraded_grounds(orjson.loads(row.grounds))))
+        ),
         kind=row.kind,
         time=time_of(row.id),
         model=row.model,

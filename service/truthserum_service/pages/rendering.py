@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from starlette.responses import HTMLResponse
 from starlette.types import Scope
 
+from truthserum.rules import heading_of
+
 if TYPE_CHECKING:
     from jinja2 import Environment
 
@@ -17,13 +19,6 @@ _HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
-}
-_NAMES = {
-    "verdict": "Verdict",
-    "majority": "Majority",
-    "surprisingly_popular": "Surprisingly popular",
-    "dmts": "DMTS",
-    "ucm": "UCM",
 }
 
 
@@ -56,7 +51,7 @@ def _environment() -> "Environment":
     environment.filters |= {
         "percent": _percent,
         "moment": _moment,
-        "rule": _NAMES.get,
+        "rule": heading_of,
         "thousands": "{:,}".format,
     }
     return environment

@@ -35,7 +35,7 @@ def test_no_version_is_visible_until_it_is_whole(credit_bundle, tmp_path, monkey
 
     monkeypatch.setattr(repository_module, "_write_durably", write_and_look)
     repository.publish("credit", credit_bundle, "")
-    assert seen == [[]] * 4
+    assert seen == [[]] * 5
     assert repository.names() == ["credit"]
 
 
@@ -75,7 +75,7 @@ def shift_bias(manifest):
 
 
 def alter_probe(manifest):
-    manifest["probes"][0]["prior"][0] += 0.1
+    manifest["probes"][0]["evidence"]["surprisingly_popular"][0] += 0.1
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,9 @@ import pytest
 from tests.support import credit_rows, fit_rows
 from truthserum.decisions.explanation import explain
 from truthserum.inference.model import Model
+from truthserum.measures.objective import Cost, Objective
+
+COST = Cost(true="p", decided="r", amount=8)
 
 
 def categorical_rows(count, seed):
@@ -27,7 +30,7 @@ def served(request, credit_bundle):
     make = credit_rows if request.param == "numbers" else categorical_rows
     bundle = credit_bundle
     if request.param == "categories":
-        bundle = fit_rows(make(150, 0), target="risk")
+        bundle = fit_rows(make(150, 0), target="risk", objective=Objective(costs=[COST]))
     elif request.param == "as published":
         bundle = fit_rows(
             make(150, 0), target="risk", panel="ucm", as_published=True, policy="surprisingly_popular"
@@ -84,7 +87,8 @@ def test_contributions_add_up_to_the_log_odds(served):
         parts, chances = explain(decision, grounds).contributions, decision.verdict.probabilities
         total = sum(parts.voters.values()) + sum(parts.rules.values()) + parts.bias
         assert total == pytest.approx(math.log(chances[parts.label] / chances[parts.against]), abs=1e-7)
-        assert total == pytest.approx(parts.log_odds)
+        assert total + parts.costs == pytest.approx(parts.log_odds)
+        assert parts.log_odds >= 0
 
 
 def test_the_summary_counts_the_votes_and_names_the_overturn(served):
@@ -116,7 +120,7 @@ def test_batch_mates_never_change_a_decision(served):
 
 def test_a_row_that_is_in_the_reference_set_gets_all_the_weight_from_it(credit_bundle):
     model = Model(credit_bundle)
-    neighbours = model.decide(model.encoder.encode_rows(credit_rows(300))).evidence.neighbours
+    neighbours = model.decide(model.encoder.encode_rows(credit_rows(300))).evidence.findings["ucm"]
     assert (neighbours.distances[:, 0] == 0).all()
     np.testing.assert_allclose(neighbours.shares.sum(axis=1), 1)
     once = neighbours.distances[:, 1] > 0
@@ -128,5 +132,5 @@ def test_transductive_neighbours_are_the_other_rows(credit_bundle):
     model = Model(credit_bundle)
     encoded = model.encoder.encode_rows(credit_rows(40, seed=5))
     apart = np.linalg.norm(encoded.features[:, None] - encoded.features, axis=2)
-    found = model.decide_transductively(encoded).evidence.neighbours.distances
+    found = model.decide_transductively(encoded).evidence.findings["ucm"].distances
     np.testing.assert_allclose(found, np.sort(apart, axis=1)[:, 1:6], rtol=1e-5)

@@ -20,12 +20,7 @@ class WithoutAModel:
     def answer(self, rows, refs):
         decisions, grounds = self._loaded.answer(rows, refs)
         absent = {"verdict": None, "dmts": None, "ucm": None, "confidence": None}
-        unfounded = {
-            "contributions": None,
-            "against": None,
-            "neighbour_distances": None,
-            "neighbour_labels": None,
-        }
+        unfounded = dict.fromkeys(["account", "probabilities", "neighbour_distances", "neighbour_labels"])
         return (
             [replace(one, **absent, overturned_by=["surprisingly_popular"]) for one in decisions],
             [replace(one, **unfounded) for one in grounds],

@@ -41,6 +41,8 @@ def test_a_server_with_no_model_decides_records_and_explains(tmp_path, audit_url
             "dmts": None,
             "ucm": None,
             "warnings": [],
+            "referred": False,
+            "reasons": None,
         }
 
         assert api.report([(first["id"], "NO")]).status_code == 200

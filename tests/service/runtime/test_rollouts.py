@@ -24,7 +24,7 @@ def edit_manifest(folder, edit):
 DAMAGE = {
     "truncated": truncate_graph,
     "probe": lambda folder: edit_manifest(
-        folder, lambda manifest: manifest["probes"][0].update(prior=[9, 9])
+        folder, lambda manifest: manifest["probes"][0]["evidence"].update(ucm=[9, 9])
     ),
     "format version 99": lambda folder: edit_manifest(
         folder, lambda manifest: manifest.update(format_version=99)

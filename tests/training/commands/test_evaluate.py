@@ -8,9 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from tests.training.made_up import figures_of, noisy_votes, overturning
-from truthserum.bundles.figures import Figures
 from truthserum.bundles.repository import Repository
 from truthserum.cli import main
+from truthserum.measures.figures import Figures
 from truthserum.rules.guard import SHUT, Guard
 from truthserum.tables import Table
 from truthserum_training.data.dataset import prepare

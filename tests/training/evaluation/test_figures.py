@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import confusion_matrix, log_loss
 
 from tests.training.made_up import decisions_of, figures_of, noisy_votes, overturning
-from truthserum.bundles.figures import Change, Figures
+from truthserum.measures.figures import Change, Figures
 from truthserum_training.evaluation import breakdown, headline, measure, summary
 
 

@@ -40,7 +40,7 @@ def test_each_panel_exports_and_decides_on_sixty_rows(panel, voters, classes):
 def test_where_the_majority_is_never_wrong_the_switch_never_fires(as_published):
     bundle = fit_rows(clusters(60, 2, apart=100), target="label", panel="ucm", as_published=as_published)
     between = [{"x": x, "y": 0} for x in range(-20, 120)]
-    assert not decide(bundle, between).evidence.switch_probability.any()
+    assert not decide(bundle, between).evidence.findings["dmts"].any()
 
 
 def test_served_votes_are_the_trainers_with_columns_of_very_different_sizes():

@@ -7,13 +7,13 @@ from truthserum.tables import Table
 from truthserum_training.data.dataset import prepare_labelled
 from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
-from truthserum_training.panel.folds import assign_folds, sample_rows, splits
+from truthserum_training.panel.folds import assign_folds, sample_rows
 from truthserum_training.panel.members import Member
 
 
 @pytest.mark.parametrize(("rows", "held_out"), [(7, 7), (20_000, 20_000), (20_004, 5001), (200_000, 20_000)])
 def test_no_fold_trains_on_its_own_rows(rows, held_out):
-    found = splits(assign_folds(np.arange(rows) % 3, np.arange(rows)))
+    found = assign_folds(np.arange(rows) % 3, np.arange(rows)).splits
     assert not any(np.isin(own, training).any() for training, own in found)
     assert len(np.unique(np.concatenate([own for _, own in found]))) == held_out
 

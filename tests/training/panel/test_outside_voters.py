@@ -27,7 +27,7 @@ def test_the_verdict_learns_whom_to_trust(tmp_path):
     model = train(tmp_path, judged(300), "--target", "truth", "--panel", "none")
     (decision,), (grounds,) = model.answer(model.encoder.encode_rows([{"length": 50, **SPLIT}]))
     assert (decision.majority.label, decision.label, decision.warnings) == ("pass", "stop", ())
-    assert (grounds.votes, grounds.beliefs[3], grounds.contributions[3]) == (list(SPLIT.values()), None, 0)
+    assert (grounds.votes, grounds.beliefs[3], grounds.account.voters[3]) == (list(SPLIT.values()), None, 0)
 
     data = write_csv(tmp_path / "new.csv", judged(300, seed=1))
     rules = json.loads(run("evaluate", data, "--model", "jury", "--models", tmp_path, "--json").stdout)[

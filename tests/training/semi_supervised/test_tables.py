@@ -15,7 +15,7 @@ from truthserum_training.data.dataset import prepare, prepare_labelled
 from truthserum_training.fitting.pipeline import fit
 from truthserum_training.fitting.pseudo_label_trial import with_pseudo_labels
 from truthserum_training.options import Options
-from truthserum_training.panel.folds import assign_folds
+from truthserum_training.panel.folds import Folds, splits
 from truthserum_training.panel.members import Member
 from truthserum_training.panel.polling import Rows
 from truthserum_training.progress import silently
@@ -76,12 +76,12 @@ def test_a_folds_pseudo_labels_owe_nothing_to_the_labels_that_it_holds_out():
     features, labels = clouds(80, 0)
     dataset = prepare_labelled(Table.from_matrix(features), labels, ["a", "b"])
     inputs, labels = panel_input(dataset.encoded, {}, 2), labels[:30]
-    folds = np.minimum(assign_folds(labels, np.arange(30)), 1)
+    folds = Folds(splits(assignment := np.minimum(np.arange(30) % 5, 1)))
     rows = Rows(take_rows(inputs, slice(30)), labels, inputs, folds)
     options = Options(semi_supervised=replace(TWO_VIEWS, settler="dmts"))
     before, after = (
         with_pseudo_labels(replace(rows, labels=given), dataset.schema, options, silently).pseudo_labels
-        for given in (labels, np.where(folds == 1, 1 - labels, labels))
+        for given in (labels, np.where(assignment == 1, 1 - labels, labels))
     )
     assert [np.array_equal(*pair) for pair in zip(before, after, strict=True)] == [False, False, True]
     assert len(before[0]) == 50  # the other 30 repeat labelled rows

@@ -36,7 +36,7 @@ def train_columns(dataset: Dataset, order: Integers, options: Options, progress:
     if not columns:
         return TrainedColumns(dataset, {}, np.arange(len(order)))
     _require_extra(columns[0])
-    unseen = set_aside(dataset.labels[order], min(_ASIDE_SHARE, _MOST_ASIDE / max(len(order), 1)))
+    unseen = _kept_from_networks(dataset, order)
     if len(unseen) < _FEWEST_ASIDE:
         raise InputError(
             f"{len(order)} labelled rows are too few for the network of {shown(columns[0].name)}: it needs "
@@ -46,6 +46,21 @@ def train_columns(dataset: Dataset, order: Integers, options: Options, progress:
     for column in columns:
         dataset, networks[column.name] = _train(dataset, column, np.delete(order, unseen), options, progress)
     return TrainedColumns(dataset, networks, unseen)
+
+
+def _kept_from_networks(dataset: Dataset, order: Integers) -> Integers:
+    share = min(_ASIDE_SHARE, _MOST_ASIDE / max(len(order), 1))
+    if dataset.times is None:
+        unseen = set_aside(dataset.labels[order], share)
+    else:
+        unseen = np.flatnonzero(dataset.times[order] >= np.quantile(dataset.times, 1 - share))
+    if dataset.groups is None:
+        return unseen
+    groups = dataset.groups[order]
+    if dataset.times is None:
+        # Each group goes with its first row, or nearly every large group would have a row among them.
+        unseen = np.intersect1d(unseen, np.unique(groups, return_index=True)[1])
+    return np.flatnonzero(np.isin(groups, groups[unseen]))
 
 
 def _require_extra(column: Column) -> None:

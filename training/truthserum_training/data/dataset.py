@@ -7,7 +7,7 @@ from types import MappingProxyType
 
 import numpy as np
 
-from truthserum.arrays import Flags, Floats, Integers, join_rows, take_rows
+from truthserum.arrays import Flags, Integers, join_rows, take_rows
 from truthserum.cells import shown
 from truthserum.errors import InputError, LimitError
 from truthserum.features.columns import filled_text
@@ -42,7 +42,7 @@ class Dataset:
     data_hash: str
     table_rows: Integers  # (labelled rows,): where each stands in the table
     groups: Integers | None = None  # (labelled rows,): rows with one number are held out together
-    times: Floats | None = None  # (labelled rows,): if given, only later rows are held out
+    times: Integers | None = None  # (labelled rows,): if given, only later rows are held out
 
 
 def prepare(

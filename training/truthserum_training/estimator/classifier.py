@@ -15,6 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, validate_data
 
 from truthserum.arrays import Floats
+from truthserum.bundles.files import Bundle
 from truthserum.bundles.repository import Repository
 from truthserum.cells.words import spelling_of
 from truthserum.decisions.explanation import Explanation, explain
@@ -22,16 +23,20 @@ from truthserum.decisions.reply import Decision
 from truthserum.errors import InputError
 from truthserum.features.rows import Encoded
 from truthserum.inference.model import Model
+from truthserum.measures.figures import Figures
 from truthserum.rules import POLICIES, Policy
 from truthserum.tables import Table
 from truthserum.tables.table import numbered
 from truthserum_training.data.dataset import prepare_labelled
+from truthserum_training.estimator import format_1
 from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
 from truthserum_training.panel.members import Member, Panel
 from truthserum_training.report import render
 
 _FITTED_PANELS = ("default", "mts", "ucm")
+
+format_1.register_moved_modules()
 
 
 class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[misc]
@@ -54,6 +59,8 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
         named_estimators_: The fitted voters, which predict positions in `classes_` from encoded features.
         figures_: Held-out figures of the verdict, each rule and each voter.
     """
+
+    __module__ = "truthserum_training"  # for pickles, which must outlive the inner modules
 
     def __init__(
         self,
@@ -96,9 +103,12 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
         trained = fit(dataset, options)
         self.classes_ = classes
         self.named_estimators_ = Bunch(**{voter.member.name: voter.estimator for voter in trained.voters})
-        self.figures_ = trained.bundle.manifest.figures
         self._bundle, self._model = trained.bundle, Model(trained.bundle)
         return self
+
+    @property
+    def figures_(self) -> Figures | None:
+        return self._bundle.manifest.figures
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's label under `policy`."""
@@ -139,12 +149,22 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        # onnxruntime's sessions cannot be pickled; the bundle makes them again.
-        return {name: value for name, value in super().__getstate__().items() if name != "_model"}
+        """A pickle holds the bundle's files, which every later release reads, and none of its objects."""
+        state = dict(super().__getstate__())
+        if state.pop("_model", None) is not None:
+            state["_bundle_files"] = state.pop("_bundle").as_bytes()
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        state = dict(state)
+        files = state.pop("_bundle_files", None)
         if "_bundle" in state:
+            files = format_1.bundle_bytes(state.pop("_bundle"))
+            del state["figures_"]
+        # Parameters that are newer than the pickle get their defaults.
+        super().__setstate__(vars(TruthSerumClassifier()) | state)
+        if files is not None:
+            self._bundle = Bundle.from_bytes(files)
             self._model = Model(self._bundle)
 
     def _options(self) -> Options:

@@ -6,11 +6,12 @@ from typing import TypeVar
 import numpy as np
 
 from truthserum.arrays import Flags, Floats, Integers
-from truthserum.bundles.figures import Comparison, Figures, RuleFigures, Scores, Subset, VoterFigures
 from truthserum.decisions.batch import Decisions, Evidence
+from truthserum.measures import statistics
+from truthserum.measures.figures import Comparison, Figures, RuleFigures, Scores, Subset, VoterFigures
 from truthserum.rules import Policy
 from truthserum.rules.majority import ABSTAIN, NOBODY, Tally
-from truthserum_training.evaluation import plot_data, statistics
+from truthserum_training.evaluation import plot_data, scores
 
 UNSEEN = -1
 """A true label that is no class of the model."""
@@ -80,7 +81,7 @@ def _rules(
         name: Comparison(
             **dict(change),
             overturned=int((answers[name] != majority).sum()),
-            gain=statistics.gain(change.fixed, change.broken, len(labels)),
+            gain=statistics.gain(np.subtract(answers[name] == labels, majority == labels, dtype=float)),
             p_value=p_value,
             adjusted_p_value=adjusted,
         )
@@ -99,19 +100,17 @@ def _rules(
 def _voter(name: str, evidence: Evidence, position: int, labels: Integers) -> VoterFigures:
     votes = evidence.count.votes[:, position]
     voted = votes != ABSTAIN
-    scores = None
+    own = None
     if voted.any():
-        scores = _scores(votes[voted], evidence.probabilities[voted, position], labels[voted])
-    return VoterFigures(name=name, voted=int(voted.sum()), right=int((votes == labels).sum()), scores=scores)
+        own = _scores(votes[voted], evidence.probabilities[voted, position], labels[voted])
+    return VoterFigures(name=name, voted=int(voted.sum()), right=int((votes == labels).sum()), scores=own)
 
 
 def _scores(answers: Integers, probabilities: Floats | None, labels: Integers) -> Scores:
     return Scores(
         accuracy=statistics.share(int((answers == labels).sum()), len(labels)),
-        macro_f1=statistics.macro_f1(answers, labels),
-        log_loss=None
-        if probabilities is None
-        else statistics.log_loss(_of_true_class(probabilities, labels)),
+        macro_f1=scores.macro_f1(answers, labels),
+        log_loss=None if probabilities is None else scores.log_loss(_of_true_class(probabilities, labels)),
     )
 
 

@@ -6,10 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 from truthserum.arrays import Flags, Integers
-from truthserum.bundles.figures import Agreement, CalibrationBin, Change, Confusion, SurpriseBin
 from truthserum.decisions.batch import Evidence, Verdict
+from truthserum.measures import statistics
+from truthserum.measures.figures import Agreement, CalibrationBin, Change, Confusion, SurpriseBin
 from truthserum.rules.majority import ABSTAIN
-from truthserum_training.evaluation import statistics
 
 MOST_SHOWN = 20
 """Classes in the confusion matrix, and voters in the agreement matrix."""

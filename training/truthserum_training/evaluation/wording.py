@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from truthserum.bundles.figures import (
+from truthserum.measures.figures import (
     Comparison,
     Estimate,
     Figures,

@@ -1,38 +1,16 @@
-"""The panel graph: votes, probabilities, beliefs and neighbours from one pass over the features."""
+"""The voters' part of the panel graph, to which the rules add their own outputs."""
 
 import numpy as np
 
 from truthserum.arrays import Floats
 from truthserum.inference.graphs import PanelInput
 from truthserum_training.export.builder import GraphBuilder, floats, integers
-from truthserum_training.export.neighbours import write_nearest
 from truthserum_training.export.voter import Ballots, write_voter
 from truthserum_training.panel.polling import FittedPanel
-from truthserum_training.rules.surprisingly_popular import BeliefRegressors
-from truthserum_training.rules.ucm import ReferenceSet
 
 
-def panel_graph(
-    panel: FittedPanel, beliefs: BeliefRegressors, reference: ReferenceSet, like: PanelInput
-) -> bytes:
-    """`like` gives the shapes of the inputs."""
-    graph = GraphBuilder()
-    features = _write_votes(graph, panel, like)
-    width, voters, classes = beliefs.weights.shape
-    flat = graph.affine(features, beliefs.weights.reshape(width, -1), beliefs.offsets.ravel())
-    shape = [None, voters, classes]
-    graph.output("beliefs", graph.op("Reshape", flat, integers([-1, voters, classes])), np.float32, shape)
-    count = reference.neighbour_count
-    distances, positions = write_nearest(graph, features, reference.features, count)
-    graph.output("neighbour_distances", distances, np.float32, [None, count])
-    graph.output(
-        "neighbour_labels", graph.op("Gather", integers(reference.labels), positions), np.int64, [None, count]
-    )
-    return graph.serialise()
-
-
-def _write_votes(graph: GraphBuilder, panel: FittedPanel, like: PanelInput) -> str:
-    """Add the inputs, and the outputs `votes` and `probabilities`. Returns the name of the features."""
+def write_panel(graph: GraphBuilder, panel: FittedPanel, like: PanelInput) -> str:
+    """Add inputs shaped `like` these, and the outputs `votes` and `probabilities`. Returns the features."""
     _, heads, classes = like.column_probabilities.shape
     features = graph.input("features", np.float32, [None, like.features.shape[1]])
     parts = [write_voter(graph, voter, features) for voter in panel.voters]

@@ -7,22 +7,24 @@ from importlib.metadata import version
 
 import numpy as np
 
-from truthserum.arrays import Floats, Integers
+from truthserum.arrays import Floats
 from truthserum.bundles.files import Bundle, hash_of
 from truthserum.bundles.manifest import Graphs, Manifest, Probe, PseudoLabelTrial, VerdictWeights, VoterEntry
-from truthserum.decisions.batch import Decisions
+from truthserum.bundles.training_rows import TRAINING_ROWS_FILE, TrainingRows
 from truthserum.features.profile import profile_of
 from truthserum.inference.graphs import PanelInput
 from truthserum.inference.model import Model
 from truthserum_training.column_models.network import ColumnNetwork
 from truthserum_training.data.dataset import Dataset
+from truthserum_training.data.splitting import distinctive
 from truthserum_training.evaluation import measure
-from truthserum_training.export.panel import panel_graph
+from truthserum_training.export.builder import GraphBuilder
+from truthserum_training.export.panel import write_panel
 from truthserum_training.export.parity import check_parity
-from truthserum_training.export.switch import switch_graph
 from truthserum_training.options import Options
 from truthserum_training.panel.polling import FittedPanel
-from truthserum_training.rules.nesting import FittedRules
+from truthserum_training.rules.nesting import FittedRules, HeldOut
+from truthserum_training.rules.ucm import ReferenceSet
 
 _LIBRARIES = ("truthserum", "numpy", "scikit-learn", "onnx", "onnxruntime")
 _PROBES = 4
@@ -37,7 +39,7 @@ class Fitted:
     networks: dict[str, ColumnNetwork]
     panel: FittedPanel
     rules: FittedRules
-    held_out: tuple[Decisions, Integers] | None  # decisions and their true labels
+    held_out: HeldOut | None
     posterior: Floats  # (rows, classes): how the panel's votes split on rows that it had not seen
     notices: Sequence[str] = ()
     trial: PseudoLabelTrial | None = None
@@ -47,7 +49,10 @@ def bundle_of(fitted: Fitted, dataset: Dataset, options: Options) -> Bundle:
     """Export the graphs, check each voter's parity, and describe it all in a manifest."""
     check_parity(fitted.panel.voters, fitted.inputs.features)
     voters, rules, schema = _voter_entries(fitted, dataset), fitted.rules, dataset.schema
-    graphs, files = _graphs(fitted, len(voters))
+    graphs, files = _graphs(fitted)
+    files[TRAINING_ROWS_FILE] = TrainingRows.of(dataset.encoded, distinctive(dataset.encoded)).to_bytes()
+    reference, held_out = rules.rules["ucm"], fitted.held_out
+    assert isinstance(reference, ReferenceSet)
     names = [voter.name for voter in voters]
     manifest = Manifest(
         created=datetime.now(UTC).replace(microsecond=0),
@@ -55,12 +60,14 @@ def bundle_of(fitted: Fitted, dataset: Dataset, options: Options) -> Bundle:
         panel=options.panel if isinstance(options.panel, str) else "custom",
         voters=voters,
         policy=options.policy or ("majority" if rules.weights is None else "verdict"),
+        objective=options.objective,
         as_published=options.as_published,
-        neighbours=rules.reference.neighbour_count,
-        reference_rows=len(rules.reference.labels),
+        neighbours=reference.neighbour_count,
+        reference_rows=reference.rows,
         guards=rules.guards,
         verdict=rules.weights and VerdictWeights.of(rules.weights),
-        figures=fitted.held_out and measure(*fitted.held_out, classes=schema.classes, voters=names),
+        figures=held_out
+        and measure(held_out.decisions, held_out.labels, classes=schema.classes, voters=names),
         pseudo_labels=fitted.trial,
         profile=profile_of(
             schema, dataset.encoded if len(dataset.encoded) else dataset.unlabeled, fitted.posterior
@@ -78,20 +85,20 @@ def bundle_of(fitted: Fitted, dataset: Dataset, options: Options) -> Bundle:
     return Bundle.of(manifest.model_copy(update={"probes": probes}), files)
 
 
-def _graphs(fitted: Fitted, voters: int) -> tuple[Graphs, dict[str, bytes]]:
-    rules = fitted.rules
+def _graphs(fitted: Fitted) -> tuple[Graphs, dict[str, bytes]]:
     # Files are numbered, since a column's name may be anything.
     columns = {column: f"column-{number}.onnx" for number, column in enumerate(fitted.networks, 1)}
-    graphs = Graphs(columns=columns, panel="panel.onnx", switch=rules.switch and "switch.onnx")
     files = {columns[column]: network.graph for column, network in fitted.networks.items()}
     for network in fitted.networks.values():
         files |= network.files
-    files[graphs.panel] = panel_graph(fitted.panel, rules.beliefs, rules.reference, fitted.inputs)
-    if rules.switch and graphs.switch:
-        files[graphs.switch] = switch_graph(
-            rules.switch, features=fitted.inputs.features.shape[1], voters=voters
-        )
-    return graphs, files
+    panel, of_rules = GraphBuilder(), {}
+    features = write_panel(panel, fitted.panel, fitted.inputs)
+    for name, rule in fitted.rules.rules.items():
+        if (own := rule.export(panel, features)) is not None:
+            of_rules[name] = f"{name}.onnx"
+            files[of_rules[name]] = own
+    graphs = Graphs(columns=columns, panel="panel.onnx", rules=of_rules)
+    return graphs, files | {graphs.panel: panel.serialise()}
 
 
 def _voter_entries(fitted: Fitted, dataset: Dataset) -> list[VoterEntry]:

@@ -7,7 +7,6 @@ import numpy as np
 
 from truthserum.arrays import Integers, join_rows, take_rows
 from truthserum.bundles.files import Bundle
-from truthserum.decisions.batch import Decisions
 from truthserum.errors import InputError
 from truthserum.features.rows import Encoded
 from truthserum.inference.graphs import Graph, panel_input
@@ -15,16 +14,18 @@ from truthserum_training.column_models.network import ColumnNetwork
 from truthserum_training.column_models.text import fit_text_column
 from truthserum_training.column_models.training import train_columns
 from truthserum_training.data.dataset import Dataset
+from truthserum_training.data.splitting import with_copies
 from truthserum_training.export.trial import refuse_unexportable
 from truthserum_training.fitting.bundling import Fitted, bundle_of
+from truthserum_training.fitting.objective import objective_for
 from truthserum_training.fitting.pseudo_label_trial import better_of, with_pseudo_labels
 from truthserum_training.options import Options
-from truthserum_training.panel.folds import NEVER_HELD_OUT, assign_folds, splits
+from truthserum_training.panel.folds import FEWEST_GROUPS, Folds, assign_folds
 from truthserum_training.panel.members import Member, Size, members
 from truthserum_training.panel.polling import Rows, poll_in_rounds
 from truthserum_training.panel.voters import Voter, quietly_on_one_thread
 from truthserum_training.progress import Progress, prefixed, silently
-from truthserum_training.rules.nesting import Nesting, fit_unguarded_rules
+from truthserum_training.rules.nesting import HeldOut, Nesting, fit_unguarded_rules
 
 _MOST_UNLABELED = 8000
 """Beliefs and the reference set have no use for more."""
@@ -38,12 +39,16 @@ class Trained:
 
     bundle: Bundle
     voters: list[Voter]
-    held_out: tuple[Decisions, Integers] | None  # decisions on rows that nothing was fitted on, and labels
+    held_out: HeldOut | None
 
 
 def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Trained:
     """Fit the panel, the rules, their guards and the verdict; measure them; export and check the graphs."""
     _check_rows(dataset, options)
+    options = replace(
+        options, objective=objective_for(options.objective, dataset.schema.classes, dataset.labels)
+    )
+    dataset = _with_copies_grouped(dataset)
     random = np.random.default_rng(options.seed)
     # Files are often sorted by class. Shuffled once, any leading rows are a fair sample.
     order = random.permutation(len(dataset.labels))
@@ -51,7 +56,8 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
     dataset = trained.dataset
     labelled, labels = take_rows(dataset.encoded, order), dataset.labels[order]
     unlabeled = take_rows(dataset.unlabeled, random.permutation(len(dataset.unlabeled))[:_MOST_UNLABELED])
-    folds = assign_folds(labels, trained.unseen)
+    groups, times = take_rows(dataset.groups, order), take_rows(dataset.times, order)
+    folds = assign_folds(labels, trained.unseen, groups=groups, times=times)
     classes = len(dataset.schema.classes)
 
     with quietly_on_one_thread():
@@ -63,11 +69,11 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
                 labels,
                 unlabeled.cells[column],
                 classes=classes,
-                folds=splits(folds),
+                folds=folds.splits,
                 seed=options.seed,
             )
         rows = _rows(labelled, labels, unlabeled, folds, networks, classes)
-        fitted = _fit_rows(rows, networks, options, progress)
+        fitted = _fit_rows(rows, networks, dataset, options, progress)
         # Where networks read every column, they have had the use of the unlabeled rows.
         if (
             options.semi_supervised
@@ -89,25 +95,38 @@ def _check_rows(dataset: Dataset, options: Options) -> None:
         )
 
 
+def _with_copies_grouped(dataset: Dataset) -> Dataset:
+    """A voter that has learned a row's copy knows its label, so copies are held out together."""
+    groups = with_copies(dataset.encoded, dataset.groups)
+    if groups is None or groups.max() + 1 >= FEWEST_GROUPS:
+        return replace(dataset, groups=groups)
+    if dataset.groups is not None:
+        raise InputError(f"Training needs {FEWEST_GROUPS} groups or more, and there are {groups.max() + 1}.")
+    return dataset
+
+
 def _rows(
     labelled: Encoded,
     labels: Integers,
     unlabeled: Encoded,
-    folds: Integers,
+    folds: Folds,
     networks: dict[str, ColumnNetwork],
     classes: int,
 ) -> Rows:
     """The panel's inputs, from the column graphs that will serve, but with the heads' held-out answers."""
     graphs = {column: Graph(network.graph) for column, network in networks.items()}
-    both, held_out = panel_input(join_rows([labelled, unlabeled]), graphs, classes), folds != NEVER_HELD_OUT
+    both = panel_input(join_rows([labelled, unlabeled]), graphs, classes)
     inputs = take_rows(both, slice(len(labels)))
     for position, network in enumerate(networks.values()):
         if network.held_out is not None:
-            inputs.column_probabilities[held_out, position] = network.held_out[held_out]
+            for _, held_out in folds.splits:
+                inputs.column_probabilities[held_out, position] = network.held_out[held_out]
     return Rows(inputs, labels, take_rows(both, slice(len(labels), None)), folds)
 
 
-def _fit_rows(rows: Rows, networks: dict[str, ColumnNetwork], options: Options, progress: Progress) -> Fitted:
+def _fit_rows(
+    rows: Rows, networks: dict[str, ColumnNetwork], dataset: Dataset, options: Options, progress: Progress
+) -> Fitted:
     panel, final, folds = poll_in_rounds(
         _members(rows, options),
         rows,
@@ -117,13 +136,16 @@ def _fit_rows(rows: Rows, networks: dict[str, ColumnNetwork], options: Options, 
         on_fit=lambda done, total: progress("Fitting voters", done, total),
     )
     if not folds:
-        rules = fit_unguarded_rules(final.unlabeled)
+        rules = fit_unguarded_rules(final, seed=options.seed)
         return Fitted(rows.unlabeled, networks, panel, rules, None, final.unlabeled.count.posterior)
     progress("Fitting rules, guards and the verdict", 0, 1)
-    nesting = Nesting(final, folds, as_published=options.as_published, seed=options.seed)
+    costs = options.objective.cost_table(dataset.schema.classes)
+    nesting = Nesting(
+        final, folds, rows.folds, costs=costs, as_published=options.as_published, seed=options.seed
+    )
     held_out = nesting.held_out(options.policy or "verdict")
     return Fitted(
-        rows.labelled, networks, panel, nesting.rules(), held_out, held_out[0].evidence.count.posterior
+        rows.labelled, networks, panel, nesting.rules(), held_out, held_out.decisions.evidence.count.posterior
     )
 
 
@@ -136,8 +158,8 @@ def _try_pseudo_labels(
         return replace(
             alone, notices=["Every unlabeled row repeats a labelled one, so none got a pseudo-label."]
         )
-    again = _fit_rows(taught, alone.networks, options, prefixed(progress, "With pseudo-labels"))
-    return better_of(alone, again, taught, options.semi_supervised)
+    again = _fit_rows(taught, alone.networks, dataset, options, prefixed(progress, "With pseudo-labels"))
+    return better_of(alone, again, taught, options, dataset.schema.classes)
 
 
 def _members(rows: Rows, options: Options) -> Sequence[Member]:

@@ -1,5 +1,6 @@
 """Whether a table's pseudo-labels help: the panel is fitted with them and without, on the same folds."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +9,11 @@ from joblib import Parallel, delayed
 from truthserum.arrays import Floats, Integers, join_rows, take_rows
 from truthserum.bundles.manifest import PseudoLabelTrial
 from truthserum.features.schema import Schema
-from truthserum_training.evaluation.statistics import gain, share
+from truthserum.measures.statistics import gain
+from truthserum.rules.proposal import ROUNDING
+from truthserum_training.evaluation import scores
 from truthserum_training.fitting.bundling import Fitted
 from truthserum_training.options import Options
-from truthserum_training.panel.folds import splits
 from truthserum_training.panel.polling import Rows
 from truthserum_training.panel.voters import quietly_on_one_thread
 from truthserum_training.progress import Progress
@@ -55,32 +57,35 @@ def with_pseudo_labels(rows: Rows, schema: Schema, options: Options, progress: P
     return replace(rows, unlabeled=take_rows(rows.unlabeled, taught_first), pseudo_labels=found)
 
 
-def better_of(alone: Fitted, taught: Fitted, rows: Rows, settings: SemiSupervised) -> Fitted:
-    """The fit that was right on more held-out rows, or on a draw the one from the labels alone.
+def better_of(alone: Fitted, taught: Fitted, rows: Rows, options: Options, classes: Sequence[str]) -> Fitted:
+    """The fit that did better by the objective on held-out rows, or on a draw that from the labels alone.
 
     The better of two scores flatters. So the figures take each fold's decisions from the fit that was the
-    better on the other folds.
+    better on the folds that may teach it.
     """
-    assert alone.held_out is not None
-    assert taught.held_out is not None
-    (without, labels), (within, _) = alone.held_out, taught.held_out
-    right_without, right_within = without.label == labels, within.label == labels
-    change = right_within.astype(np.int64) - right_without
-    ends = np.cumsum([len(held_out) for _, held_out in splits(rows.folds)])
-    decisions = [
-        take_rows(within if change.sum() > change[fold].sum() else without, fold)
-        for fold in np.split(np.arange(len(labels)), ends[:-1])
-    ]
+    without, within, settings = alone.held_out, taught.held_out, options.semi_supervised
+    assert without is not None
+    assert within is not None
+    assert settings is not None
+    labels, folds, groups = without.labels, without.folds, without.groups
+    before, after = (
+        options.objective.losses(fit.decisions.label, labels, classes) for fit in (without, within)
+    )
+    saved = before - after
+    parts = []
+    for fold in np.unique(folds).tolist():
+        helped = saved[np.isin(folds, list(rows.folds.teachers(fold)))].sum() > ROUNDING
+        parts.append(take_rows(within if helped else without, np.flatnonzero(folds == fold)))
     trial = PseudoLabelTrial(
         rows=len(rows.pseudo_labels[0]),
         views=settings.views or VIEWS,
         settled_by=settings.settler,
-        labels_alone=share(int(right_without.sum()), len(labels)),
-        with_pseudo_labels=share(int(right_within.sum()), len(labels)),
-        gain=gain(int((change > 0).sum()), int((change < 0).sum()), len(labels)),
-        kept=bool(change.sum() > 0),
+        labels_alone=scores.objective_score(options.objective, before, labels, groups),
+        with_pseudo_labels=scores.objective_score(options.objective, after, labels, groups),
+        gain=gain(saved, groups),
+        kept=bool(saved.sum() > ROUNDING),
     )
-    return replace(taught if trial.kept else alone, held_out=(join_rows(decisions), labels), trial=trial)
+    return replace(taught if trial.kept else alone, held_out=join_rows(parts), trial=trial)
 
 
 def _pseudo_labels(

@@ -11,6 +11,8 @@ from truthserum.arrays import Floats, Integers
 class Compressor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Pulls in long tails with asinh and standardises again. Indicators keep their step of 1."""
 
+    __module__ = "truthserum_training"  # for pickles, which must outlive the inner modules
+
     def fit(self, features: Floats, _labels: Integers | None = None) -> Self:
         typical = np.abs(features).mean(axis=0)
         self.gain_ = (0.5 / np.where(typical > 0, typical, 1)).astype(np.float32)

@@ -1,45 +1,138 @@
-"""Folds and samples that keep every class, however rare."""
+"""Folds that keep groups together and the future apart, and samples that keep every class."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from truthserum.arrays import Integers
+from truthserum.errors import InputError
 
-NEVER_HELD_OUT = -1
+Split = tuple[Integers, Integers]
+"""A fold's training rows and its held-out rows."""
 
+FEWEST_GROUPS = 4
+
+_NEVER_HELD_OUT = -1
 _FOLDS = 5
 _MOST_HELD_OUT = 20_000
 """Enough rows to weigh a panel and to measure it to a few tenths of a point."""
 
 _FEW_FOLDS = 3
 _ENOUGH_TO_LEARN_FROM = 15_000
+_LATEST_SHARE = 0.4
+_SMALL_CLASS = 25
 _KEPT_OF_EACH_CLASS = 20
 
 
-def assign_folds(labels: Integers, eligible: Integers) -> Integers:
-    """(rows,): the fold in which each row is held out. Rows must be in random order.
+@dataclass(frozen=True)
+class Folds:
+    """No group has rows on both sides of a split. `in_time`, each fold's rows are later than the last's."""
 
-    The `eligible` rows of each class are dealt out in turn, so that even a class of one row needs no
-    special case. A large table holds out a quarter of them at most, in fewer folds.
-    """
+    splits: list[Split]
+    groups: Integers | None = None  # (rows,)
+    in_time: bool = False
+
+    def teachers(self, fold: int) -> frozenset[int]:
+        """The folds whose labels may teach the rules that decide this one."""
+        return frozenset(range(fold if self.in_time else len(self.splits))) - {fold}
+
+    @property
+    def measured(self) -> list[int]:
+        """The earliest fold in time has no teacher, and only teaches."""
+        return [fold for fold in range(len(self.splits)) if self.teachers(fold)]
+
+
+def assign_folds(
+    labels: Integers, eligible: Integers, *, groups: Integers | None = None, times: Integers | None = None
+) -> Folds:
+    """Hold out the `eligible` rows, or in a large table some of them. Rows must be in random order."""
+    if not len(labels):
+        return Folds([])
+    own = np.arange(len(labels)) if groups is None else groups
+    if times is not None:
+        return Folds(_in_time(eligible, own, times), groups, in_time=True)
     held_out, count = eligible, _FOLDS
     if len(eligible) > _MOST_HELD_OUT:
-        held_out, count = eligible[: min(_MOST_HELD_OUT, len(eligible) // 4)], _FEW_FOLDS
-    folds = np.full(len(labels), NEVER_HELD_OUT)
-    folds[held_out[np.argsort(labels[held_out], kind="stable")]] = np.arange(len(held_out)) % count
-    return folds
+        held_out, count = _whole_groups(eligible, own, min(_MOST_HELD_OUT, len(eligible) // 4)), _FEW_FOLDS
+    folds = np.full(len(labels), _NEVER_HELD_OUT)
+    folds[held_out] = _deal(labels[held_out], own[held_out], count)
+    return Folds(_with_even_classes(splits(folds), labels), groups)
 
 
-def splits(folds: Integers) -> list[tuple[Integers, Integers]]:
-    """The training rows and the held-out rows of each fold.
+def splits(folds: Integers) -> list[Split]:
+    """From the fold in which each row is held out, (rows,).
 
     Where enough rows are never held out, every fold trains on just those, so that one fit serves all.
     """
-    never = folds == NEVER_HELD_OUT
+    never = folds == _NEVER_HELD_OUT
     shared = never.sum() >= _ENOUGH_TO_LEARN_FROM
     return [
         (np.flatnonzero(never if shared else folds != fold), np.flatnonzero(folds == fold))
         for fold in np.unique(folds[~never])
     ]
+
+
+def _whole_groups(rows: Integers, groups: Integers, wanted: int) -> Integers:
+    """The rows of the groups that come first, until there are `wanted` rows and enough groups."""
+    _, first, group, sizes = np.unique(
+        groups[rows], return_index=True, return_inverse=True, return_counts=True
+    )
+    order = np.argsort(first)
+    taken = max(int(np.searchsorted(np.cumsum(sizes[order]), wanted)) + 1, FEWEST_GROUPS)
+    return rows[np.isin(group, order[:taken])]
+
+
+def _deal(labels: Integers, groups: Integers, count: int) -> Integers:
+    """Groups are dealt like cards, by class and size, so that a class of one row needs no special case."""
+    _, first, group, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        raise InputError("The rows that can be held out are all in one group: there must be several.")
+    folds = np.empty(len(sizes), dtype=np.int64)
+    folds[np.lexsort((first, -sizes, labels[first]))] = np.arange(len(sizes)) % count
+    return folds[group]
+
+
+def _with_even_classes(found: list[Split], labels: Integers) -> list[Split]:
+    """Every fold trains on as many rows of a small class as the fold with the fewest.
+
+    Otherwise the classes that are a row short would be the held-out rows' own. The rules would learn to
+    favour them, which gains on these rows and loses on fresh ones.
+    """
+    sizes = np.bincount(labels)
+    fewest = np.min([np.bincount(labels[training], minlength=len(sizes)) for training, _ in found], axis=0)
+    allowed = np.where(sizes <= _SMALL_CLASS, fewest, sizes)
+    if not allowed.any():
+        return found
+    return [
+        (training[_rank_in_class(labels[training]) < allowed[labels[training]]], held_out)
+        for training, held_out in found
+    ]
+
+
+def _rank_in_class(labels: Integers) -> Integers:
+    order = np.argsort(labels, kind="stable")
+    ranks = np.empty(len(labels), dtype=np.int64)
+    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return ranks
+
+
+def _in_time(eligible: Integers, groups: Integers, times: Integers) -> list[Split]:
+    """The latest rows, in blocks. Each block is decided by voters that learned from earlier rows alone."""
+    latest = np.sort(times[eligible])[-min(int(_LATEST_SHARE * len(times)), _MOST_HELD_OUT) :]
+    blocks = _FEW_FOLDS if len(times) > _MOST_HELD_OUT else _FOLDS
+    starts = np.unique(latest[np.arange(blocks) * len(latest) // blocks])
+    found: list[Split] = []
+    for start, end in zip(starts, [*starts[1:], latest[-1] + 1], strict=True):
+        held_out = eligible[(times[eligible] >= start) & (times[eligible] < end)]
+        training = np.flatnonzero((times < start) & ~np.isin(groups, groups[held_out]))
+        if len(training):
+            found.append((training, held_out))
+    if len(found) < 2:
+        raise InputError(
+            "--time cannot cut the latest rows into two periods with earlier rows to learn from: it needs "
+            "more different times among them, and with --group, earlier rows of other groups."
+        )
+    return found
 
 
 def sample_rows(labels: Integers, most: int | None, random: np.random.Generator) -> Integers:

@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 from truthserum.arrays import Floats, Integers, join_rows, take_rows
 from truthserum.inference.graphs import PanelInput
 from truthserum.rules.majority import Tally, tally
-from truthserum_training.panel.folds import splits
+from truthserum_training.panel.folds import Folds, Split
 from truthserum_training.panel.members import Member
 from truthserum_training.panel.outside_voters import fit_vote_tables, vote_probabilities
 from truthserum_training.panel.voters import Opinion, Voter, fit_voter
@@ -67,6 +67,7 @@ class Round:
 
     held_out: PanelVotes
     held_out_labels: Integers
+    held_out_rows: Integers  # positions among the labelled rows
     unlabeled: PanelVotes
     in_sample: PanelVotes  # of rows that it was fitted on; empty unless asked for
     in_sample_labels: Integers
@@ -79,7 +80,7 @@ class Rows:
     labelled: PanelInput
     labels: Integers
     unlabeled: PanelInput
-    folds: Integers
+    folds: Folds
     pseudo_labels: Sequence[Integers] = ()  # of the first unlabeled rows, for each of the `rounds`
 
     @property
@@ -87,9 +88,9 @@ class Rows:
         return int(self.labelled.column_probabilities.shape[2])
 
     @property
-    def rounds(self) -> list[tuple[Integers, Integers]]:
+    def rounds(self) -> list[Split]:
         """The training rows and the held-out rows of the final round, then of each fold."""
-        return [(np.arange(len(self.labels)), np.arange(0)), *splits(self.folds)]
+        return [(np.arange(len(self.labels)), np.arange(0)), *self.folds.splits]
 
 
 @dataclass(frozen=True)
@@ -139,13 +140,15 @@ def poll_in_rounds(
     by_plan = [done[position :: len(plans)] for position in range(len(plans))]
 
     panels, rounds = [], []
-    for plan, fits in zip(plans, by_plan, strict=True):
-        # A scale is fitted on labels too, so it comes from the other rounds' held-out rows.
-        others = [pair for pair in zip(plans, by_plan, strict=True) if pair[0] is not plan]
+    for fold, (plan, fits) in enumerate(zip(plans, by_plan, strict=True), -1):
+        # A scale is fitted on labels too, so it comes from the rows of the folds that may teach this one.
+        # The final round holds out no row, and keeps the list from being empty.
+        teachers = range(len(plans) - 1) if fold < 0 else sorted(rows.folds.teachers(fold))
+        others = [0, *(teacher + 1 for teacher in teachers)]
         voters = [
             fit.voter.scaled_on(
-                join_rows([theirs[position].held_out.scores for _, theirs in others]),
-                rows.labels[join_rows([other.held_out for other, _ in others])],
+                join_rows([by_plan[other][position].held_out.scores for other in others]),
+                rows.labels[join_rows([plans[other].held_out for other in others])],
             )
             for position, fit in enumerate(fits)
         ]
@@ -174,6 +177,7 @@ def _round(panel: FittedPanel, fits: Sequence[_Fit], rows: Rows, plan: _Plan) ->
     return Round(
         held_out=panel.poll(take_rows(rows.labelled, plan.held_out), [fit.held_out for fit in fits]),
         held_out_labels=rows.labels[plan.held_out],
+        held_out_rows=plan.held_out,
         unlabeled=panel.poll(rows.unlabeled, [fit.unlabeled for fit in fits]),
         in_sample=panel.poll(take_rows(rows.labelled, plan.in_sample), [fit.in_sample for fit in fits]),
         in_sample_labels=rows.labels[plan.in_sample],

@@ -10,6 +10,7 @@ from zlib import crc32
 import numpy as np
 from scipy.optimize import minimize_scalar
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
 from truthserum.arrays import Floats, Integers, in_chunks, join_rows
@@ -21,6 +22,7 @@ from truthserum_training.panel.members import Member
 _THREAD_POOLS = ThreadpoolController()
 _ROWS_AT_ONCE = 4096
 _SCALE_BOUNDS = (1e-3, 50.0)
+_SMALL_TABLE_WARNINGS = ("Got `batch_size` less than 1 or larger", "The number of unique classes is greater")
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,12 @@ class Voter:
 def quietly_on_one_thread() -> Iterator[None]:
     """Sums split over threads round differently, and one seed must give one model on any machine.
 
-    Warnings of slow convergence are dropped: held-out figures say what a voter is worth.
+    Warnings of slow convergence and of small tables are dropped: held-out figures say what a voter is worth.
     """
-    with _THREAD_POOLS.limit(limits=1), warnings.catch_warnings(action="ignore"):
+    with _THREAD_POOLS.limit(limits=1), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        for message in _SMALL_TABLE_WARNINGS:
+            warnings.filterwarnings("ignore", message, UserWarning)
         yield
 
 

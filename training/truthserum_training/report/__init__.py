@@ -4,9 +4,9 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from truthserum.bundles.figures import SIGNIFICANCE
 from truthserum.bundles.manifest import Manifest
 from truthserum.features.schema import Schema
+from truthserum.measures.figures import SIGNIFICANCE
 from truthserum.rules import RULE_TITLES
 from truthserum_training.evaluation import wording
 from truthserum_training.report.pseudo_labels import trial_sentence

@@ -1,123 +1,134 @@
 """Fitting the rules, their guards and the verdict, and measuring them on rows that none of them saw.
 
-A fold's evidence comes from beliefs, a switch and neighbours fitted without that fold. Guards and the
-verdict are fitted on such evidence. To measure them, each fold in turn is set aside and all of that
-is done again without it.
+A fold's evidence comes from rules fitted without that fold. Guards and the verdict are fitted on such
+evidence. To measure them, each fold in turn is set aside and all of that is done again without it.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from typing import Any
 
-from truthserum.arrays import Integers, join_rows
+import numpy as np
+
+from truthserum.arrays import Floats, Integers, join_rows, take_rows
 from truthserum.decisions.batch import Decisions, Evidence, decide
-from truthserum.rules import Policy, Rule
+from truthserum.rules import RULES, Policy, Rule
 from truthserum.rules.guard import UNGUARDED, Guard
 from truthserum.rules.verdict import Weights
-from truthserum_training.panel.polling import PanelVotes, Round
-from truthserum_training.rules.dmts import Switch, fit_published_switch, fit_switch
+from truthserum_training.panel.folds import Folds
+from truthserum_training.panel.polling import Round
+from truthserum_training.rules.fitter import Examples, FittedRule, fitter_of
 from truthserum_training.rules.guard import fit_guard
-from truthserum_training.rules.surprisingly_popular import BeliefRegressors, fit_beliefs
-from truthserum_training.rules.ucm import ReferenceSet, build_reference, held_out_neighbours
 from truthserum_training.rules.verdict import fit_weights
-
-_PUBLISHED_PENALTY = 1.0
-_PENALTY = 100.0
 
 
 @dataclass(frozen=True)
 class FittedRules:
-    """All that is fitted on top of the panel. Without true labels there is no switch and no verdict."""
+    """All that is fitted on top of the panel."""
 
-    beliefs: BeliefRegressors
-    reference: ReferenceSet
-    switch: Switch | None
+    rules: dict[Rule, FittedRule]
     guards: dict[Rule, Guard]
     weights: Weights | None
 
 
-def fit_unguarded_rules(unlabeled: PanelVotes) -> FittedRules:
+@dataclass(frozen=True)
+class HeldOut:
+    """Decisions on rows that nothing behind them was fitted on, fold after fold."""
+
+    decisions: Decisions
+    labels: Integers  # (rows,)
+    folds: Integers  # (rows,)
+    groups: Integers | None  # (rows,)
+
+
+def fit_unguarded_rules(final: Round, *, seed: int) -> FittedRules:
     """The rules that need no true labels."""
-    return FittedRules(
-        beliefs=fit_beliefs(unlabeled, penalty=_PENALTY),
-        reference=build_reference(unlabeled, None),
-        switch=None,
-        guards={"surprisingly_popular": UNGUARDED, "ucm": UNGUARDED},
-        weights=None,
+    examples = Examples(
+        own=final,
+        votes=final.held_out,
+        labels=final.held_out_labels,
+        costs=None,
+        as_published=False,
+        seed=seed,
     )
+    rules = {rule: fitter_of(rule).fit(examples) for rule in RULES if not fitter_of(rule).NEEDS_LABELS}
+    return FittedRules(rules, dict.fromkeys(rules, UNGUARDED), weights=None)
 
 
 class Nesting:
     """The rules for the bundle, and held-out decisions that show what they are worth."""
 
-    def __init__(self, final: Round, folds: Sequence[Round], *, as_published: bool, seed: int) -> None:
-        self._final, self._folds = final, folds
-        self._as_published, self._seed = as_published, seed
-        self._every_fold = frozenset(range(len(folds)))
-        self._switch_on = cache(self._fit_switch)
-        self._evidence = [self._cross_fitted_evidence(fold) for fold in range(len(folds))]
+    def __init__(
+        self,
+        final: Round,
+        rounds: Sequence[Round],
+        folds: Folds,
+        *,
+        costs: Floats | None,
+        as_published: bool,
+        seed: int,
+    ) -> None:
+        self._final, self._rounds, self._folds = final, rounds, folds
+        self._costs, self._as_published, self._seed = costs, as_published, seed
+        self._every_fold = frozenset(range(len(rounds)))
+        self._findings: dict[tuple[Rule, int, frozenset[int]], Any] = {}
 
     def rules(self) -> FittedRules:
+        examples = self._examples(self._final, self._every_fold)
         guards, weights = self._guards_and_weights(self._every_fold)
-        return FittedRules(
-            beliefs=self._beliefs(self._final, self._every_fold),
-            reference=build_reference(self._final.unlabeled, self._poll(self._every_fold)),
-            switch=self._published_switch(self._final)
-            if self._as_published
-            else self._switch_on(self._every_fold),
-            guards=guards,
-            weights=weights,
-        )
+        return FittedRules({rule: fitter_of(rule).fit(examples) for rule in RULES}, guards, weights)
 
-    def held_out(self, policy: Policy) -> tuple[Decisions, Integers]:
-        """A decision for every held-out row, and its true label."""
-        decided = []
-        for fold, evidence in enumerate(self._evidence):
-            guards, weights = self._guards_and_weights(self._every_fold - {fold})
-            decided.append(decide(evidence, guards=guards, weights=weights, policy=policy))
-        return join_rows(decided), self._labels(self._every_fold)
-
-    def _cross_fitted_evidence(self, fold: int) -> Evidence:
-        own, others = self._folds[fold], self._every_fold - {fold}
-        poll = own.held_out
-        switch = self._published_switch(own) if self._as_published else self._switch_on(others)
-        return Evidence(
-            count=poll.count,
-            probabilities=poll.probabilities,
-            beliefs=self._beliefs(own, others).beliefs(poll),
-            switch_probability=switch.probability(poll),
-            neighbours=held_out_neighbours(own),
-        )
+    def held_out(self, policy: Policy) -> HeldOut:
+        decided, measured = [], self._folds.measured
+        for fold in measured:
+            teachers = self._folds.teachers(fold)
+            guards, weights = self._guards_and_weights(teachers)
+            evidence = self._evidence(fold, teachers)
+            decided.append(decide(evidence, guards=guards, weights=weights, policy=policy, costs=self._costs))
+        folds = np.repeat(measured, [len(decisions) for decisions in decided])
+        return HeldOut(join_rows(decided), self._labels(measured), folds, self._groups(measured))
 
     def _guards_and_weights(self, folds: frozenset[int]) -> tuple[dict[Rule, Guard], Weights]:
-        evidence = join_rows([self._evidence_within(fold, folds) for fold in sorted(folds)])
-        labels = self._labels(folds)
+        ordered = sorted(folds)
+        evidence = join_rows([self._evidence(fold, folds & self._folds.teachers(fold)) for fold in ordered])
+        labels, groups = self._labels(ordered), self._groups(ordered)
         guards = {
-            rule: UNGUARDED if self._as_published else fit_guard(evidence.count, proposal, labels)
+            rule: UNGUARDED
+            if self._as_published
+            else fit_guard(evidence.count, proposal, labels, costs=self._costs, groups=groups)
             for rule, proposal in evidence.proposals().items()
         }
         return guards, fit_weights(evidence, labels)
 
-    def _evidence_within(self, fold: int, folds: frozenset[int]) -> Evidence:
-        """A fold's evidence with a switch from `folds` alone. Beliefs and neighbours read no labels."""
-        if self._as_published or len(folds) == 1:
-            return self._evidence[fold]
-        probability = self._switch_on(folds - {fold}).probability(self._folds[fold].held_out)
-        return replace(self._evidence[fold], switch_probability=probability)
+    def _evidence(self, fold: int, teachers: frozenset[int]) -> Evidence:
+        """A fold's evidence, from rules that have read the labels of the `teachers` alone."""
+        own, findings = self._rounds[fold], {}
+        for rule in RULES:
+            fitter = fitter_of(rule)
+            # One fit serves every set of teachers, unless it reads their labels.
+            reads_labels = fitter.NEEDS_LABELS and not self._as_published
+            taught_by = teachers if reads_labels else self._folds.teachers(fold)
+            if (key := (rule, fold, taught_by)) not in self._findings:
+                self._findings[key] = fitter.fit(self._examples(own, taught_by)).held_out(own.held_out)
+            findings[rule] = self._findings[key]
+        return Evidence(own.held_out.count, own.held_out.probabilities, findings)
 
-    def _beliefs(self, own: Round, folds: frozenset[int]) -> BeliefRegressors:
-        if self._as_published:
-            return fit_beliefs(own.in_sample, penalty=_PUBLISHED_PENALTY)
-        return fit_beliefs(join_rows([own.unlabeled, self._poll(folds)]), penalty=_PENALTY)
+    def _examples(self, own: Round, teachers: frozenset[int]) -> Examples:
+        # The final round holds out no row, so with no teacher the votes are empty but have their shape.
+        rounds = [self._final, *(self._rounds[fold] for fold in sorted(teachers))]
+        return Examples(
+            own=replace(own, held_out_labels=take_rows(own.held_out_labels, slice(0))),
+            votes=join_rows([other.held_out for other in rounds]),
+            labels=join_rows([other.held_out_labels for other in rounds]),
+            costs=self._costs,
+            as_published=self._as_published,
+            seed=self._seed,
+        )
 
-    def _fit_switch(self, folds: frozenset[int]) -> Switch:
-        return fit_switch(self._poll(folds), self._labels(folds))
+    def _labels(self, folds: Sequence[int]) -> Integers:
+        return join_rows([self._rounds[fold].held_out_labels for fold in folds])
 
-    def _published_switch(self, own: Round) -> Switch:
-        return fit_published_switch(own.in_sample, own.in_sample_labels, seed=self._seed)
-
-    def _poll(self, folds: frozenset[int]) -> PanelVotes:
-        return join_rows([self._folds[fold].held_out for fold in sorted(folds)])
-
-    def _labels(self, folds: frozenset[int]) -> Integers:
-        return join_rows([self._folds[fold].held_out_labels for fold in sorted(folds)])
+    def _groups(self, folds: Sequence[int]) -> Integers | None:
+        if (groups := self._folds.groups) is None:
+            return None
+        return groups[join_rows([self._rounds[fold].held_out_rows for fold in folds])]

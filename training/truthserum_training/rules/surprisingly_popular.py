@@ -4,10 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from truthserum.arrays import Floats
-from truthserum.decisions.batch import Beliefs
-from truthserum.rules.surprisingly_popular import expected_shares, peer_agreement
+from truthserum.arrays import Floats, join_rows
+from truthserum.rules.surprisingly_popular import Beliefs, expected_shares, peer_agreement
+from truthserum_training.export.builder import GraphBuilder, integers
 from truthserum_training.panel.polling import PanelVotes
+from truthserum_training.rules.fitter import Examples
+
+NEEDS_LABELS = False
+
+_PUBLISHED_PENALTY = 1.0
+_PENALTY = 100.0
 
 _FEWEST_ROWS = 10
 """With fewer, a regressor is a constant."""
@@ -22,9 +28,22 @@ class BeliefRegressors:
     weights: Floats  # (features, voters, classes)
     offsets: Floats  # (voters, classes)
 
-    def beliefs(self, poll: PanelVotes) -> Beliefs:
+    def held_out(self, poll: PanelVotes) -> Beliefs:
         predicted = np.tensordot(poll.features, self.weights, axes=1) + self.offsets
         return Beliefs.of(poll.count.votes, expected_shares(poll.count.votes, predicted))
+
+    def export(self, panel: GraphBuilder, features: str) -> None:
+        width, voters, classes = self.weights.shape
+        flat = panel.affine(features, self.weights.reshape(width, -1), self.offsets.ravel())
+        beliefs = panel.op("Reshape", flat, integers([-1, voters, classes]))
+        panel.output("beliefs", beliefs, np.float32, [None, voters, classes])
+
+
+def fit(examples: Examples) -> BeliefRegressors:
+    own = examples.own
+    if examples.as_published and len(own.in_sample):
+        return fit_beliefs(own.in_sample, penalty=_PUBLISHED_PENALTY)
+    return fit_beliefs(join_rows([own.unlabeled, examples.votes]), penalty=_PENALTY)
 
 
 def fit_beliefs(poll: PanelVotes, *, penalty: float) -> BeliefRegressors:

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from truthserum.arrays import Floats, Integers
-from truthserum.decisions.batch import Neighbours
 from truthserum.inference.neighbours import nearest
 from truthserum.rules import ucm
-from truthserum_training.panel.polling import PanelVotes, Round
+from truthserum_training.export.builder import GraphBuilder, integers
+from truthserum_training.export.neighbours import write_nearest
+from truthserum_training.panel.polling import PanelVotes
+from truthserum_training.rules.fitter import Examples
+
+NEEDS_LABELS = False
 
 NEIGHBOURS = 5
 
@@ -21,42 +25,54 @@ _ENOUGH_UNLABELED = 1000
 
 @dataclass(frozen=True)
 class ReferenceSet:
-    features: Floats  # (rows, features)
-    labels: Integers  # (rows,): a class or UNKNOWN
+    """The unlabeled rows and, where those are too few, training rows. Both must be in random order."""
+
+    unlabeled: PanelVotes
+    training: PanelVotes
+
+    @property
+    def rows(self) -> int:
+        return len(_reference_of(self._parts(self.training))[1])
 
     @property
     def neighbour_count(self) -> int:
-        return min(NEIGHBOURS, len(self.labels))
+        return min(NEIGHBOURS, self.rows)
+
+    def held_out(self, votes: PanelVotes) -> ucm.Neighbours:
+        """Neighbours of a fold's rows, under the votes of that fold's own voters.
+
+        The other folds' rows will not do: their voters learned this fold's labels and pass them on to rows
+        nearby, which makes UCM look a point better than it is. So the fold's rows stand in for the training
+        rows, each leaving itself out.
+        """
+        parts = self._parts(votes)[::-1]
+        features, labels = _reference_of(parts)
+        leave_out = len(parts) > 1 and len(labels) > 1
+        wanted = min(NEIGHBOURS, len(labels) - leave_out)
+        distances, positions = nearest(votes.features, features, wanted, leave_out=leave_out)
+        # The folds of a tiny table may have too few rows, and all must come out one width.
+        repeated = np.arange(NEIGHBOURS) % wanted
+        classes = votes.probabilities.shape[2]
+        return ucm.Neighbours.of(distances[:, repeated], labels[positions[:, repeated]], classes)
+
+    def export(self, panel: GraphBuilder, features: str) -> None:
+        reference, labels = _reference_of(self._parts(self.training))
+        shape = [None, self.neighbour_count]
+        distances, positions = write_nearest(panel, features, reference, self.neighbour_count)
+        panel.output("neighbour_distances", distances, np.float32, shape)
+        panel.output("neighbour_labels", panel.op("Gather", integers(labels), positions), np.int64, shape)
+
+    def _parts(self, training: PanelVotes) -> list[PanelVotes]:
+        return [self.unlabeled] if len(self.unlabeled) >= _ENOUGH_UNLABELED else [self.unlabeled, training]
 
 
-def build_reference(unlabeled: PanelVotes, training: PanelVotes | None) -> ReferenceSet:
-    """The unlabeled rows and, where those are too few, training rows. Both must be in random order."""
-    if training is None or len(unlabeled) >= _ENOUGH_UNLABELED:
-        return _reference_of([unlabeled])
-    return _reference_of([unlabeled, training])
+def fit(examples: Examples) -> ReferenceSet:
+    return ReferenceSet(examples.own.unlabeled, examples.votes)
 
 
-def held_out_neighbours(fold: Round, count: int = NEIGHBOURS) -> Neighbours:
-    """Neighbours of a fold's rows, under the votes of that fold's own voters.
-
-    The other folds' rows will not do: their voters learned this fold's labels and pass them on to rows
-    nearby, which makes UCM look a point better than it is. So the fold's rows stand in for the training
-    rows, each leaving itself out.
-    """
-    rows, alone = fold.held_out, len(fold.unlabeled) >= _ENOUGH_UNLABELED
-    reference = _reference_of([fold.unlabeled] if alone else [rows, fold.unlabeled])
-    leave_out = not alone and len(reference.labels) > 1
-    wanted = min(count, len(reference.labels) - leave_out)
-    distances, positions = nearest(rows.features, reference.features, wanted, leave_out=leave_out)
-    # The folds of a tiny table may have too few rows, and all must come out one width.
-    repeated = np.arange(count) % wanted
-    return Neighbours.of(
-        distances[:, repeated], reference.labels[positions[:, repeated]], rows.probabilities.shape[2]
-    )
-
-
-def _reference_of(polls: list[PanelVotes]) -> ReferenceSet:
-    features = np.concatenate([poll.features[:_MOST_ROWS] for poll in polls])[:_MOST_ROWS]
-    labels = np.concatenate([ucm.pseudo_labels(poll.count) for poll in polls])[:_MOST_ROWS]
+def _reference_of(parts: list[PanelVotes]) -> tuple[Floats, Integers]:
+    """Each reference row's features, and its class or UNKNOWN."""
+    features = np.concatenate([part.features[:_MOST_ROWS] for part in parts])[:_MOST_ROWS]
+    labels = np.concatenate([ucm.pseudo_labels(part.count) for part in parts])[:_MOST_ROWS]
     # With votes alone every row lies at one point, and its "neighbours" would be five rows at random.
-    return ReferenceSet(features, labels if features.any() else np.full_like(labels, ucm.UNKNOWN))
+    return features, labels if features.any() else np.full_like(labels, ucm.UNKNOWN)

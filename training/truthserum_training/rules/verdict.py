@@ -8,7 +8,6 @@ from scipy.special import log_softmax
 
 from truthserum.arrays import Floats, Integers, take_rows
 from truthserum.decisions.batch import Evidence
-from truthserum.rules import RULES
 from truthserum.rules.majority import ABSTAIN
 from truthserum.rules.verdict import Weights
 
@@ -31,10 +30,11 @@ _Penalty = Callable[[Floats], tuple[float, Floats]]
 def fit_weights(evidence: Evidence, labels: Integers) -> Weights:
     """Minimise log loss: first with weights that all classes share, then with one for each class."""
     _, voters, classes = evidence.probabilities.shape
-    sizes = [voters, voters, len(RULES)]
+    sizes = [voters, voters, len(evidence.findings)]
     kept = slice(_MOST_CELLS // (sum(sizes) * classes))
     of_voters, of_rules = take_rows(evidence, kept).for_verdict()
-    terms = np.concatenate([of_voters[:, 0], of_voters[:, 1], of_rules], axis=1).transpose(2, 0, 1).copy()
+    parts = [of_voters[:, 0], of_voters[:, 1], *(term[:, None] for term in of_rules.values())]
+    terms = np.concatenate(parts, axis=1).transpose(2, 0, 1).copy()
     truth = np.eye(classes)[:, labels[kept]]
     turnout = (evidence.count.votes != ABSTAIN).mean(axis=0)
     equal = np.zeros(sum(sizes))
@@ -51,7 +51,7 @@ def fit_weights(evidence: Evidence, labels: Integers) -> Weights:
         return float((np.log1p(stretch) / 2 + toll * weights).sum()), pull * drift / (1 + stretch) + toll
 
     # Out of fold, voters that know nothing do slightly worse than chance. A verdict free to invert
-    # them would find a gain in pure noise, so no weight is negative.
+    # them would find a gain in pure noise, so no shared weight is negative.
     shared, bias = _solve(terms, truth, equal[None], np.zeros(classes), towards_equal, (0, np.inf))
 
     def towards_shared(weights: Floats) -> tuple[float, Floats]:
@@ -61,7 +61,8 @@ def fit_weights(evidence: Evidence, labels: Integers) -> Weights:
     limits = np.where(is_rule, shared, -shared[0, ~is_rule].max()), np.where(is_rule, shared, np.inf)
     start = np.repeat(shared, classes, axis=0)
     weights, bias = _solve(terms, truth, start, bias, towards_shared, limits)
-    return Weights(weights.T[~is_rule].reshape(2, voters, classes), weights.T[is_rule], bias)
+    by_rule = dict(zip(of_rules, weights.T[is_rule], strict=True))
+    return Weights(weights.T[~is_rule].reshape(2, voters, classes), by_rule, bias)
 
 
 def _equal_weights(logarithms: Floats, truth: Floats, turnout: Floats) -> Floats:

@@ -73,10 +73,10 @@ def _by_surprise(views: PanelVotes, close: Integers) -> Integers:
         regressors = fit_beliefs(take_rows(views, slice(1 - half, None, 2)), penalty=_BELIEF_PENALTY)
         own = close % 2 == half
         asked = take_rows(views, close[own])
-        chosen[own] = surprisingly_popular.propose(asked.count, regressors.beliefs(asked).prior).label
+        chosen[own] = surprisingly_popular.propose(asked.count, regressors.held_out(asked).prior).label
     return chosen
 
 
 def _by_switch(close: PanelVotes, examples: Examples) -> Integers:
     """Eq. 15, with the switch that the bundle's DMTS has: it learns that the runner-up is right."""
-    return dmts.propose(close.count, fit_switch(*examples).probability(close)).label
+    return dmts.propose(close.count, fit_switch(*examples).held_out(close)).label

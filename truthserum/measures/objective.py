@@ -1,0 +1,91 @@
+"""What a model is trained to get right: a cost for each true class and decided class."""
+
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from truthserum.arrays import Floats, Integers
+
+ObjectiveName = Literal["accuracy", "balanced"]
+OBJECTIVES: tuple[ObjectiveName, ...] = get_args(ObjectiveName)
+
+
+class Cost(BaseModel):
+    """What it costs to decide `decided` for a row whose class is `true`."""
+
+    model_config = ConfigDict(frozen=True)
+
+    true: str
+    decided: str
+    amount: float
+
+
+class Objective(BaseModel):
+    """A mistake costs 1 unless `costs` lists it. With `balanced`, each class counts the same, however rare.
+
+    `class_weights` are what `balanced` multiplies each true class's costs by, given the training rows.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    name: ObjectiveName = "accuracy"
+    costs: list[Cost] = []
+    class_weights: list[float] | None = None
+
+    @property
+    def title(self) -> str:
+        """What its score is called. A cost is better lower, and an accuracy higher."""
+        measure = "cost per row" if self.costs else "accuracy"
+        return f"balanced {measure}" if self.name == "balanced" else measure
+
+    def shown(self, score: float) -> str:
+        return f"{score:.3f}" if self.costs else f"{score:.1%}"
+
+    def cost_table(self, classes: Sequence[str]) -> Floats | None:
+        """(true, decided): what decisions minimise. None where all mistakes cost the same."""
+        if self.class_weights is not None:
+            weighted: Floats = self._amounts(classes)[:-1, :-1] * np.array(self.class_weights)[:, None]
+            return weighted
+        return self._amounts(classes)[:-1, :-1] if self.costs else None
+
+    def losses(self, answers: Integers, labels: Integers, classes: Sequence[str]) -> Floats:
+        """(rows,): each answer's loss, whose mean is `score_of` the objective's score.
+
+        Position `len(classes)` stands for any label that is no class.
+        """
+        return self._loss_table(np.bincount(labels, minlength=len(classes) + 1), classes)[labels, answers]
+
+    def score_of(self, mean_loss: float) -> float:
+        return mean_loss if self.costs else 1 - mean_loss
+
+    def score(self, confusion: Integers, classes: Sequence[str]) -> float:
+        """From counts by (true, decided), with at least one row."""
+        table = self._loss_table(confusion.sum(axis=1), classes)[:, : confusion.shape[1]]
+        return self.score_of(float((table * confusion).sum() / confusion.sum()))
+
+    def best_constant(self, support: Integers, classes: Sequence[str]) -> tuple[str, float]:
+        """The class that is best to answer always, and its score, from the rows of each true class."""
+        means = (support @ self._loss_table(support, classes) / support.sum())[: len(classes)]
+        # In balanced accuracy every class does as well, and the commonest is the one that people would try.
+        best = np.lexsort((-support[: len(classes)], means.round(12)))[0]
+        return classes[best], self.score_of(float(means[best]))
+
+    def _loss_table(self, support: Integers, classes: Sequence[str]) -> Floats:
+        amounts = self._amounts(classes)[: len(support)]
+        return amounts * balancing_weights(support)[:, None] if self.name == "balanced" else amounts
+
+    def _amounts(self, classes: Sequence[str]) -> Floats:
+        """(classes + 1, classes + 1), since a label that is no class makes every answer a mistake."""
+        amounts = np.ones((len(classes) + 1, len(classes) + 1))
+        np.fill_diagonal(amounts[:-1, :-1], 0)
+        for cost in self.costs:
+            amounts[classes.index(cost.true), classes.index(cost.decided)] = cost.amount
+        return amounts
+
+
+def balancing_weights(support: Integers) -> Floats:
+    """For each class, the weight of a row that makes all classes with rows weigh the same, at a mean of 1."""
+    weights: Floats = support.sum() / (np.count_nonzero(support) * np.maximum(support, 1))
+    return weights

@@ -1,0 +1,51 @@
+"""All that the rest of truthserum needs to know of a rule."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from truthserum.arrays import Floats, Integers
+from truthserum.rules.majority import Tally
+from truthserum.rules.proposal import Proposal
+
+Findings = TypeVar("Findings")
+"""What a rule knows of some rows besides their votes: an array, or a dataclass of arrays."""
+
+Answer = TypeVar("Answer")
+"""Its part of a reply: a dataclass whose first fields are `label` and `proposed`."""
+
+
+@dataclass(frozen=True)
+class Graphs:
+    """Where a rule reads what its fitter exported."""
+
+    panel: Mapping[str, NDArray[Any]]  # the panel graph's outputs
+    run_own: Callable[[Mapping[str, NDArray[Any]]], NDArray[Any]]  # on these inputs and the features
+
+
+@dataclass(frozen=True, kw_only=True)
+class Definition(Generic[Findings, Answer]):
+    title: str  # how a sentence starts that speaks of it
+    observe: Callable[[Tally, Graphs], Findings]
+    propose: Callable[[Tally, Findings], Proposal]
+    evidence: Callable[[Tally, Findings], Floats]  # (rows, classes): its term in the verdict
+    answer: Callable[..., Answer]
+    details: Callable[[Tally, Findings, Sequence[str]], Sequence[Iterable[Any]]]  # the answer's later fields
+    because: Callable[[Answer], str]  # why it overturned the majority, as a clause
+
+
+def named(positions: Integers, classes: Sequence[str]) -> Any:
+    """Lists of labels in the shape of `positions`, with None for -1: an abstention, nobody or Unknown."""
+    names = [*classes, None]
+    if positions.ndim == 1:
+        return [names[position] for position in positions.tolist()]
+    return np.array(names, dtype=object).take(positions).tolist()
+
+
+def by_class(values: Floats, classes: Sequence[str]) -> list[dict[str, float]]:
+    """Each row of `values`, (rows, classes), under its classes' names."""
+    return list(map(dict, map(zip, repeat(classes), values.tolist())))
