@@ -35,16 +35,17 @@ def decisions_of(votes, classes, *, trusted=0, guard=SHUT, prior=None, policy="v
     return decide(evidence, guards=dict.fromkeys(RULES, guard), weights=weights, policy=policy)
 
 
-def figures_of(votes, labels, classes=("a", "b"), voters=None, **options):
+def figures_of(votes, labels, classes=("a", "b"), voters=None, objective=None, **options):
     voters = voters or [f"voter {position}" for position in range(len(votes[0]))]
     decisions = decisions_of(votes, len(classes), **options)
-    return measure(decisions, np.asarray(labels), classes=classes, voters=voters)
+    return measure(decisions, np.asarray(labels), classes=classes, voters=voters, objective=objective)
 
 
 def overturning(fixed, broken, agreed=100, **options):
     """Figures in which the verdict fixes and breaks so many rows."""
-    votes = [[0, 1, 1]] * (fixed + broken) + [[1, 1, 1]] * agreed
-    return figures_of(votes, [0] * fixed + [1] * (broken + agreed), **options)
+    of_each = [0, 1] * (agreed // 2)
+    votes = [[0, 1, 1]] * (fixed + broken) + [[label] * 3 for label in of_each]
+    return figures_of(votes, [0] * fixed + [1] * broken + of_each, **options)
 
 
 def noisy_votes(rows, voters, classes, *, abstaining=0.0):

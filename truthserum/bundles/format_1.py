@@ -11,7 +11,24 @@ def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
     return manifest | {
         "graphs": graphs | {"rules": {"dmts": graphs["switch"]} if graphs["switch"] else {}},
         "verdict": verdict and verdict | {"rules": dict(zip(FORMAT_1_RULES, verdict["rules"], strict=True))},
+        "figures": manifest["figures"] and _figures(manifest["figures"]),
         "probes": [probe | {"evidence": _evidence(probe, classes)} for probe in manifest["probes"]],
+    }
+
+
+def _figures(figures: dict[str, Any]) -> dict[str, Any]:
+    """The objective was always accuracy."""
+
+    def scored(scores: dict[str, Any] | None) -> dict[str, Any] | None:
+        return scores and scores | {"score": scores["accuracy"]}
+
+    confusion = figures["confusion"]
+    _, commonest = max(zip(map(sum, confusion["counts"]), confusion["classes"], strict=False))
+    return figures | {
+        "constant": {"label": commonest, "score": figures["commonest_class"]["value"]},
+        "rules": {name: scored(rule) for name, rule in figures["rules"].items()},
+        "proposals": {name: scored(rule) for name, rule in figures["proposals"].items()},
+        "voters": [voter | {"scores": scored(voter["scores"])} for voter in figures["voters"]],
     }
 
 

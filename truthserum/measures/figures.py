@@ -1,10 +1,11 @@
 """How well a model did on labelled rows: all that the report, `train` and `evaluate` show.
 
-Shares and gains run from 0 to 1. The size grows with the voters, but not with the rows or classes.
+Shares run from 0 to 1. The size grows with the voters and the classes, but not with the rows.
 """
 
 from pydantic import BaseModel, ConfigDict
 
+from truthserum.measures.objective import Objective
 from truthserum.rules import Policy, Rule
 
 SIGNIFICANCE = 0.05
@@ -34,22 +35,23 @@ class Comparison(Change):
     """A rule against the majority. `overturned` also counts rows that both have wrong."""
 
     overturned: int
-    gain: Estimate
-    p_value: float  # McNemar's exact test, two-sided
+    gain: Estimate  # by the objective: in accuracy, or in cost saved for each row
+    p_value: float  # paired and two-sided; in accuracy, McNemar's exact test
     adjusted_p_value: float  # Holm's correction for the rules tested together
 
     @property
     def better(self) -> bool:
-        return self.adjusted_p_value < SIGNIFICANCE and self.fixed > self.broken
+        return self.adjusted_p_value < SIGNIFICANCE and self.gain.value > 0
 
     @property
     def worse(self) -> bool:
-        return self.adjusted_p_value < SIGNIFICANCE and self.fixed < self.broken
+        return self.adjusted_p_value < SIGNIFICANCE and self.gain.value < 0
 
 
 class Scores(_Part):
     """Only what gives probabilities has a log loss. The majority's is that of the voters' mean."""
 
+    score: Estimate  # by the objective
     accuracy: Estimate
     macro_f1: Estimate
     log_loss: Estimate | None
@@ -107,10 +109,57 @@ class Agreement(_Part):
     shares: list[list[float | None]]
 
 
+class Constant(_Part):
+    """The class that is best by the objective if it is always answered."""
+
+    label: str
+    score: float
+
+
+class ClassFigures(_Part):
+    """Precision and recall are the served label's. The other two rank the rows by the class's probability."""
+
+    label: str
+    rows: int
+    decided: int
+    precision: Estimate | None  # None where it was never decided
+    recall: Estimate | None  # None where it has no rows
+    roc_auc: float | None
+    average_precision: float | None
+
+
+class Curve(_Part):
+    """What is found by picking a growing share of the rows, those likeliest to be `label` first."""
+
+    label: str
+    share: float  # of the rows that are `label`, so that the lift is precision / share
+    picked: list[float]
+    precision: list[float]
+    recall: list[float]
+
+
+class ErrorCurve(_Part):
+    """The error on the rest as a growing share of the rows is referred, the least sure first."""
+
+    referred: list[float]
+    error: list[float]
+
+
+class ReferralFigures(_Part):
+    """`error` is that on the rest. The rows that chose the limit cannot measure it, and give None."""
+
+    referred: Estimate
+    error: Estimate | None
+
+
 class Figures(_Part):
     rows: int
+    groups: int | None = None  # where rows are not independent, how many observations they count as
+    in_time: bool = False  # each row is later than all that were learned from for it
     unseen_rows: int  # their label is no class of the model, so every answer is wrong
+    objective: Objective = Objective()
     policy: Policy
+    constant: Constant
     rules: dict[Policy, RuleFigures]
     proposals: dict[Rule, RuleFigures]  # the rules without their guards
     voters: list[VoterFigures]
@@ -124,3 +173,11 @@ class Figures(_Part):
     calibration: list[CalibrationBin]  # empty with no verdict
     confusion: Confusion  # of the policy's labels
     agreement: Agreement
+    classes: list[ClassFigures] = []
+    curves: list[Curve] = []  # of the rarest classes
+    error_curve: ErrorCurve | None = None
+    referral: ReferralFigures | None = None
+
+    @property
+    def served(self) -> RuleFigures:
+        return self.rules[self.policy]

@@ -41,7 +41,13 @@ class Objective(BaseModel):
         return f"balanced {measure}" if self.name == "balanced" else measure
 
     def shown(self, score: float) -> str:
-        return f"{score:.3f}" if self.costs else f"{score:.1%}"
+        if not self.costs:
+            return f"{score:.1%}"
+        return f"{score:,.3f}" if abs(score) >= 0.01 or not score else f"{score:.3g}"
+
+    def shown_gain(self, gain: float) -> str:
+        """In percentage points, or as a cost saved."""
+        return f"{'-' if gain < 0 else '+'}{self.shown(abs(gain))}" if self.costs else f"{100 * gain:+z.2f}"
 
     def cost_table(self, classes: Sequence[str]) -> Floats | None:
         """(true, decided): what decisions minimise. None where all mistakes cost the same."""

@@ -81,7 +81,7 @@ def test_blank_targets_are_skipped_and_unseen_labels_are_wrong(evaluate):
 
 
 def test_the_labels_may_be_in_another_column(evaluate):
-    assert "it has 100.0% right" in evaluate("x,truth\n10,7\n", "--target", "truth").stdout
+    assert "accuracy of 100.0%" in evaluate("x,truth\n10,7\n", "--target", "truth").stdout
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.metrics import confusion_matrix, log_loss
+from sklearn.metrics import (
+    average_precision_score,
+    confusion_matrix,
+    log_loss,
+    precision_recall_fscore_support,
+    roc_auc_score,
+)
 
 from tests.training.made_up import decisions_of, figures_of, noisy_votes, overturning
 from truthserum.measures.figures import Change, Figures
+from truthserum.measures.objective import Cost, Objective
 from truthserum_training.evaluation import breakdown, headline, measure, summary
+from truthserum_training.evaluation.plot_data import error_curve
 
 
 def test_rows_are_counted_as_by_eye():
@@ -34,7 +42,7 @@ def test_log_loss_confusion_and_calibration_follow_the_verdict():
     assert figures.confusion.counts == confusion_matrix(labels, verdict.label).tolist()
     (only,) = figures.calibration
     assert only.confidence == pytest.approx(np.e**2 / (np.e**2 + 2))
-    assert only.accuracy == figures.rules["verdict"].accuracy
+    assert only.accuracy == figures.served.accuracy
 
 
 def test_proposals_are_measured_and_binned_though_the_guard_is_shut():
@@ -68,7 +76,7 @@ def test_many_voters_and_classes_stay_small_and_lose_no_row():
     figures = figures_of(votes, labels, classes=[f"class {position}" for position in range(120)])
     assert np.shape(figures.confusion.counts) == (21, 21)
     assert np.sum(figures.confusion.counts) == 150
-    assert len(figures.model_dump_json()) < 100_000
+    assert len(figures.model_dump_json()) < 150_000
     assert len(breakdown(figures).splitlines()) < 45
 
 
@@ -77,32 +85,68 @@ def test_a_model_with_no_verdict_is_measured():
     decisions = replace(whole, verdict=None, rulings={whole.policy: whole.rulings[whole.policy]})
     figures = measure(decisions, np.array([1, 1]), classes="ab", voters="xyz")
     assert (list(figures.rules), figures.calibration) == (["majority", "surprisingly_popular"], [])
-    assert summary(figures).startswith("Nothing beat the majority on these 2 rows: it has 50.0% right")
+    assert summary(figures).startswith(
+        "The surprisingly popular rule has an accuracy of 50.0% on these 2 rows"
+    )
+
+
+def test_each_class_is_measured_as_scikit_learn_does():
+    votes, labels = noisy_votes(300, 5, 3)
+    decisions, figures = decisions_of(votes, 3), figures_of(votes, labels, classes="abc")
+    precision, recall, _, rows = precision_recall_fscore_support(labels, decisions.label)
+    for position, found in enumerate(figures.classes):
+        members, chance = labels == position, decisions.verdict.probabilities[:, position]
+        assert (found.rows, found.precision.value, found.recall.value) == pytest.approx(
+            (rows[position], precision[position], recall[position])
+        )
+        assert found.roc_auc == pytest.approx(roc_auc_score(members, chance))
+        assert found.average_precision == pytest.approx(average_precision_score(members, chance))
+    assert [(curve.recall[-1], curve.picked[-1]) for curve in figures.curves] == [(1, 1), (1, 1)]
+
+
+def test_scores_and_the_constant_answer_follow_the_objective():
+    votes, labels = [[0, 1, 1]] * 2 + [[1, 1, 1]] * 8, [0, 1, 0] + [1] * 7
+    balanced = figures_of(votes, labels, objective=Objective(name="balanced"))
+    assert balanced.served.score.value == pytest.approx((1 / 2 + 7 / 8) / 2)
+    assert (balanced.rules["majority"].score.value, balanced.constant.score) == pytest.approx((0.5, 0.5))
+    costly = figures_of(votes, labels, objective=Objective(costs=[Cost(true="a", decided="b", amount=5)]))
+    assert (costly.served.score.value, costly.rules["majority"].score.value) == pytest.approx((0.6, 1))
+    assert costly.served.against_majority.gain.value == pytest.approx(0.4)
+    assert (costly.constant.label, costly.constant.score) == ("a", pytest.approx(0.8))
+
+
+def test_referring_the_least_sure_rows_lowers_the_error_on_the_rest():
+    curve = error_curve(np.array([0.9, 0.6, 0.9, 0.7]), np.array([False, True, False, True]))
+    assert (curve.referred, curve.error) == ([0, 0.25, 0.5], [0.5, 0.3333, 0])
 
 
 @pytest.mark.parametrize(
-    ("fixed", "broken", "opening"),
+    ("fixed", "broken", "agreed", "ending"),
     [
-        (20, 2, "The verdict beat the majority on these 122 rows, 98.4% right against 83.6%"),
-        (2, 20, "Nothing clearly beat the majority on these 122 rows, and the verdict lost to it"),
-        (5, 2, "Nothing clearly beat the majority on these 107 rows: the verdict did best"),
-        (2, 2, "Nothing beat the majority"),
+        (20, 2, 200, "It beats the majority's 91.0% by more than chance explains (p < 0.001"),
+        (2, 20, 200, "It loses to the majority's 99.1%"),
+        (5, 2, 200, "There are too few rows to tell it from the majority's 97.6%: the gain lies between -1"),
+        (6, 0, 200, "too few rows to tell it from"),  # one test alone would pass
+        (5, 4, 2000, "That is about the same as the majority's 99.8%"),
+        (0, 0, 200, "It agrees with the majority on every row."),
     ],
 )
-def test_the_headline_says_what_happened(fixed, broken, opening):
-    assert headline(overturning(fixed, broken)).startswith(opening)
+def test_the_headline_says_what_happened(fixed, broken, agreed, ending):
+    assert ending in headline(overturning(fixed, broken, agreed))
+
+
+def test_the_headline_is_about_the_served_label_though_another_did_better():
+    text = headline(overturning(20, 0, policy="majority"))
+    assert (
+        text
+        == "The majority has an accuracy of 83.3% on these 120 rows, against 58.3% for always answering 'a'."
+    )
 
 
 def test_beating_a_majority_that_is_worse_than_a_guess_is_not_claimed():
     figures = overturning(20, 0, agreed=0)
-    assert figures.rules["verdict"].against_majority.better
-    assert headline(figures).startswith("Nothing clearly beat both the majority and always answering")
-
-
-def test_a_gain_that_only_one_test_alone_would_pass_is_not_claimed():
-    figures = overturning(6, 0)
-    assert figures.rules["verdict"].against_majority.p_value < 0.05
-    assert "could be chance (p = 0.125" in headline(figures)
+    assert figures.served.against_majority.better
+    assert headline(figures).endswith("So it does no better than that constant answer.")
 
 
 def test_a_voters_name_cannot_drive_the_terminal():

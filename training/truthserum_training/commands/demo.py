@@ -38,7 +38,7 @@ def demo(repository: Repository, port: int, train_only: bool) -> None:
     rows = _patients()
     if not (repository.names() if train_only else repository.versions(_NAME)):
         dataset = prepare(Table.from_rows(rows[:_TRAINING_ROWS]), target=_TARGET)
-        train_and_publish(dataset, Options(), repository, _NAME)
+        train_and_publish(dataset, Options(), repository, _NAME, objective_chosen=True)
     if train_only:
         return
     url = f"http://127.0.0.1:{port}"

@@ -5,16 +5,23 @@ from pathlib import Path
 import click
 import numpy as np
 
-from truthserum.arrays import Integers
+from truthserum.arrays import Integers, take_rows
 from truthserum.bundles.repository import Repository
 from truthserum.cells import listed, shown
 from truthserum.cli.options import load_model, model_option, models_option
 from truthserum.cli.table_options import data_argument, table_options
 from truthserum.errors import InputError
+from truthserum.features.rows import Encoded
 from truthserum.features.schema import ClassFinder, Schema
+from truthserum.inference.model import Model
+from truthserum.measures.figures import Figures
 from truthserum.tables import ReadOptions, Table, read_table
+from truthserum_training.data.splitting import with_copies
 from truthserum_training.data.values import Values
 from truthserum_training.evaluation import UNSEEN, breakdown, measure, summary
+from truthserum_training.evaluation.wording import referral_sentence
+
+_ROWS_NAMED = 5
 
 
 @click.command()
@@ -40,11 +47,49 @@ def evaluate(
         click.echo(notice, err=True)
     labelled, labels = _labelled_rows(table, schema, target)
     encoded = model.encoder.encode_table(labelled)
+    fresh = _fresh_rows(model, labelled, encoded)
+    if len(fresh):
+        figures = _measure(model, take_rows(encoded, fresh), labels[fresh])
+    elif (figures := model.manifest.figures) is not None:
+        click.echo("No row is left, so these are the held-out figures from its training.", err=True)
+    else:
+        raise InputError("No row is left to measure the model on.")
+    if as_json:
+        click.echo(figures.model_dump_json(indent=2))
+        return
+    parts = [summary(figures), breakdown(figures)]
+    if (referral := model.manifest.referral) is not None:
+        parts.insert(1, referral_sentence(figures, referral.max_error))
+    click.echo("\n\n".join(parts))
+
+
+def _fresh_rows(model: Model, table: Table, encoded: Encoded) -> Integers:
+    """Those that the model did not learn from: on the others it looks better than it is."""
+    if (learned := model.trained_on(encoded)) is None:
+        click.echo(
+            "This model is too old to know its training rows: be sure that none is in this file.", err=True
+        )
+        return np.arange(len(encoded))
+    if learned.any():
+        places = [table.place(row) for row in np.flatnonzero(learned)[:_ROWS_NAMED].tolist()]
+        click.echo(
+            f"{learned.sum():,} of {len(learned):,} rows are among those that the model was trained on, "
+            f"and are left out: {', '.join(places)}{', ...' * (int(learned.sum()) > _ROWS_NAMED)}",
+            err=True,
+        )
+    return np.flatnonzero(~learned)
+
+
+def _measure(model: Model, encoded: Encoded, labels: Integers) -> Figures:
     if imputed := sum(map(bool, encoded.warnings)):
         click.echo(f"{imputed:,} of {len(encoded):,} rows have a missing or unseen value.", err=True)
-    figures = measure(model.decide(encoded), labels, classes=model.classes, voters=model.voters)
-    click.echo(
-        figures.model_dump_json(indent=2) if as_json else f"{summary(figures)}\n\n{breakdown(figures)}"
+    return measure(
+        model.decide(encoded),
+        labels,
+        classes=model.classes,
+        voters=model.voters,
+        objective=model.manifest.objective,
+        groups=with_copies(encoded, None),
     )
 
 

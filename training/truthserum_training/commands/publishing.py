@@ -6,10 +6,12 @@ from dataclasses import replace
 import click
 
 from truthserum.bundles.files import REPORT_FILE
+from truthserum.bundles.manifest import Manifest
 from truthserum.bundles.repository import Repository
 from truthserum_training.data.dataset import Dataset
 from truthserum_training.data.summary import describe_columns
 from truthserum_training.evaluation import summary
+from truthserum_training.evaluation.wording import rare_class_hint, referral_sentence
 from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
 from truthserum_training.progress import on_standard_error
@@ -17,7 +19,9 @@ from truthserum_training.report import render
 from truthserum_training.report.pseudo_labels import trial_sentence
 
 
-def train_and_publish(dataset: Dataset, options: Options, repository: Repository, name: str) -> None:
+def train_and_publish(
+    dataset: Dataset, options: Options, repository: Repository, name: str, *, objective_chosen: bool
+) -> None:
     """Fit, add the bundle to the repository, and print its held-out figures."""
     # A folder that cannot be made should fail now, not after the fit.
     repository.root.mkdir(parents=True, exist_ok=True)
@@ -38,17 +42,25 @@ def train_and_publish(dataset: Dataset, options: Options, repository: Repository
     shutil.rmtree(checkpoints, ignore_errors=True)
     for notice in manifest.notices[len(dataset.notices) :]:
         click.echo(notice, err=True)
+    _show_figures(manifest, objective_chosen=objective_chosen)
+    click.echo(f"Model:  {name}:{version}")
+    click.echo(f"Report: {repository.folder(name, version) / REPORT_FILE}")
+    if pinned := repository.pinned(name):
+        click.echo(f"Version {pinned} is pinned: `truthserum unpin {name}` serves this one.", err=True)
+
+
+def _show_figures(manifest: Manifest, *, objective_chosen: bool) -> None:
     if manifest.pseudo_labels is not None:
         click.echo(f"\n{trial_sentence(manifest.pseudo_labels)}")
-    if manifest.figures is None:
+    if (figures := manifest.figures) is None:
         click.echo(
             "With no true labels the rules are unguarded, there is no verdict, "
             f"and {manifest.policy} decides.",
             err=True,
         )
-    else:
-        click.echo(f"\n{summary(manifest.figures)}\n")
-    click.echo(f"Model:  {name}:{version}")
-    click.echo(f"Report: {repository.folder(name, version) / REPORT_FILE}")
-    if pinned := repository.pinned(name):
-        click.echo(f"Version {pinned} is pinned: `truthserum unpin {name}` serves this one.", err=True)
+        return
+    click.echo(f"\n{summary(figures)}\n")
+    if manifest.referral is not None:
+        click.echo(f"{referral_sentence(figures, manifest.referral.max_error)}\n")
+    if not objective_chosen and (hint := rare_class_hint(figures)):
+        click.echo(f"{hint}\n")

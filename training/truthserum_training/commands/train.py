@@ -13,8 +13,11 @@ from truthserum.cli.options import cluster_option, models_option
 from truthserum.cli.table_options import TABLE_PATH, data_argument, table_options
 from truthserum.features.schema import KINDS, Kind
 from truthserum.inference.dask_client import connected
+from truthserum.measures.objective import OBJECTIVES, Objective, ObjectiveName
 from truthserum.rules import POLICIES, Policy
 from truthserum.tables import ReadOptions, read_table
+from truthserum_training.commands.costs import parse_cost
+from truthserum_training.commands.help_sections import SectionedCommand
 from truthserum_training.commands.publishing import train_and_publish
 from truthserum_training.commands.semi_supervised import semi_supervised_options
 from truthserum_training.data.dataset import prepare
@@ -34,10 +37,43 @@ def _kinds(_context: click.Context, _option: click.Parameter, pairs: tuple[str, 
     return kinds
 
 
-@click.command()
+_SECTIONS = {
+    "What everyone needs": ["--target", "--name", "--objective"],
+    "What is decided": ["--cost", "--max-error", "--policy"],
+    "Rows that belong together": ["--group", "--time"],
+    "Voters": ["--panel", "--votes", "--scores", "--voter", "--as-published"],
+    "Columns": ["--ignore", "--type", "--keep-case"],
+    "Text, images and unlabeled rows": [
+        *["--text-encoder", "--image-encoder", "--image-size", "--unlabeled", "--semi-supervised"],
+        *["--views", "--settle-by", "--translator", "--steps", "--mirror"],
+    ],
+    "The run": ["--models", "--stage", "--seed", "--cluster"],
+    "Reading the file, where it cannot be told how": [],
+}
+
+
+@click.command(cls=SectionedCommand, sections=_SECTIONS)
 @data_argument
 @click.option("--target", metavar="COLUMN", help="The column to predict, by name or number.")
 @click.option("--name", required=True, help="The model's name. Training it again adds a version.")
+@click.option(
+    "--objective",
+    type=click.Choice(OBJECTIVES),
+    help="What to get right. With balanced, each class counts the same, however rare.  [default: accuracy]",
+)
+@click.option(
+    "--cost",
+    "costs",
+    metavar="TRUE:DECIDED=AMOUNT",
+    multiple=True,
+    help="What one kind of mistake costs, such as bad:good=5. Other mistakes cost 1. May be repeated.",
+)
+@click.option(
+    "--max-error",
+    metavar="RATE",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="Mark the least sure decisions as referred, so that at most this share of the others is wrong.",
+)
 @models_option
 @click.option(
     "--panel",
@@ -85,6 +121,9 @@ def train(
     *,
     target: str | None,
     name: str,
+    objective: ObjectiveName | None,
+    costs: tuple[str, ...],
+    max_error: float | None,
     repository: Repository,
     panel: Panel | None,
     policy: Policy | None,
@@ -127,6 +166,10 @@ def train(
     options = Options(
         panel=panel,
         policy=policy,
+        objective=Objective(
+            name=objective or "accuracy", costs=[parse_cost(cost, dataset.schema.classes) for cost in costs]
+        ),
+        max_error=max_error,
         as_published=as_published,
         semi_supervised=semi_supervised,
         networks=networks,
@@ -134,7 +177,7 @@ def train(
         jobs=-1,
     )
     with nullcontext() if cluster is None else _fitting_on(cluster):
-        train_and_publish(dataset, options, repository, name)
+        train_and_publish(dataset, options, repository, name, objective_chosen=bool(objective or costs))
     click.echo(f"Next:   {shlex.join(['truthserum', 'serve', '--models', str(repository.root)])}")
 
 

@@ -13,10 +13,16 @@ _FEWEST_ROWS = 20
 _ERRORS_LEFT = 0.01
 
 
-def leak_notices(encoder: Encoder, features: Floats, labels: Integers) -> list[str]:
+def leak_notices(
+    encoder: Encoder, features: Floats, labels: Integers, groups: Integers | None = None
+) -> list[str]:
     """Name each column that alone mends nearly all the errors of always guessing the largest class."""
     rows = np.random.default_rng(0).permutation(len(labels))[:_MOST_ROWS]
     features, labels = features[rows], labels[rows]
+    # Any column seems to know the label of a case that it has seen before, so copies and groups count once.
+    cases = features if groups is None else groups[rows]
+    if len(rows) and len(once := np.sort(np.unique(cases, axis=0, return_index=True)[1])) >= _FEWEST_ROWS:
+        features, labels = features[once], labels[once]
     if len(labels) < _FEWEST_ROWS:
         return []
     counts = np.bincount(labels)

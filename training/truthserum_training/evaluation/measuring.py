@@ -8,10 +8,20 @@ import numpy as np
 from truthserum.arrays import Flags, Floats, Integers
 from truthserum.decisions.batch import Decisions, Evidence
 from truthserum.measures import statistics
-from truthserum.measures.figures import Comparison, Figures, RuleFigures, Scores, Subset, VoterFigures
+from truthserum.measures.figures import (
+    Comparison,
+    Constant,
+    Figures,
+    ReferralFigures,
+    RuleFigures,
+    Subset,
+    VoterFigures,
+)
+from truthserum.measures.objective import Objective
 from truthserum.rules import Policy
 from truthserum.rules.majority import ABSTAIN, NOBODY, Tally
-from truthserum_training.evaluation import plot_data, scores
+from truthserum_training.evaluation import per_class, plot_data
+from truthserum_training.evaluation.scores import Truth
 
 UNSEEN = -1
 """A true label that is no class of the model."""
@@ -20,38 +30,57 @@ Name = TypeVar("Name", bound=Policy)
 
 
 def measure(
-    decisions: Decisions, labels: Integers, *, classes: Sequence[str], voters: Sequence[str]
+    decisions: Decisions,
+    labels: Integers,
+    *,
+    classes: Sequence[str],
+    voters: Sequence[str],
+    objective: Objective | None = None,
+    groups: Integers | None = None,
 ) -> Figures:
     """`labels` is (rows,), with at least one row. Each is a position in `classes`, or UNSEEN."""
-    evidence, count = decisions.evidence, decisions.evidence.count
+    evidence, count, verdict = decisions.evidence, decisions.evidence.count, decisions.verdict
     unseen = labels == UNSEEN
     # Past the last class, an unseen label matches no answer and no abstention.
     labels = np.where(unseen, len(classes), labels)
+    truth = Truth(labels=labels, classes=classes, objective=objective or Objective(), groups=groups)
     answers = decisions.labels_by_policy
     probabilities: dict[Policy, Floats] = {"majority": _mean_probabilities(evidence)}
-    if decisions.verdict is not None:
-        probabilities["verdict"] = decisions.verdict.probabilities
+    if verdict is not None:
+        probabilities["verdict"] = verdict.probabilities
+    ranking = probabilities.get("verdict", probabilities["majority"])
     proposed = {rule: ruling.proposed for rule, ruling in decisions.rulings.items()}
-    of_voters = [_voter(name, evidence, position, labels) for position, name in enumerate(voters)]
+    of_voters = [_voter(name, evidence, position, truth) for position, name in enumerate(voters)]
     best_first = np.argsort([-voter.right for voter in of_voters], kind="stable")
-    close = high_disagreement(count)
+    close, confidence = high_disagreement(count), decisions.confidence
+    support = np.bincount(labels, minlength=len(classes) + 1)
+    constant, constant_score = truth.objective.best_constant(support, classes)
     return Figures(
         rows=len(labels),
+        groups=None if groups is None else len(np.unique(groups)),
         unseen_rows=int(unseen.sum()),
+        objective=truth.objective,
         policy=decisions.policy,
-        rules=_rules(answers, probabilities, count.majority, labels),
-        proposals=_rules(proposed, {}, count.majority, labels),
+        constant=Constant(label=constant, score=constant_score),
+        rules=_rules(answers, probabilities, count.majority, truth),
+        proposals=_rules(proposed, {}, count.majority, truth),
         voters=of_voters,
         best_voter=voters[best_first[0]],
-        oracle=statistics.share(int((count.votes == labels[:, None]).any(axis=1).sum()), len(labels)),
-        commonest_class=statistics.share(int(np.bincount(labels[~unseen], minlength=1).max()), len(labels)),
+        oracle=statistics.rate((count.votes == labels[:, None]).any(axis=1), groups),
+        commonest_class=statistics.rate(labels == support[:-1].argmax(), groups),
         high_disagreement=_subset(close, answers, labels),
         low_disagreement=_subset(~close, answers, labels),
         ties=_subset(count.tie, answers, labels),
         surprise=plot_data.surprise(evidence, proposed["surprisingly_popular"], labels, close),
-        calibration=[] if decisions.verdict is None else plot_data.calibration(decisions.verdict, labels),
+        calibration=[] if verdict is None else plot_data.calibration(verdict.probabilities, labels, groups),
         confusion=plot_data.confusion(decisions.label, labels, classes),
         agreement=plot_data.agreement(count.votes, best_first, voters),
+        classes=per_class.class_figures(decisions.label, ranking, truth),
+        curves=per_class.curves(ranking, truth),
+        error_curve=None
+        if confidence is None
+        else plot_data.error_curve(confidence, decisions.label != labels),
+        referral=None if decisions.refer_below is None else _referral(decisions, truth),
     )
 
 
@@ -69,54 +98,47 @@ def high_disagreement(count: Tally) -> Flags:
 
 
 def _rules(
-    answers: Mapping[Name, Integers],
-    probabilities: Mapping[Policy, Floats],
-    majority: Integers,
-    labels: Integers,
+    answers: Mapping[Name, Integers], probabilities: Mapping[Policy, Floats], majority: Integers, truth: Truth
 ) -> dict[Name, RuleFigures]:
-    challengers = [name for name in answers if name != "majority"]
-    changes = [plot_data.change(answers[name], majority, labels) for name in challengers]
-    p_values = [statistics.mcnemar(change.fixed, change.broken) for change in changes]
+    baseline = truth.losses(majority)
+    saved = {name: baseline - truth.losses(given) for name, given in answers.items() if name != "majority"}
+    p_values = [statistics.paired_p_value(changes, truth.groups) for changes in saved.values()]
     comparisons: dict[Policy, Comparison] = {
         name: Comparison(
-            **dict(change),
+            **dict(plot_data.change(answers[name], majority, truth.labels)),
             overturned=int((answers[name] != majority).sum()),
-            gain=statistics.gain(np.subtract(answers[name] == labels, majority == labels, dtype=float)),
+            gain=statistics.gain(saved[name], truth.groups),
             p_value=p_value,
             adjusted_p_value=adjusted,
         )
-        for name, change, p_value, adjusted in zip(
-            challengers, changes, p_values, statistics.holm(p_values), strict=True
-        )
+        for name, p_value, adjusted in zip(saved, p_values, statistics.holm(p_values), strict=True)
     }
     return {
         name: RuleFigures(
-            **dict(_scores(given, probabilities.get(name), labels)), against_majority=comparisons.get(name)
+            **dict(truth.scores(given, probabilities.get(name))), against_majority=comparisons.get(name)
         )
         for name, given in answers.items()
     }
 
 
-def _voter(name: str, evidence: Evidence, position: int, labels: Integers) -> VoterFigures:
+def _voter(name: str, evidence: Evidence, position: int, truth: Truth) -> VoterFigures:
     votes = evidence.count.votes[:, position]
     voted = votes != ABSTAIN
-    own = None
-    if voted.any():
-        own = _scores(votes[voted], evidence.probabilities[voted, position], labels[voted])
-    return VoterFigures(name=name, voted=int(voted.sum()), right=int((votes == labels).sum()), scores=own)
-
-
-def _scores(answers: Integers, probabilities: Floats | None, labels: Integers) -> Scores:
-    return Scores(
-        accuracy=statistics.share(int((answers == labels).sum()), len(labels)),
-        macro_f1=scores.macro_f1(answers, labels),
-        log_loss=None if probabilities is None else scores.log_loss(_of_true_class(probabilities, labels)),
+    own = (
+        truth.among(voted).scores(votes[voted], evidence.probabilities[voted, position])
+        if voted.any()
+        else None
+    )
+    return VoterFigures(
+        name=name, voted=int(voted.sum()), right=int((votes == truth.labels).sum()), scores=own
     )
 
 
-def _of_true_class(probabilities: Floats, labels: Integers) -> Floats:
-    known = labels < probabilities.shape[1]
-    return np.where(known, probabilities[np.arange(len(labels)), labels * known], 0.0)
+def _referral(decisions: Decisions, truth: Truth) -> ReferralFigures:
+    referred, wrong = decisions.referred, decisions.label != truth.labels
+    return ReferralFigures(
+        referred=statistics.rate(referred, truth.groups), error=truth.rate(wrong, ~referred)
+    )
 
 
 def _mean_probabilities(evidence: Evidence) -> Floats:

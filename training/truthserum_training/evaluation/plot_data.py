@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from truthserum.arrays import Flags, Integers
-from truthserum.decisions.batch import Evidence, Verdict
+from truthserum.arrays import Flags, Floats, Integers
+from truthserum.decisions.batch import Evidence
 from truthserum.measures import statistics
-from truthserum.measures.figures import Agreement, CalibrationBin, Change, Confusion, SurpriseBin
+from truthserum.measures.figures import Agreement, CalibrationBin, Change, Confusion, ErrorCurve, SurpriseBin
 from truthserum.rules.majority import ABSTAIN
 
 MOST_SHOWN = 20
@@ -16,6 +16,7 @@ MOST_SHOWN = 20
 
 _SURPRISE_EDGES = (0.0, 0.025, 0.05, 0.1, 0.2, 0.4, 1.0)
 _CALIBRATION_BINS = 10
+_ERROR_POINTS = 50
 
 
 def change(answers: Integers, majority: Integers, labels: Integers) -> Change:
@@ -43,18 +44,28 @@ def surprise(evidence: Evidence, proposed: Integers, labels: Integers, close: Fl
     ]
 
 
-def calibration(verdict: Verdict, labels: Integers) -> list[CalibrationBin]:
-    """Equally wide bins of confidence, less the empty ones."""
-    confidence, right = verdict.probabilities.max(axis=1), verdict.label == labels
+def calibration(probabilities: Floats, labels: Integers, groups: Integers | None) -> list[CalibrationBin]:
+    """Equally wide bins of the likeliest class's probability, less the empty ones."""
+    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
     bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
     return [
         CalibrationBin(
             rows=int(rows.sum()),
             confidence=float(confidence[rows].mean()),
-            accuracy=statistics.share(int(right[rows].sum()), int(rows.sum())),
+            accuracy=statistics.rate(right[rows], None if groups is None else groups[rows]),
         )
         for rows in (bins == at for at in np.unique(bins))
     ]
+
+
+def error_curve(confidence: Floats, wrong: Flags) -> ErrorCurve:
+    order = np.argsort(-confidence, kind="stable")
+    # Rows that are equally sure are referred together.
+    possible = np.flatnonzero(np.diff(confidence[order], append=-1)) + 1
+    wanted = len(order) * np.arange(1, _ERROR_POINTS + 1) // _ERROR_POINTS
+    kept = np.unique(possible[np.searchsorted(possible, wanted)])[::-1]
+    error = np.cumsum(wrong[order])[kept - 1] / kept
+    return ErrorCurve(referred=(1 - kept / len(order)).round(4).tolist(), error=error.round(4).tolist())
 
 
 def confusion(answers: Integers, labels: Integers, classes: Sequence[str]) -> Confusion:

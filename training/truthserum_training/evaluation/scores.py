@@ -1,14 +1,52 @@
 """Scores of some answers against true labels, each with its 95% interval."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
 import numpy as np
 
-from truthserum.arrays import Floats, Integers
+from truthserum.arrays import Flags, Floats, Integers
 from truthserum.measures import statistics
-from truthserum.measures.figures import Estimate
+from truthserum.measures.figures import Estimate, Scores
 from truthserum.measures.objective import Objective
 
 SMALLEST_PROBABILITY = 1e-6
 """Keeps the log loss finite where the true class was given no chance."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Truth:
+    """What answers are measured against. A label of `len(classes)` is one that is no class."""
+
+    labels: Integers  # (rows,)
+    classes: Sequence[str]
+    objective: Objective
+    groups: Integers | None  # (rows,)
+
+    def among(self, rows: Flags) -> "Truth":
+        return replace(
+            self, labels=self.labels[rows], groups=None if self.groups is None else self.groups[rows]
+        )
+
+    def losses(self, answers: Integers) -> Floats:
+        return self.objective.losses(answers, self.labels, self.classes)
+
+    def rate(self, hits: Flags, rows: Flags) -> Estimate | None:
+        """The share of hits among `rows`, if there are any."""
+        return statistics.rate(hits[rows], self.among(rows).groups) if rows.any() else None
+
+    def scores(self, answers: Integers, probabilities: Floats | None) -> Scores:
+        labels, groups = self.labels, self.groups
+        return Scores(
+            score=objective_score(self.objective, self.losses(answers), labels, groups),
+            accuracy=statistics.rate(answers == labels, groups),
+            macro_f1=macro_f1(answers, labels, groups),
+            log_loss=None if probabilities is None else log_loss(self._of_true_class(probabilities), groups),
+        )
+
+    def _of_true_class(self, probabilities: Floats) -> Floats:
+        known = self.labels < len(self.classes)
+        return np.where(known, probabilities[np.arange(len(known)), self.labels * known], 0.0)
 
 
 def objective_score(

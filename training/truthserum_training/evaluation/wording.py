@@ -1,93 +1,71 @@
-"""Figures as sentences and plain-text tables."""
+"""Figures as sentences, for the terminal and the report."""
 
-from collections.abc import Mapping, Sequence
+import shlex
 
-from truthserum.measures.figures import (
-    Comparison,
-    Estimate,
-    Figures,
-    RuleFigures,
-    Scores,
-    Subset,
-    VoterFigures,
-)
-from truthserum.rules import RULE_TITLES, Policy
+from truthserum.cells import shown
+from truthserum.measures.figures import Comparison, Estimate, Figures, Subset, VoterFigures
+from truthserum.rules import RULE_TITLES
 
-NOT_APPLICABLE = "-"
 MOST_VOTERS_LISTED = 20
+
+_IMBALANCED = 2
+_FEWEST_OF_A_RARE_CLASS = 5
+
+_CLOSE_IN_ACCURACY, _CLOSE_IN_COST = 0.01, 0.05
+"""An interval that stays within a point, or within this share of the majority's cost, shows a draw."""
 
 
 def headline(figures: Figures) -> str:
-    """One sentence: did anything beat the majority, and how sure is that?"""
-    compared = {
-        name: rule.against_majority
-        for name, rule in figures.rules.items()
-        if rule.against_majority is not None
-    }
-    rows = f"these {figures.rows:,} rows" if figures.rows > 1 else "this row"
-    majority = percent(figures.rules["majority"].accuracy.value)
-
-    def account(name: Policy) -> str:
-        return f"{percent(figures.rules[name].accuracy.value)} right against {majority}"
-
-    def lead(name: Policy) -> float:
-        return compared[name].gain.value
-
-    if winners := [name for name, comparison in compared.items() if comparison.better]:
-        best = figures.policy if figures.policy in winners else max(winners, key=lead)
-        # Voters that learned nothing are sometimes worse than a guess, and then easy to beat.
-        if figures.rules[best].accuracy.low <= figures.commonest_class.value:
-            return (
-                f"Nothing clearly beat both the majority and always answering the commonest class on {rows}: "
-                f"{_mid_sentence(best)} has {account(best)} and {percent(figures.commonest_class.value)}."
-            )
-        return (
-            f"{RULE_TITLES[best]} beat the majority on {rows}, {account(best)}, "
-            f"by more than chance explains ({_sureness(compared[best])})."
-        )
-    if (policy := figures.policy) in compared and compared[policy].worse:
-        return (
-            f"Nothing clearly beat the majority on {rows}, and {_mid_sentence(policy)} lost to it, "
-            f"{account(policy)}, by more than chance explains ({_sureness(compared[policy])})."
-        )
-    best = max(compared, key=lead)
-    if lead(best) > 0:
-        return (
-            f"Nothing clearly beat the majority on {rows}: {_mid_sentence(best)} did best, {account(best)}, "
-            f"but a lead that small could be chance ({_sureness(compared[best])})."
-        )
-    return f"Nothing beat the majority on {rows}: it has {majority} right, and no rule has more."
-
-
-def summary(figures: Figures) -> str:
-    """The headline, and each rule's accuracy beside the majority's."""
-    table = _comparison_table("Rule", {str(name): rule for name, rule in figures.rules.items()})
-    return f"{headline(figures)}\n\n{table}"
-
-
-def breakdown(figures: Figures) -> str:
-    """The report's other tables."""
-    listed = ranked_voters(figures)[:MOST_VOTERS_LISTED]
-    scored: list[tuple[str, Scores | None]] = [(name, rule) for name, rule in figures.rules.items()]
-    scored += [(_printable(voter.name), voter.scores) for voter in listed]
-    scores = _table(
-        ["Rule or voter", "Accuracy", "Macro F1", "Log loss"],
-        [[name, *score_cells(of)] for name, of in scored],
+    """The served label by the objective: beside the best constant answer, and then beside the majority."""
+    objective, score, constant = figures.objective, figures.served.score, figures.constant
+    article = "an" if objective.title.startswith("a") else "a"
+    opening = (
+        f"{RULE_TITLES[figures.policy]} has {article} {objective.title} of {objective.shown(score.value)} on "
+        f"{_rows(figures)}, against {objective.shown(constant.score)} for always answering "
+        f"{shown(constant.label)}."
     )
-    if unlisted := len(figures.voters) - len(listed):
-        scores += f"\n... and {unlisted} more voters, which --json lists."
-    by_subset = _table(
-        ["Accuracy on", "Rows", *figures.rules],
-        [[title, f"{subset.rows:,}", *subset_cells(subset)] for title, subset in subsets(figures).items()],
+    # A cost is better lower.
+    sign = -1 if objective.costs else 1
+    worst, value, best = sorted(sign * (end - constant.score) for end in (score.low, score.value, score.high))
+    if best < 0:
+        return f"{opening} So it is worse than that constant answer."
+    if value <= 0:
+        return f"{opening} So it does no better than that constant answer."
+    # Voters that learned nothing are sometimes worse than a guess, and beating their majority means nothing.
+    if worst <= 0:
+        return f"{opening} There are too few rows to tell whether it is better than that constant answer."
+    if (comparison := figures.served.against_majority) is None:
+        return opening
+    return f"{opening} {_against_majority(figures, comparison)}"
+
+
+def referral_sentence(figures: Figures, max_error: float) -> str:
+    assert figures.referral is not None
+    referred = f"{percent(figures.referral.referred.value)} of these rows are referred"
+    if (error := figures.referral.error) is None:
+        return (
+            f"{referred}, so that with 90% confidence at most {100 * max_error:g}% of the others are wrong."
+        )
+    return (
+        f"{referred}, and {with_interval(error, '.1%')} of the others are wrong, "
+        f"against a limit of {100 * max_error:g}%."
     )
-    bounds = (
-        f"Best single voter: {_printable(figures.best_voter)}, "
-        f"right on {percent(listed[0].right / figures.rows)} of all rows.\n"
-        f"Oracle bound (some voter is right): {percent(figures.oracle.value)}.\n"
-        f"Always answering the commonest class: {percent(figures.commonest_class.value)}."
+
+
+def rare_class_hint(figures: Figures) -> str | None:
+    """For an imbalanced table that was trained for plain accuracy."""
+    present = sorted(
+        (one for one in figures.classes if one.rows >= _FEWEST_OF_A_RARE_CLASS), key=lambda one: one.rows
     )
-    unguarded = _comparison_table("Unguarded", {str(name): rule for name, rule in figures.proposals.items()})
-    return "\n\n".join([unguarded, scores, by_subset, bounds])
+    if not present or present[-1].rows < _IMBALANCED * present[0].rows:
+        return None
+    rare, common = present[0], present[-1]
+    assert rare.recall is not None
+    cost = shlex.quote(f"{printable(rare.label)}:{printable(common.label)}=5")
+    return (
+        f"The rare class {shown(rare.label)} has a recall of {rare.recall.value:.0%}: "
+        f"if finding it matters more, pass --objective balanced, or a cost such as --cost {cost}."
+    )
 
 
 def ranked_voters(figures: Figures) -> list[VoterFigures]:
@@ -102,19 +80,6 @@ def subsets(figures: Figures) -> dict[str, Subset]:
     }
 
 
-def subset_cells(subset: Subset) -> list[str]:
-    return [
-        percent(right / subset.rows) if subset.rows else NOT_APPLICABLE for right in subset.right.values()
-    ]
-
-
-def score_cells(scores: Scores | None) -> list[str]:
-    if scores is None:
-        return [NOT_APPLICABLE] * 3
-    loss = NOT_APPLICABLE if scores.log_loss is None else _with_interval(scores.log_loss, ".3f")
-    return [_with_interval(scores.accuracy, ".1%"), _with_interval(scores.macro_f1, ".3f"), loss]
-
-
 def percent(share: float) -> str:
     return f"{share:.1%}"
 
@@ -127,43 +92,35 @@ def p_value(chance: float) -> str:
     return "< 0.001" if chance < 0.001 else f"{chance:.3f}"
 
 
-def _sureness(comparison: Comparison) -> str:
-    shown = p_value(comparison.adjusted_p_value)
-    return f"p {shown if shown.startswith('<') else f'= {shown}'}, allowing for the several rules tested"
-
-
-def _mid_sentence(name: Policy) -> str:
-    return RULE_TITLES[name].replace("The ", "the ")
-
-
-def _with_interval(estimate: Estimate, form: str) -> str:
+def with_interval(estimate: Estimate, form: str) -> str:
     return f"{estimate.value:{form}} ({estimate.low:{form}} to {estimate.high:{form}})"
 
 
-def _comparison_table(title: str, rules: Mapping[str, RuleFigures]) -> str:
-    def cells(comparison: Comparison | None) -> list[str]:
-        if comparison is None:
-            return [""] * 4
-        counts = [f"{comparison.fixed:,}", f"{comparison.broken:,}"]
-        return [points(comparison.gain.value), *counts, p_value(comparison.adjusted_p_value)]
-
-    return _table(
-        [title, "Accuracy (95% interval)", "Gain", "Fixed", "Broken", "Holm p"],
-        [
-            [name, _with_interval(rule.accuracy, ".1%"), *cells(rule.against_majority)]
-            for name, rule in rules.items()
-        ],
-    )
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    first, *widths = (max(map(len, column)) for column in zip(header, *rows, strict=True))
-    return "\n".join(
-        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
-        for name, *cells in [header, *rows]
-    )
-
-
-def _printable(name: str) -> str:
-    """An outside voter is named by a column's header, which may hold terminal control codes."""
+def printable(name: str) -> str:
+    """Voters and classes are named by a user's file, which may hold terminal control codes."""
     return name if name.isprintable() else repr(name)
+
+
+def _rows(figures: Figures) -> str:
+    if figures.rows == 1:
+        return "this row"
+    rows = f"the latest {figures.rows:,} rows" if figures.in_time else f"these {figures.rows:,} rows"
+    return rows if figures.groups is None else f"{rows} in {figures.groups:,} groups"
+
+
+def _against_majority(figures: Figures, comparison: Comparison) -> str:
+    objective, score, gain = figures.objective, figures.rules["majority"].score.value, comparison.gain
+    majority = f"the majority's {objective.shown(score)}"
+    if comparison.better or comparison.worse:
+        verb, chance = "beats" if comparison.better else "loses to", p_value(comparison.adjusted_p_value)
+        sure = f"p {chance}" if chance.startswith("<") else f"p = {chance}"
+        return f"It {verb} {majority} by more than chance explains ({sure}, allowing for the rules tested)."
+    if not comparison.overturned:
+        return "It agrees with the majority on every row."
+    unit = "" if objective.costs else " points"
+    reach = (
+        f"the gain lies between {objective.shown_gain(gain.low)} and {objective.shown_gain(gain.high)}{unit}"
+    )
+    if max(-gain.low, gain.high) <= (_CLOSE_IN_COST * score if objective.costs else _CLOSE_IN_ACCURACY):
+        return f"That is about the same as {majority}: {reach}."
+    return f"There are too few rows to tell it from {majority}: {reach}."

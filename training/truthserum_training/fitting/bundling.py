@@ -1,7 +1,7 @@
 """Putting what was fitted into a bundle."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 
@@ -9,11 +9,20 @@ import numpy as np
 
 from truthserum.arrays import Floats
 from truthserum.bundles.files import Bundle, hash_of
-from truthserum.bundles.manifest import Graphs, Manifest, Probe, PseudoLabelTrial, VerdictWeights, VoterEntry
+from truthserum.bundles.manifest import (
+    Graphs,
+    Manifest,
+    Probe,
+    PseudoLabelTrial,
+    Referral,
+    VerdictWeights,
+    VoterEntry,
+)
 from truthserum.bundles.training_rows import TRAINING_ROWS_FILE, TrainingRows
 from truthserum.features.profile import profile_of
 from truthserum.inference.graphs import PanelInput
 from truthserum.inference.model import Model
+from truthserum.measures.figures import Figures
 from truthserum_training.column_models.network import ColumnNetwork
 from truthserum_training.data.dataset import Dataset
 from truthserum_training.data.splitting import distinctive
@@ -24,6 +33,7 @@ from truthserum_training.export.parity import check_parity
 from truthserum_training.options import Options
 from truthserum_training.panel.polling import FittedPanel
 from truthserum_training.rules.nesting import FittedRules, HeldOut
+from truthserum_training.rules.referral import fit_referral
 from truthserum_training.rules.ucm import ReferenceSet
 
 _LIBRARIES = ("truthserum", "numpy", "scikit-learn", "onnx", "onnxruntime")
@@ -52,8 +62,8 @@ def bundle_of(fitted: Fitted, dataset: Dataset, options: Options) -> Bundle:
     graphs, files = _graphs(fitted)
     files[TRAINING_ROWS_FILE] = TrainingRows.of(dataset.encoded, distinctive(dataset.encoded)).to_bytes()
     reference, held_out = rules.rules["ucm"], fitted.held_out
+    referral = _referral(held_out, options.max_error)
     assert isinstance(reference, ReferenceSet)
-    names = [voter.name for voter in voters]
     manifest = Manifest(
         created=datetime.now(UTC).replace(microsecond=0),
         table_schema=schema,
@@ -61,13 +71,13 @@ def bundle_of(fitted: Fitted, dataset: Dataset, options: Options) -> Bundle:
         voters=voters,
         policy=options.policy or ("majority" if rules.weights is None else "verdict"),
         objective=options.objective,
+        referral=referral,
         as_published=options.as_published,
         neighbours=reference.neighbour_count,
         reference_rows=reference.rows,
         guards=rules.guards,
         verdict=rules.weights and VerdictWeights.of(rules.weights),
-        figures=held_out
-        and measure(held_out.decisions, held_out.labels, classes=schema.classes, voters=names),
+        figures=held_out and _figures(held_out, referral, voters, dataset, options),
         pseudo_labels=fitted.trial,
         profile=profile_of(
             schema, dataset.encoded if len(dataset.encoded) else dataset.unlabeled, fitted.posterior
@@ -83,6 +93,35 @@ def bundle_of(fitted: Fitted, dataset: Dataset, options: Options) -> Bundle:
     )
     probes = _probes(Model(Bundle.of(manifest, files)), dataset)
     return Bundle.of(manifest.model_copy(update={"probes": probes}), files)
+
+
+def _referral(held_out: HeldOut | None, max_error: float | None) -> Referral | None:
+    if max_error is None:
+        return None
+    assert held_out is not None
+    decisions = held_out.decisions
+    assert decisions.confidence is not None
+    return fit_referral(decisions.confidence, decisions.label != held_out.labels, held_out.groups, max_error)
+
+
+def _figures(
+    held_out: HeldOut,
+    referral: Referral | None,
+    voters: Sequence[VoterEntry],
+    dataset: Dataset,
+    options: Options,
+) -> Figures:
+    figures = measure(
+        replace(held_out.decisions, refer_below=None if referral is None else referral.smallest_confidence),
+        held_out.labels,
+        classes=dataset.schema.classes,
+        voters=[voter.name for voter in voters],
+        objective=options.objective,
+        groups=held_out.groups,
+    )
+    # These rows chose the limit, so their error under it would flatter.
+    referred = figures.referral and figures.referral.model_copy(update={"error": None})
+    return figures.model_copy(update={"in_time": dataset.times is not None, "referral": referred})
 
 
 def _graphs(fitted: Fitted) -> tuple[Graphs, dict[str, bytes]]:

@@ -89,6 +89,10 @@ def _check_rows(dataset: Dataset, options: Options) -> None:
     rows = len(dataset.labels)
     if rows < _FEWEST_ROWS and (rows or options.semi_supervised):
         raise InputError(f"Training needs {_FEWEST_ROWS} labelled rows or more, and there are {rows}.")
+    if options.max_error is not None and not 0 < options.max_error < 1:
+        raise InputError(f"--max-error is a share between 0 and 1, such as 0.05, not {options.max_error:g}.")
+    if options.max_error is not None and not rows:
+        raise InputError("--max-error is checked against true labels: name their column with --target.")
     if options.semi_supervised and not len(dataset.unlabeled):
         raise InputError(
             "--semi-supervised needs unlabeled rows: pass --unlabeled FILE, or leave some targets blank."

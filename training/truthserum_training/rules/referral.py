@@ -1,0 +1,62 @@
+"""Choosing the confidence under which a decision is referred.
+
+This is Learn then Test (Angelopoulos, Bates, Candès, Jordan and Lei, 2021) with fixed-sequence testing: ever
+lower limits are put to an exact binomial test, until one fails. Any limit that passed keeps the promise,
+as long as fresh rows are drawn like the held-out ones.
+"""
+
+import numpy as np
+from scipy.special import betainc
+
+from truthserum.arrays import Flags, Floats, Integers
+from truthserum.bundles.manifest import Referral
+from truthserum.errors import InputError
+
+_BROKEN_PROMISES = 0.1
+_LIMITS = 100
+_RATES = np.concatenate([np.arange(1, 100) / 10_000, np.arange(10, 1000) / 1000])
+
+
+def fit_referral(confidence: Floats, wrong: Flags, groups: Integers | None, max_error: float) -> Referral:
+    """From held-out decisions, (rows,) each. Raises InputError, with the lowest rate that can be met."""
+    sequence = _Sequence(confidence, wrong, groups)
+    if (limit := sequence.lowest_limit(max_error)) is not None:
+        return Referral(max_error=max_error, smallest_confidence=limit)
+    possible = (rate for rate in _RATES[max_error < _RATES] if sequence.lowest_limit(rate) is not None)
+    lowest = next(possible, None)
+    advice = "No rate can." if lowest is None else f"The lowest that can is --max-error {lowest:g}."
+    raise InputError(
+        f"An error of at most {max_error:g} cannot be promised from {len(wrong):,} held-out rows, "
+        f"however many are referred. {advice}"
+    )
+
+
+class _Sequence:
+    """The limits from the highest down, and for each the rows that are not referred."""
+
+    def __init__(self, confidence: Floats, wrong: Flags, groups: Integers | None) -> None:
+        order = np.argsort(-confidence, kind="stable")
+        ranked = confidence[order]
+        ends = np.flatnonzero(np.diff(ranked, append=-1))
+        last = np.unique(ends[np.searchsorted(ends, np.linspace(0, len(order) - 1, _LIMITS + 1)[1:])])
+        # Halfway to the next row, so that rounding moves none across. The last limit refers nothing.
+        self._limits = np.append((ranked[last[:-1]] + ranked[last[:-1] + 1]) / 2, 0)
+        # The rows of a group may all err together, so they count as one (Kish's design effect).
+        together = (
+            1 if groups is None else np.square(np.unique(groups, return_counts=True)[1]).sum() / len(order)
+        )
+        self._rows = (last + 1) / together
+        self._errors = np.cumsum(wrong[order])[last] / together
+        self._expected_errors = np.cumsum(1 - ranked)[last] / together
+
+    def lowest_limit(self, max_error: float) -> float | None:
+        # The order must not depend on the outcomes. It starts where the confidences promise the surest pass.
+        start = int(((self._expected_errors + 1 - max_error * self._rows) / np.sqrt(self._rows)).argmin())
+        chances = _as_few_by_chance(self._errors[start:], self._rows[start:], max_error)
+        passed = int(np.cumprod(chances <= _BROKEN_PROMISES).sum())
+        return float(self._limits[start + passed - 1]) if passed else None
+
+
+def _as_few_by_chance(errors: Floats, rows: Floats, rate: float) -> Floats:
+    """The binomial distribution function, for counts that need not be whole."""
+    return np.where(errors < rows, betainc(np.maximum(rows - errors, 1e-9), errors + 1, 1 - rate), 1)
