@@ -23,6 +23,13 @@ from truthserum.tables.writer import check_output
 @models_option
 @output_option
 @click.option(
+    "--reasons",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="Add the N columns of each row that spoke most for its label, as reason_1 to reason_N.",
+)
+@click.option(
     "--transductive",
     is_flag=True,
     help="UCM as published: the rows of DATA are the reference set. Holds the whole file in memory.",
@@ -34,6 +41,7 @@ def predict(
     reference: str,
     repository: Repository,
     output: Path | None,
+    reasons: int,
     transductive: bool,
     cluster: str | None,
     read_options: ReadOptions,
@@ -41,16 +49,18 @@ def predict(
     """Decide each row of DATA: a file, a folder of Parquet files, or - for standard input."""
     if transductive and cluster:
         raise click.UsageError("--transductive needs every row on one machine, so it cannot have --cluster.")
+    if transductive and reasons:
+        raise click.UsageError("--reasons explains each row by itself, so it cannot have --transductive.")
     check_output(output, [data])
     name, version = parse_reference(reference)
     folder = repository.folder(name, repository.resolve(name, version))
     model = Model.load(folder)
     if cluster is None:
-        batches = _score_here(model, data, read_options, transductive=transductive)
+        batches = _score_here(model, data, read_options, transductive=transductive, reasons=reasons)
     else:
         from truthserum.inference.cluster import score_on_cluster
 
-        batches = score_on_cluster(cluster, read_bundle(folder), data, read_options)
+        batches = score_on_cluster(cluster, read_bundle(folder), data, read_options, reasons=reasons)
     warnings = Warnings()
     with closing(batches):
         first = next(batches)
@@ -62,11 +72,13 @@ def predict(
         click.echo(line, err=True)
 
 
-def _score_here(model: Model, data: Path, options: ReadOptions, *, transductive: bool) -> Generator[Scored]:
+def _score_here(
+    model: Model, data: Path, options: ReadOptions, *, transductive: bool, reasons: int
+) -> Generator[Scored]:
     names = model.manifest.table_schema.names
     if transductive:
         yield score(model, read_table(data, options, expected=names), transductive=True)
         return
     with closing(read_batches(data, options, expected=names)) as tables:
         for table in tables:
-            yield score(model, table)
+            yield score(model, table, reasons=reasons)

@@ -43,6 +43,19 @@ class Reason:
 
 
 @dataclass(kw_only=True)
+class Reasons:
+    """Every column's reason, the strongest for `label` first. They add up to `log_odds` less `baseline`.
+
+    Both are the verdict's log-odds of `label`: for the row itself, and on average for the baseline's rows.
+    """
+
+    label: str
+    log_odds: float
+    baseline: float
+    reasons: list[Reason]
+
+
+@dataclass(kw_only=True)
 class _Answers:
     """The fields of a decision that come before the rules'."""
 

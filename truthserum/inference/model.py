@@ -1,8 +1,8 @@
 """A loaded bundle: encoded rows in, decisions out."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
@@ -16,12 +16,14 @@ from truthserum.bundles.manifest import Probe
 from truthserum.bundles.training_rows import TRAINING_ROWS_FILE, TrainingRows
 from truthserum.decisions.batch import Decisions, Evidence, decide
 from truthserum.decisions.record import Grounds, grounds_of
-from truthserum.decisions.reply import Decision, spell_out
+from truthserum.decisions.reply import Decision, Reasons, spell_out
 from truthserum.errors import BundleError, InputError
+from truthserum.features.baseline import baseline_rows
 from truthserum.features.encoder import Encoder
 from truthserum.features.rows import Encoded
 from truthserum.inference.graphs import Graph, PanelInput, panel_input
 from truthserum.inference.neighbours import nearest
+from truthserum.inference.reasons import Explainer, Owners
 from truthserum.rules import RULES, Rule, ucm
 from truthserum.rules.definition import Graphs, named
 from truthserum.rules.majority import tally
@@ -70,7 +72,7 @@ class Model:
     def decide(self, encoded: Encoded) -> Decisions:
         """No row's decision depends on the others."""
         chunks = [encoded] if len(encoded) <= CHUNK_ROWS else _chunks(encoded)
-        return join_rows([self._decide(self._evidence(self._input(chunk))) for chunk in chunks])
+        return join_rows([self._decide_inputs(self._input(chunk)) for chunk in chunks])
 
     def decide_transductively(self, encoded: Encoded) -> Decisions:
         """UCM as published: these rows are the reference set, and each leaves itself out."""
@@ -98,6 +100,25 @@ class Model:
             grounds_of(decisions, self.classes, voters=repeat(self.voters), guards=self.manifest.guards),
         )
 
+    def reasons(self, encoded: Encoded, cells: Iterable[Sequence[Any]]) -> Iterator[Reasons]:
+        """Each row's reasons, worked out as they are asked for. Its `cells` are in the schema's order."""
+        for position, own in enumerate(cells):
+            yield self.explainer.reasons(self._input(take_rows(encoded, slice(position, position + 1))), own)
+
+    def importance(self, encoded: Encoded, rows: int) -> dict[str, float]:
+        """How far each column moves the verdict, on so many rows that are made up of these rows' cells."""
+        return self.explainer.importance(self._input(encoded), rows)
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        if self._weights is None:
+            raise InputError(
+                "Reasons explain the verdict, and this model has none: train it with true labels."
+            )
+        schema = self.manifest.table_schema
+        baseline = self.encoder.encode_rows(baseline_rows(schema, self.manifest.profile))
+        return Explainer(schema, self._decide_inputs, self._input(baseline), self._owners(baseline))
+
     def trained_on(self, encoded: Encoded) -> Flags | None:
         """(rows,): which rows the model learned from. None for a bundle of format 1, which cannot tell."""
         return None if self._training_rows is None else self._training_rows.among(encoded)
@@ -119,6 +140,23 @@ class Model:
 
     def _input(self, encoded: Encoded) -> PanelInput:
         return panel_input(encoded, self._columns, len(self.classes))
+
+    def _owners(self, sample: Encoded) -> Owners:
+        schema = self.manifest.table_schema
+        features = [feature.column for feature in self.encoder.features]
+        for column, graph in self._columns.items():
+            features += [column] * len(graph.run(["features"], {"cell": sample.cells[column][0]})[0])
+        names = {
+            # A panel with no features gets one that is always zero.
+            "features": features or schema.names[:1],
+            "outside_votes": schema.outside_voters,
+            "column_probabilities": list(self._columns),
+        }
+        positions = {name: position for position, name in enumerate(schema.names)}
+        return {field: np.array([positions[name] for name in own], dtype=int) for field, own in names.items()}
+
+    def _decide_inputs(self, inputs: PanelInput) -> Decisions:
+        return self._decide(self._evidence(inputs))
 
     def _evidence(self, inputs: PanelInput) -> Evidence:
         names = self._panel.outputs

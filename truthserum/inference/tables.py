@@ -1,17 +1,19 @@
 """A table's rows, decided: the columns that `predict` writes, and a count of its warnings."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from truthserum.cells import shown
 from truthserum.decisions.columns import output_columns, output_types
-from truthserum.decisions.reply import spell_out
+from truthserum.decisions.reply import Reason, Reasons, spell_out
+from truthserum.features.rows import Encoded
 from truthserum.inference.model import Model
 from truthserum.tables import Table
 
 _MOST_WARNINGS = 20
+_LONGEST_VALUE = 100
 
 
 @dataclass
@@ -37,7 +39,7 @@ class Warnings:
 
 @dataclass(frozen=True)
 class Scored:
-    """`types` are those of the `columns`: the answers, and then the input's identifiers."""
+    """`types` are those of the `columns`: the answers, the identifiers, `referred` and the reasons."""
 
     types: dict[str, type]
     columns: dict[str, list[Any]]
@@ -45,17 +47,26 @@ class Scored:
     notices: tuple[str, ...]
 
 
-def score(model: Model, table: Table, *, transductive: bool = False) -> Scored:
+def score(model: Model, table: Table, *, transductive: bool = False, reasons: int = 0) -> Scored:
     encoded = model.encoder.encode_table(table)
     decisions = model.decide_transductively(encoded) if transductive else model.decide(encoded)
     refers = model.manifest.referral is not None
     types = output_types(model.classes, refers=refers)
     columns = output_columns(spell_out(decisions, model.classes), model.classes, refers=refers)
+    if reasons:
+        strongest = [one.reasons[:reasons] for one in _reasons(model, table, encoded)]
+        for rank in range(min(reasons, len(model.manifest.table_schema.columns))):
+            title = f"reason_{rank + 1}"
+            types[title], columns[title] = str, [_in_words(own[rank]) for own in strongest]
+    # Optional columns go last, so that a program finds every other column at the same position.
+    last = [title for title in types if title not in output_types(model.classes)]
     found = model.encoder.positions_in(table)
     for name in model.manifest.table_schema.identifiers:
         if name in found:
             title = f"input_{name}" if name in types else name
             types[title], columns[title] = str, _texts(table.columns[found[name]].tolist())
+    for title in last:
+        types[title], columns[title] = types.pop(title), columns.pop(title)
     warnings = Warnings()
     for row, of_row in enumerate(encoded.warnings):
         for warning in of_row:
@@ -66,8 +77,29 @@ def score(model: Model, table: Table, *, transductive: bool = False) -> Scored:
     return Scored(types, columns, warnings, table.notices)
 
 
+def reasons_of(model: Model, table: Table) -> list[Reasons]:
+    """Each row's reasons, for all of its columns."""
+    return list(_reasons(model, table, model.encoder.encode_table(table)))
+
+
+def _reasons(model: Model, table: Table, encoded: Encoded) -> Iterator[Reasons]:
+    found = model.encoder.positions_in(table)
+    columns = [table.columns[found[name]].tolist() for name in model.manifest.table_schema.names]
+    rows = ([None if cell != cell else cell for cell in row] for row in zip(*columns, strict=True))
+    return model.reasons(encoded, rows)
+
+
+def _in_words(reason: Reason) -> str:
+    """Such as `duration = 48 (+0.83)`."""
+    [text] = _texts([reason.value])
+    if text is not None and len(text) > _LONGEST_VALUE:
+        text = f"{text[:_LONGEST_VALUE]}..."
+    cell = "is blank" if text is None else f"= {text}"
+    return f"{reason.column} {cell} ({reason.contribution:+z.2f})"
+
+
 def _texts(cells: Sequence[Any]) -> list[str | None]:
-    """Identifiers as a CSV file would hold them, from any format."""
+    """Cells as a CSV file would hold them, from any format."""
     texts = ["" if cell is None or cell != cell else str(cell) for cell in cells]
     return [
         (text.removesuffix(".0") if isinstance(cell, float) else text) or None
