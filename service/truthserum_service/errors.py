@@ -39,6 +39,11 @@ class MalformedError(InputError):
     status = 400
 
 
+class UnsupportedEncodingError(InputError):
+    code = "unsupported_encoding"
+    status = 415
+
+
 class KeyReusedError(InputError):
     code = "idempotency_key_reused"
 

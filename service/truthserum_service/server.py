@@ -1,25 +1,33 @@
 """Running the application under uvicorn, in one process or several."""
 
 import gc
+import multiprocessing
 import os
 import signal
 import socket
 import sys
+import threading
+import time
+from collections.abc import Callable
 from functools import partial
 from ipaddress import ip_address
+from multiprocessing.process import BaseProcess
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from truthserum.errors import InputError, TruthSerumError
+from truthserum_service.http.connections import IDLE_SECONDS, Connections
 from truthserum_service.logs import LOGGING, log
 from truthserum_service.settings import Settings
 
 _BACKLOG = 2048
-_KEEP_ALIVE_SECONDS = 75
-"""Longer than load balancers keep an idle connection, or one would send on a connection that is closing."""
+_HUNG_SECONDS = 30
+"""A worker that lives but gives no sign of it for so long is killed."""
 
 
 def collect_seldom() -> None:
@@ -44,21 +52,7 @@ def listen(host: str, port: int, *, loopback_only: bool) -> socket.socket:
 
 def run(settings: Settings, listener: socket.socket, *, workers: int) -> None:
     """Serve until SIGTERM or SIGINT, and then finish the requests in flight."""
-    config = uvicorn.Config(
-        partial(_worker_app, settings),
-        factory=True,
-        workers=workers,
-        lifespan="on",
-        ws="none",
-        log_config=LOGGING,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        backlog=_BACKLOG,
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=int(settings.request_timeout) + 1,
-        timeout_worker_healthcheck=30,
-    )
+    config = configure(partial(_worker_app, settings), settings, workers=workers, log_config=LOGGING)
     host, port = listener.getsockname()[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     log.info("listening", url=url, workers=workers, api_keys=len(settings.api_keys))
@@ -68,15 +62,62 @@ def run(settings: Settings, listener: socket.socket, *, workers: int) -> None:
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, server.handle_exit)
         server.run([listener])
-        if not server.started:
-            raise TruthSerumError("The server could not start: see the log above.")
-        return
-    with TemporaryDirectory(prefix="truthserum-metrics-") as folder:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        Multiprocess(config, [listener]).run()
+        started = server.started
+    else:
+        with TemporaryDirectory(prefix="truthserum-metrics-") as folder:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+            supervisor = _Supervisor(config, [listener])
+            supervisor.run()
+        started = all(worker.exitcode != STARTUP_FAILURE for worker in supervisor.processes)
+    if not started:
+        raise TruthSerumError("The server could not start: see the log above.")
+
+
+def configure(make_app: Callable[[], ASGIApp], settings: Settings, **options: Any) -> uvicorn.Config:
+    return uvicorn.Config(
+        make_app,
+        factory=True,
+        http=Connections(settings),  # type: ignore[arg-type]
+        lifespan="on",
+        ws="none",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        backlog=_BACKLOG,
+        timeout_keep_alive=IDLE_SECONDS,
+        timeout_graceful_shutdown=int(settings.request_timeout) + 1,
+        timeout_worker_healthcheck=_HUNG_SECONDS,
+        **options,
+    )
+
+
+class _Supervisor(Multiprocess):
+    """uvicorn's, which asks each worker twice a second whether it lives, and replaces one that does not."""
+
+    def keep_subprocess_alive(self) -> None:
+        workers = list(self.processes)
+        for worker in workers:
+            # While we hold the worker's end of the pipe too, we would wait for a dead one's answer.
+            worker.child_conn.close()
+        super().keep_subprocess_alive()
+        for worker in workers:
+            if worker not in self.processes:
+                log.error("worker_replaced", worker=worker.pid, exit_code=worker.exitcode)
+
+    def join_all(self) -> None:
+        # While the port is open here, new connections would wait for workers that no longer accept them.
+        for listener in self.sockets:
+            listener.close()
+        deadline = time.monotonic() + (self.config.timeout_graceful_shutdown or 0) + _HUNG_SECONDS
+        for worker in self.processes:
+            worker.process.join(max(deadline - time.monotonic(), 0))
+            worker.kill()
+            worker.join()
 
 
 def _worker_app(settings: Settings) -> ASGIApp:
+    if (parent := multiprocessing.parent_process()) is not None:
+        threading.Thread(target=_stop_after, args=[parent], name="parent watch", daemon=True).start()
     collect_seldom()
     from truthserum_service.app import create_app
 
@@ -85,3 +126,9 @@ def _worker_app(settings: Settings) -> ASGIApp:
     sys.setswitchinterval(0.001)
     gc.freeze()
     return app
+
+
+def _stop_after(parent: BaseProcess) -> None:
+    """An orphan would keep the port from the server that is started in its parent's place."""
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)

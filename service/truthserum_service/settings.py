@@ -5,6 +5,9 @@ from pathlib import Path
 
 from truthserum_service.access import ApiKey
 
+LARGEST_BODIES_HELD = 4
+"""A worker holds the bytes of this many of the largest bodies in requests, and as many in unread replies."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:

@@ -15,6 +15,7 @@ import uvicorn
 
 from tests.support import credit_rows
 from truthserum_service.app import create_app
+from truthserum_service.server import configure
 from truthserum_service.settings import Settings
 
 ROW = {"age": 41, "purpose": "car", "savings": 900.5}
@@ -32,6 +33,13 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
     return result
+
+
+def connect(api, sent=b""):
+    """A raw connection that has sent these bytes."""
+    connection = socket.create_connection((api.base_url.host, api.base_url.port), timeout=60)
+    connection.sendall(sent)
+    return connection
 
 
 def refused(response, status, code):
@@ -78,8 +86,9 @@ class Api(httpx.Client):
 @contextmanager
 def in_thread(models, audit_url, **settings):
     """`api.service` is the server's own Service."""
-    app = create_app(Settings(models=models, audit_url=audit_url, **settings))
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none"))
+    settings = Settings(models=models, audit_url=audit_url, **settings)
+    app = create_app(settings)
+    server = uvicorn.Server(configure(lambda: app, settings, log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],))
@@ -95,9 +104,9 @@ def in_thread(models, audit_url, **settings):
 
 
 @contextmanager
-def in_process(models, audit_url, *flags, environment=(), ready=True):
-    """`api.process` is the server, and `api.log` its log so far."""
-    command = [sys.executable, "-m", "truthserum", "serve", "--port", "0", "--models", models]
+def in_process(models, audit_url, *flags, environment=(), ready=True, under=()):
+    """`api.process` is the server, and `api.log` its log so far. `under` is a command that starts it."""
+    command = [*under, sys.executable, "-m", "truthserum", "serve", "--port", "0", "--models", models]
     process = subprocess.Popen(
         list(map(str, [*command, "--audit-url", audit_url, *flags])),
         env=os.environ | dict(environment),

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from truthserum.api.messages import Ref
+from truthserum.api.messages import Ref, RequestPart
 from truthserum.decisions.reply import Decision
 from truthserum.limits import MAX_CLASSES
 
@@ -14,11 +14,7 @@ Label = _Name | bool | int | float
 _Share = Annotated[float, Field(ge=0, le=1)]
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
-
-class StatedVote(_Part):
+class StatedVote(RequestPart):
     """A vote, with either `agreement` or `expected`. A vote of `null` is an abstention, and needs neither."""
 
     voter: _Name = Field(min_length=1)
@@ -27,24 +23,27 @@ class StatedVote(_Part):
         None, description="The share expected to agree. The rest is spread evenly over the other labels."
     )
     expected: dict[str, _Share] | None = Field(
-        None, description="The share expected for each label. Of two labels, one is enough."
+        None, fail_fast=True, description="The share expected for each label. Of two labels, one is enough."
     )
 
 
-class Item(_Part):
+class Item(RequestPart):
     """One question. Its voters need not be those of the other items."""
 
     ref: Ref | None = Field(None, description="Your own reference for the item.")
-    votes: list[StatedVote] = Field(min_length=1)
+    votes: list[StatedVote] = Field(min_length=1, fail_fast=True)
 
 
-class AggregateRequest(_Part):
+class AggregateRequest(RequestPart):
     """Votes with stated beliefs."""
 
     labels: list[Label] = Field(
-        min_length=2, max_length=MAX_CLASSES, description="Every possible answer. A tie goes to the first."
+        min_length=2,
+        max_length=MAX_CLASSES,
+        fail_fast=True,
+        description="Every possible answer. A tie goes to the first.",
     )
-    items: list[Item] = Field(min_length=1)
+    items: list[Item] = Field(min_length=1, fail_fast=True)
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt
+from pydantic import Field, StrictBool, StrictFloat, StrictInt
 
+from truthserum.api.messages import RequestPart
 from truthserum.decisions.explanation import Explanation
 from truthserum.decisions.reply import Decision
 from truthserum.rules import Policy
@@ -37,21 +38,17 @@ class RecordPage:
     next_cursor: str | None
 
 
-class Outcome(BaseModel):
+class Outcome(RequestPart):
     """The true label of the decision with this id."""
-
-    model_config = ConfigDict(extra="forbid")
 
     id: str
     label: str | StrictBool | StrictInt | StrictFloat
 
 
-class OutcomesRequest(BaseModel):
+class OutcomesRequest(RequestPart):
     """All are recorded or none. A later outcome for a decision corrects the earlier one."""
 
-    model_config = ConfigDict(extra="forbid")
-
-    outcomes: list[Outcome] = Field(min_length=1)
+    outcomes: list[Outcome] = Field(min_length=1, fail_fast=True)
 
 
 @dataclass(frozen=True)

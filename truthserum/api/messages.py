@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, InstanceOf
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, model_validator
+from pydantic_core import PydanticCustomError
 
 from truthserum.bundles.repository import NAME_PATTERN
 from truthserum.decisions.reply import Decision
@@ -14,6 +15,7 @@ from truthserum.measures.figures import Figures
 from truthserum.rules import Policy
 
 LAST_VERSION = 999_999_999
+MAX_KEYS = 100
 
 ModelName = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 Version = Annotated[int, Field(ge=1, le=LAST_VERSION)]
@@ -23,15 +25,29 @@ Ref = Annotated[str, Field(max_length=256, pattern=r"^[^\x00]*$")]
 _Row = InstanceOf[dict[str, Any]]
 
 
-class PredictRequest(BaseModel):
-    """Rows to decide. A cell of `null` is missing; keys that the model does not use are only recorded."""
+class RequestPart(BaseModel):
+    """An object in a request. Each fault costs memory, so give its lists and dicts `fail_fast=True`."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _count_keys(cls, value: Any) -> Any:
+        """Each unknown key would be a fault of its own."""
+        if isinstance(value, dict) and len(value) > MAX_KEYS:
+            raise PydanticCustomError("too_many_keys", "Has too many keys")
+        return value
+
+
+class PredictRequest(RequestPart):
+    """Rows to decide. A cell of `null` is missing; keys that the model does not use are only recorded."""
+
     model: ModelName | None = Field(None, description="Optional with one model, or with a default.")
     version: Version | None = Field(None, description="By default the pinned version, or else the newest.")
-    rows: list[_Row] = Field(min_length=1, description="One object a row, by column name.")
-    refs: list[Ref | None] | None = Field(None, description="Your own reference for each row.")
+    rows: list[_Row] = Field(min_length=1, fail_fast=True, description="One object a row, by column name.")
+    refs: list[Ref | None] | None = Field(
+        None, fail_fast=True, description="Your own reference for each row."
+    )
 
 
 @dataclass(frozen=True)

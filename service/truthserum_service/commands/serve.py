@@ -8,6 +8,7 @@ import click
 
 from truthserum.bundles.repository import Repository, check_name
 from truthserum.cli.options import models_option
+from truthserum.cli.port import PortOption
 from truthserum.errors import InputError
 from truthserum_service.access import parse_keys
 from truthserum_service.commands.options import audit_url_option
@@ -25,7 +26,9 @@ def _setting(flag: str, **details: Any) -> Callable[[Command], Command]:
 @click.command()
 @models_option
 @_setting("--host", default="127.0.0.1", help="Beyond loopback, set API keys or --allow-anonymous.")
-@_setting("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes any free port.")
+@_setting(
+    "--port", cls=PortOption, type=click.IntRange(0, 65535), default=8000, help="0 takes any free port."
+)
 @_setting("--workers", type=_POSITIVE, default=1, help="Processes, each with its own copy of the models.")
 @audit_url_option
 @_setting("--default-model", metavar="NAME", help="The model for requests that name none.")

@@ -17,6 +17,9 @@ MAX_DEPTH = 32
 MAX_DETAILS = 100
 
 _NESTING = frozenset({dict, list})
+_LEAST_INTEGER, _GREATEST_INTEGER = -(2**63), 2**64 - 1
+# Each digit becomes 0, and whatever may stand before a value becomes a space.
+_OUTLINE = bytes.maketrans(b"123456789:,[\t\n\r", b"000000000      ")
 Message = TypeVar("Message", bound=BaseModel)
 _Place = Sequence[str | int]
 
@@ -28,6 +31,8 @@ def parse_json(body: bytes) -> Any:
     except orjson.JSONDecodeError as error:
         raise _unreadable(body, error) from error
     _check_depth(value, body.count(b"{") + body.count(b"["))
+    if _may_hold_long_integers(body) and (refused := _bad_numbers(body)):
+        raise refused
     return value
 
 
@@ -76,22 +81,39 @@ def _too_deep() -> InputError:
 
 
 def _unreadable(body: bytes, error: orjson.JSONDecodeError) -> InputError:
-    """Many libraries write NaN and Infinity, which JSON lacks. A laxer parser finds where they are."""
     if "depth limit" in error.msg:
         return _too_deep()
+    return _bad_numbers(body) or MalformedError(f"The body is not JSON: {error}.")
+
+
+def _may_hold_long_integers(body: bytes) -> bool:
+    """orjson reads an integer beyond 64 bits as a float, and says nothing."""
+    # A regular expression would take longer than parsing does.
+    outline = body.translate(_OUTLINE)
+    return b"0" * 19 in outline and (b" " + b"0" * 20 in outline or b" -" + b"0" * 19 in outline)
+
+
+def _bad_numbers(body: bytes) -> InputError | None:
+    """Numbers that no record could keep as they were sent. A laxer parser finds where they are."""
     try:
-        places = list(islice(_not_finite(from_json(body, allow_inf_nan=True), ()), MAX_DETAILS))
+        value = from_json(body, allow_inf_nan=True)
     except ValueError:
-        places = []
-    if not places:
-        return MalformedError(f"The body is not JSON: {error}.")
-    details = [_detail(place, "not a finite number; send null for a missing value") for place in places]
-    return InputError(details[0].message, details)
+        return None
+    if type(value) not in _NESTING:
+        return None
+    details = list(islice(_find_bad_numbers(value, ()), MAX_DETAILS))
+    return InputError(details[0].message, details) if details else None
 
 
-def _not_finite(value: Any, place: _Place) -> Iterator[_Place]:
-    if isinstance(value, float) and not math.isfinite(value):
-        yield place
-    elif isinstance(value, dict | list):
-        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _not_finite(child, (*place, step))
+def _find_bad_numbers(parent: Any, place: _Place) -> Iterator[Detail]:
+    for step, value in parent.items() if type(parent) is dict else enumerate(parent):
+        kind = type(value)
+        if kind is int:
+            if not _LEAST_INTEGER <= value <= _GREATEST_INTEGER:
+                yield _detail((*place, step), "an integer of over 64 bits; send it as a string")
+        elif kind is float:
+            # Many libraries write NaN and Infinity, which JSON lacks.
+            if not math.isfinite(value):
+                yield _detail((*place, step), "not a finite number; send null for a missing value")
+        elif value and kind in _NESTING:
+            yield from _find_bad_numbers(value, (*place, step))

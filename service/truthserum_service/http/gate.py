@@ -13,13 +13,12 @@ from truthserum.errors import LimitError, TruthSerumError
 from truthserum_service.audit.deadlines import deadline_in
 from truthserum_service.errors import DeadlineError, InternalError, MalformedError, OverloadError, StoreError
 from truthserum_service.http.bodies import MAX_DETAILS
+from truthserum_service.http.compression import Unpacker, unpacker_for
 from truthserum_service.http.exchange import KEY_NAME, json_reply
 from truthserum_service.logs import log
 from truthserum_service.pages.rendering import error_page, is_page
 from truthserum_service.runtime.service import Service
-
-LARGEST_BODIES_HELD = 4
-"""A worker holds the bytes of this many of the largest bodies. Parsed, they take several times that."""
+from truthserum_service.settings import LARGEST_BODIES_HELD
 
 _STORE_GRACE_SECONDS = 0.1
 """Reads are cancelled just after their request times out, so that the caller is told the true cause."""
@@ -64,17 +63,18 @@ class Gate:
         if scope["type"] != "http":
             await app(scope, receive, send)
             return
-        started, status, received, held = perf_counter(), 0, 0, 0
+        if (method := scope["method"]) == "HEAD":
+            # A copy, since the server leaves the body out by what its own scope says.
+            scope = {**scope, "method": "GET"}
+        started, status, held = perf_counter(), 0, 0
+        body = _Body(scope, receive, self._settings.max_body_bytes)
 
         async def receive_within_limits() -> Message:
-            nonlocal received, held
-            if not received:
-                self._check_size(_declared_size(scope))
-            message = await receive()
-            received += len(message.get("body", b""))
-            if received > min(_SMALL_BODY_BYTES, self._settings.max_body_bytes):
-                self._bytes, held = self._bytes + received - held, received
-                self._check_size(received)
+            nonlocal held
+            message = await body.receive()
+            if body.size > _SMALL_BODY_BYTES:
+                self._bytes += body.size - held
+                held = body.size
                 if self._bytes > LARGEST_BODIES_HELD * self._settings.max_body_bytes:
                     raise OverloadError("The server holds too many large requests: try again shortly.")
             return message
@@ -93,18 +93,14 @@ class Gate:
                     await app(scope, receive_within_limits, send_and_note)
         except Exception as error:
             refusal = self._refusal(error)
+            # These hold the parsed body in a cycle, and the collector that would free it seldom runs.
+            error.__traceback__ = error.__cause__ = error.__context__ = None
             if not status:
                 await error_response(scope, refusal)(scope, receive, send_and_note)
         finally:
             self._requests -= 1
             self._bytes -= held
-            self._report(scope, status, perf_counter() - started)
-
-    def _check_size(self, size: int) -> None:
-        if size > (limit := self._settings.max_body_bytes):
-            raise LimitError(
-                f"A request's body may have {limit:,} bytes, and this has more: send it in parts."
-            )
+            self._report(scope, method, status, perf_counter() - started)
 
     def _refusal(self, error: Exception) -> TruthSerumError:
         if isinstance(error, StoreError):
@@ -118,14 +114,14 @@ class Gate:
         log.error("internal_error", error)
         return InternalError("The server met a fault of its own: see its log.")
 
-    def _report(self, scope: Scope, status: int, seconds: float) -> None:
+    def _report(self, scope: Scope, method: str, status: int, seconds: float) -> None:
         # The route's pattern, since a path or query may hold an id or a ref.
         route, code = getattr(scope.get("route"), "path", "other"), scope.get(_CODE)
         self._metrics.count_request(route, status, seconds, code)
         if code is not None or self._settings.access_log:
             log.info(
                 "request",
-                method=scope["method"],
+                method=method,
                 route=route,
                 status=status,
                 code=code,
@@ -134,8 +130,37 @@ class Gate:
             )
 
 
-def _declared_size(scope: Scope) -> int:
-    for name, value in scope["headers"]:
-        if name == b"content-length":
-            return int(value)
-    return 0
+class _Body:
+    """A request's body, unpacked. Its limit binds the bytes that arrive, and what they unpack to."""
+
+    def __init__(self, scope: Scope, receive: Receive, limit: int) -> None:
+        self.size = 0
+        self._headers, self._receive, self._limit = scope["headers"], receive, limit
+        self._arrived = 0
+        self._unpacker: Unpacker | None = None
+
+    async def receive(self) -> Message:
+        if not self._arrived:
+            self._read_headers()
+        message = await self._receive()
+        if message["type"] == "http.request":
+            self._arrived += len(message["body"])
+            if self._unpacker is not None:
+                room, last = self._limit - self.size, not message["more_body"]
+                message["body"] = self._unpacker.unpack(message["body"], room=room, last=last)
+            self.size += len(message["body"])
+            self._check(max(self._arrived, self.size))
+        return message
+
+    def _read_headers(self) -> None:
+        for name, value in self._headers:
+            if name == b"content-length":
+                self._check(int(value))
+            elif name == b"content-encoding":
+                self._unpacker = unpacker_for(value)
+
+    def _check(self, size: int) -> None:
+        if size > self._limit:
+            raise LimitError(
+                f"A request's body may have {self._limit:,} bytes, and this has more: send it in parts."
+            )

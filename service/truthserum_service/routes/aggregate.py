@@ -1,14 +1,16 @@
 """POST /aggregate."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from anyio.to_thread import run_sync
 from fastapi import APIRouter, Request, Response
 
-from truthserum.aggregation.requests import answer_items, labels_of
+from truthserum.aggregation.requests import MAX_SHARES, answer_items, labels_of
 from truthserum.api.aggregate import AggregateReply, AggregateRequest
 from truthserum.decisions.record import Grounds
 from truthserum.decisions.reply import Decision
+from truthserum.errors import LimitError
 from truthserum_service.audit.writing import Source
 from truthserum_service.http.bodies import count_of, parse_json, validate
 from truthserum_service.http.exchange import (
@@ -66,8 +68,18 @@ async def aggregate(request: Request) -> Response:
     service, key_name = service_of(request), caller(request, "predict")
     content = parse_json(await request.body())
     service.check_rows(count_of(content, "items"))
+    _count_votes(content)
     asked = await run_sync(validate, AggregateRequest, content)
     jury, refs = _Jury(asked), [item.ref for item in asked.items]
     inputs = [{"labels": content["labels"], "votes": item["votes"]} for item in content["items"]]
     question = Question(inputs, refs, key_name, claim_of(request, key_name, content))
     return decisions_reply(await service.decide(jury, question))
+
+
+def _count_votes(content: Any) -> None:
+    """Before they are validated, which takes far more memory than their text."""
+    votes = sum(count_of(item, "votes") for item in content["items"]) if count_of(content, "items") else 0
+    if (shares := votes * max(count_of(content, "labels"), 2)) > MAX_SHARES:
+        raise LimitError(
+            f"Votes times labels come to {shares:,}, and a request may have {MAX_SHARES:,}: send it in parts."
+        )

@@ -28,7 +28,7 @@ async def predict(request: Request) -> Response:
     """Decide each row, and record the decisions before replying. Needs the scope `predict`."""
     service, key_name = service_of(request), caller(request, "predict")
     content = parse_json(await request.body())
-    service.check_rows(count_of(content, "rows"))
+    service.check_rows(max(count_of(content, "rows"), count_of(content, "refs")))
     asked = validate(PredictRequest, content)
     question = Question(asked.rows, asked.refs, key_name, claim_of(request, key_name, content))
     return decisions_reply(await service.predict(asked.model, asked.version, question))

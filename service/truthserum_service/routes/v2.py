@@ -1,14 +1,15 @@
 """The routes of the Open Inference Protocol."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from anyio.to_thread import run_sync
 from fastapi import APIRouter, Request, Response
 
 from truthserum.api.messages import ModelName, Version
-from truthserum.errors import InputError
-from truthserum_service.audit.columns import decision_types
+from truthserum.errors import BundleError, InputError, NotFoundError, TruthSerumError
+from truthserum_service.errors import KeyReusedError, UnavailableError
 from truthserum_service.http.exchange import (
     ERRORS,
     IDEMPOTENCY_KEY,
@@ -23,8 +24,8 @@ from truthserum_service.http.exchange import (
 )
 from truthserum_service.routes.health import OPEN
 from truthserum_service.runtime.registry import Loaded
-from truthserum_service.runtime.service import SMALL_REQUEST_ROWS, Question
-from truthserum_service.v2.infer import JSON_LENGTH, read_request, wanted_outputs, write_reply
+from truthserum_service.runtime.service import SMALL_REQUEST_ROWS, Answer, Question
+from truthserum_service.v2.infer import JSON_LENGTH, Outputs, read_request, wanted_outputs, write_reply
 from truthserum_service.v2.messages import (
     Datatype,
     InferReply,
@@ -33,7 +34,7 @@ from truthserum_service.v2.messages import (
     ServerMetadata,
     TensorMetadata,
 )
-from truthserum_service.v2.tensors import DATATYPES, rows_of
+from truthserum_service.v2.tensors import DATATYPES, read_tensors, rows_of
 
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses=ERRORS)
 
@@ -101,27 +102,48 @@ async def infer_on_version(request: Request, name: ModelName, version: Version) 
 
 
 async def _infer(request: Request, name: str, version: int | None) -> Response:
-    service, key_name = service_of(request), request.scope.get(KEY_NAME)
-    loaded = await service.model(name, version)
     try:
         asked, binary = read_request(await request.body(), request.headers.get(JSON_LENGTH))
-        service.check_rows(count := asked.inputs[0].shape[0])
-        classes = loaded.model.classes
-        wanted = wanted_outputs(asked, classes)
-        rows = await _run(count, rows_of, asked.inputs, binary, loaded.model.manifest.table_schema.names)
-        claim = claim_of(request, key_name, [name, version, rows])
-        answer = await service.decide(loaded, Question(rows, key_name=key_name, claim=claim))
+        service_of(request).check_rows(count := asked.inputs[0].shape[0])
+        answer, outputs = await _decide(request, name, version, asked, binary)
+        text, tensors = await _run(count, write_reply, asked, answer, outputs)
     except InputError as error:
         # The protocol has one status for a request that cannot be used.
         if error.status == InputError.status:
             error.status = 400
         raise
-    text, tensors = await _run(count, write_reply, asked, answer, wanted, classes)
     headers = replay_headers(answer) or {}
     if not tensors:
         return Response(text, headers=headers, media_type="application/json")
     headers[JSON_LENGTH] = str(len(text))
     return Response(b"".join([text, *tensors]), headers=headers, media_type="application/octet-stream")
+
+
+async def _decide(
+    request: Request, name: str, version: int | None, asked: InferRequest, binary: memoryview
+) -> tuple[Answer, Outputs]:
+    service, key_name, count = service_of(request), request.scope.get(KEY_NAME), asked.inputs[0].shape[0]
+    tensors = await _run(count, read_tensors, asked, binary)
+    # No model has a part in the claim, so that it is the same after a rollout.
+    claim = claim_of(request, key_name, [name, version, {tensor.name: vars(tensor) for tensor in tensors}])
+    try:
+        loaded = await service.model(name, version)
+        outputs = Outputs.of(loaded.model.manifest)
+        wanted_outputs(asked, outputs)
+        rows = await _run(count, rows_of, tensors, loaded.model.manifest.table_schema)
+        answer = await service.decide(loaded, Question(rows, key_name=key_name, claim=claim))
+        if not answer.replayed:
+            return answer, outputs
+    except KeyReusedError as error:
+        # Release 1.0 claimed a key with the rows.
+        answer = await service.first_answer_despite(error, claim_of(request, key_name, [name, version, rows]))
+    except TruthSerumError as error:
+        answer = await service.first_answer_despite(error, claim)
+    with suppress(NotFoundError, UnavailableError, BundleError):
+        first = await service.model(name, answer.source.version)
+        if first.source == answer.source:
+            return answer, Outputs.of(first.model.manifest)
+    return answer, Outputs.shown_by(answer)
 
 
 async def _run(rows: int, work: Callable[..., Result], *arguments: object) -> Result:
@@ -141,6 +163,6 @@ def _metadata(loaded: Loaded, versions: list[int]) -> ModelMetadata:
         ],
         outputs=[
             TensorMetadata(name, DATATYPES[kind], [-1])
-            for name, kind in decision_types(schema.classes).items()
+            for name, kind in Outputs.of(loaded.model.manifest).types.items()
         ],
     )

@@ -110,13 +110,14 @@ class Service:
     async def predict(self, name: str | None, version: int | None, question: Question) -> Answer:
         try:
             return await self.decide(await self.model(name, version), question)
-        except StoreError:
-            raise
-        except TruthSerumError:
-            # A retry gets its first reply, even if the model that gave it has been replaced since.
-            if question.claim and (first := await self._first_answer(question.claim)):
-                return first
-            raise
+        except TruthSerumError as error:
+            return await self.first_answer_despite(error, question.claim)
+
+    async def first_answer_despite(self, error: TruthSerumError, claim: IdempotencyKey | None) -> Answer:
+        """A retry gets its first reply, even if the model that gave it is gone. Others get `error`."""
+        if claim and not isinstance(error, StoreError) and (first := await self._first_answer(claim)):
+            return first
+        raise error
 
     async def decide(self, decider: Decider, question: Question) -> Answer:
         """Decide each row, and return once the decisions are on disk."""

@@ -3,7 +3,13 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
+
+from truthserum.api.messages import RequestPart
+from truthserum.limits import MAX_COLUMNS
+
+MAX_UNUSED_TENSORS = 64
+_MAX_TENSORS = MAX_COLUMNS + MAX_UNUSED_TENSORS
 
 Datatype = Literal[
     "BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64",
@@ -11,23 +17,24 @@ Datatype = Literal[
 ]  # fmt: skip
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(strict=True)
+class _Part(RequestPart):
+    model_config = ConfigDict(extra="ignore")
 
 
 class Parameters(_Part):
-    """Those of the binary tensor extension. Others are passed over."""
+    """Those of the binary tensor extension, and MLServer's `content_type`. Others are passed over."""
 
     binary_data_size: int | None = Field(None, ge=0)
     binary_data: bool | None = None
     binary_data_output: bool = False
+    content_type: str | None = None
 
 
 class InputTensor(_Part):
     """A column of shape [rows] or [rows, 1], or all columns as [rows, columns]. `data` is flat or nested."""
 
     name: str
-    shape: list[Annotated[int, Field(ge=1)]] = Field(min_length=1, max_length=2)
+    shape: list[Annotated[int, Field(ge=1)]] = Field(min_length=1, max_length=2, fail_fast=True)
     datatype: Datatype
     data: list[Any] | None = None
     parameters: Parameters | None = None
@@ -40,8 +47,8 @@ class RequestedOutput(_Part):
 
 class InferRequest(_Part):
     id: str | None = None
-    inputs: list[InputTensor] = Field(min_length=1)
-    outputs: list[RequestedOutput] | None = None
+    inputs: list[InputTensor] = Field(min_length=1, max_length=_MAX_TENSORS, fail_fast=True)
+    outputs: list[RequestedOutput] | None = Field(None, max_length=_MAX_TENSORS, fail_fast=True)
     parameters: Parameters | None = None
 
 

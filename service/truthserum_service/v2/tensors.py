@@ -1,7 +1,9 @@
 """Tensors to rows, and columns to tensors, in JSON or with the binary tensor extension."""
 
 import struct
+from base64 import b64decode
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import prod
 from typing import Any
 
@@ -10,11 +12,14 @@ import orjson
 
 from truthserum.cells import shown
 from truthserum.errors import Detail, InputError
-from truthserum_service.v2.messages import Datatype, InputTensor
-
-MAX_UNUSED_TENSORS = 64
+from truthserum.features.schema import Schema
+from truthserum.limits import MAX_COLUMNS
+from truthserum_service.v2.messages import MAX_UNUSED_TENSORS, Datatype, InferRequest, InputTensor
 
 DATATYPES: dict[type, Datatype] = {str: "BYTES", float: "FP64", bool: "BOOL"}
+_AS_THEY_STAND = ("str", "np", "pd", "datetime")
+"""Those of MLServer's content types whose values need no decoding."""
+
 _LENGTH = struct.Struct("<I")
 _NUMPY = {
     "BOOL": "?",
@@ -24,34 +29,77 @@ _NUMPY = {
 }
 
 
-def rows_of(
-    inputs: Sequence[InputTensor], binary: memoryview, columns: Sequence[str]
-) -> list[dict[str, Any]]:
-    """One tensor for each column, or a single matrix with the model's columns in order."""
-    first = inputs[0]
-    if len(inputs) == 1 and list(first.shape[1:] or [1]) == [len(columns)]:
-        (cells,) = _cells(inputs, binary)
-        width = len(columns)
-        return [dict(zip(columns, cells[at : at + width], strict=True)) for at in range(0, len(cells), width)]
-    names = [tensor.name for tensor in inputs]
-    if len(names) > len(columns) + MAX_UNUSED_TENSORS:
-        raise InputError(f"A request may have {MAX_UNUSED_TENSORS} more inputs than the model has columns.")
-    if len(set(names)) < len(names):
+@dataclass(frozen=True)
+class Tensor:
+    """An input as it was sent, which no model has a part in. `cells` run row by row."""
+
+    name: str
+    width: int
+    content_type: str | None
+    cells: list[Any]
+
+
+def read_tensors(request: InferRequest, binary: memoryview) -> list[Tensor]:
+    """One tensor for each column, or a single matrix."""
+    inputs = request.inputs
+    if len({tensor.name for tensor in inputs}) < len(inputs):
         raise InputError("Two inputs have one name: send each column once.")
+    rows, widest = inputs[0].shape[0], MAX_COLUMNS if len(inputs) == 1 else 1
     for tensor in inputs:
-        if tensor.shape not in ([first.shape[0]], [first.shape[0], 1]):
+        if tensor.shape[0] != rows or prod(tensor.shape[1:]) > widest:
             raise _fault(
                 tensor,
-                f"has shape {tensor.shape}: send each column as [{first.shape[0]}], "
-                f"or all as one matrix of [rows, {len(columns)}]",
+                f"has shape {tensor.shape}: send each column as [{rows}], "
+                "or all as one matrix of [rows, columns]",
             )
-    return [dict(zip(names, row, strict=True)) for row in zip(*_cells(inputs, binary), strict=True)]
+    shared = request.parameters.content_type if request.parameters else None
+    tensors = []
+    for tensor, cells in zip(inputs, _cells(inputs, binary), strict=True):
+        own = tensor.parameters.content_type if tensor.parameters else None
+        content_type = None if (own or shared) in _AS_THEY_STAND else own or shared
+        tensors.append(Tensor(tensor.name, prod(tensor.shape[1:]), content_type, cells))
+    return tensors
+
+
+def rows_of(tensors: Sequence[Tensor], schema: Schema) -> list[dict[str, Any]]:
+    """A matrix has the model's columns in order."""
+    first, width = tensors[0], len(schema.names)
+    if len(tensors) == 1 and first.width == width:
+        tensors = [
+            Tensor(name, 1, first.content_type, first.cells[position::width])
+            for position, name in enumerate(schema.names)
+        ]
+    elif first.width > 1:
+        raise _fault(
+            first, f"has {first.width} columns: send one matrix of [rows, {width}], or each by its name"
+        )
+    if len(tensors) > width + MAX_UNUSED_TENSORS:
+        raise InputError(f"A request may have {MAX_UNUSED_TENSORS} more inputs than the model has columns.")
+    # An image column takes base64 as it stands.
+    images = {column.name for column in schema.columns if column.kind == "image"}
+    columns = {tensor.name: tensor.cells if tensor.name in images else _decoded(tensor) for tensor in tensors}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def to_binary(values: Sequence[Any], datatype: Datatype) -> bytes:
     if datatype == "BYTES":
         return b"".join(_LENGTH.pack(len(text)) + text for text in map(str.encode, values))
     return np.array(values, dtype=_NUMPY[datatype]).tobytes()
+
+
+def _decoded(column: Tensor) -> list[Any]:
+    if column.content_type is None:
+        return column.cells
+    if column.content_type != "base64":
+        known = ", ".join(_AS_THEY_STAND)
+        raise _fault(column, f"has the content_type {shown(column.content_type)}: use {known} or base64")
+    texts = []
+    for row, cell in enumerate(column.cells):
+        try:
+            texts.append(None if cell is None else b64decode(cell, validate=True).decode())
+        except (TypeError, ValueError) as error:
+            raise _fault(column, f"is not UTF-8 text in base64 in row {row}", row) from error
+    return texts
 
 
 def _cells(inputs: Sequence[InputTensor], binary: memoryview) -> list[list[Any]]:
@@ -120,6 +168,6 @@ def _wrong_size(tensor: InputTensor) -> InputError:
     return _fault(tensor, f"has data that does not fill its shape {tensor.shape} exactly")
 
 
-def _fault(tensor: InputTensor, fault: str, row: int | None = None) -> InputError:
+def _fault(tensor: InputTensor | Tensor, fault: str, row: int | None = None) -> InputError:
     message = f"Input {shown(tensor.name)} {fault}."
     return InputError(message, [Detail(row=row, column=tensor.name, message=message)])

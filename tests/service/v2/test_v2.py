@@ -1,12 +1,18 @@
+import asyncio
 import json
+import shutil
+from base64 import b64encode
 
 import numpy as np
 import pytest
 import tritonclient.http as triton
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
-from tests.service.servers import refused
+from tests.service.servers import in_thread, refused
+from tests.support import credit_rows, fit_rows, publish
 from truthserum.decisions.columns import output_types
+from truthserum_service.audit.writing import IdempotencyKey
+from truthserum_service.runtime.service import Question
 
 ROWS = [{"age": 41, "purpose": "car", "savings": 900.1}, {"age": 70, "purpose": "étude", "savings": None}]
 INFER = "/v2/models/credit/infer"
@@ -151,3 +157,73 @@ def test_bad_binary_data_gets_400(api, datatype, binary, size, length):
 def test_a_repeated_inference_gets_its_first_reply(api):
     request = {"json": {"inputs": json_columns([2])}, "headers": {"Idempotency-Key": "v2"}}
     assert api.post(INFER, **request).raise_for_status().content == api.post(INFER, **request).content
+
+
+@pytest.mark.parametrize("algorithm", ["gzip", "deflate"])
+def test_tritonclient_may_compress_its_request(client, algorithm):
+    packed = client.infer("credit", columns(), request_compression_algorithm=algorithm)
+    assert list(packed.as_numpy("confidence")) == list(
+        client.infer("credit", columns()).as_numpy("confidence")
+    )
+
+
+def with_content_type(content_type, data):
+    age, purpose, savings = json_columns([2])
+    return [age, {**purpose, "data": data, "parameters": {"content_type": content_type}}, savings]
+
+
+def recorded_inputs(api, **request):
+    ids = api.post(INFER, json=request).raise_for_status().json()["outputs"][0]["data"]
+    return [api.read(f"/explain/{id}")["input"] for id in ids]
+
+
+def in_base64(*texts):
+    return [b64encode(text.encode()).decode() for text in texts]
+
+
+def test_mlservers_content_types_are_decoded(api):
+    assert recorded_inputs(api, inputs=with_content_type("base64", in_base64("car", "étude"))) == ROWS
+    as_frame = {"inputs": with_content_type("str", ["car", "étude"]), "parameters": {"content_type": "pd"}}
+    assert recorded_inputs(api, **as_frame) == ROWS
+    whole = {"inputs": matrix([1, 3], in_base64("41", "van", "")), "parameters": {"content_type": "base64"}}
+    assert recorded_inputs(api, **whole) == [{"age": "41", "purpose": "van", "savings": ""}]
+
+
+@pytest.mark.parametrize(
+    ("content_type", "cell"), [("base64", "car!"), ("base64", "/w=="), ("base64", 7), ("rot13", "pne")]
+)
+def test_what_cannot_be_decoded_is_refused(api, content_type, cell):
+    reply = api.post(INFER, json={"inputs": with_content_type(content_type, ["dmFu", cell])})
+    assert refused(reply, 400, "invalid_input")["details"][0]["column"] == "purpose"
+
+
+def test_a_retry_gets_its_first_reply_after_the_columns_and_classes_have_changed(own_models, sqlite_url):
+    def send(key):
+        return api.post(INFER, json=requests[key], headers={"Idempotency-Key": key})
+
+    requests = {
+        "columns": {"inputs": json_columns([2])},
+        "matrix": {"inputs": matrix([1, 3], [41, "car", 1]), "outputs": [{"name": "p_bad"}]},
+    }
+    other = [{"years": row["age"], "grade": row["risk"][0]} for row in credit_rows(40)]
+    with in_thread(own_models, sqlite_url) as api:
+        first = {key: send(key).raise_for_status().content for key in requests}
+        publish(fit_rows(other, target="grade", panel="ucm"), own_models, "credit")
+        api.service.models.refresh()
+        refused(api.post(INFER, json=requests["matrix"]), 400, "invalid_input")
+        assert {key: send(key).content for key in requests} == first
+        shutil.rmtree(own_models / "credit" / "1")
+        api.service.models.refresh()
+        assert {key: send(key).content for key in requests} == first
+
+        requests["matrix"] = {"inputs": matrix([1, 1], [41])}
+        refused(send("matrix"), 400, "idempotency_key_reused")
+        assert len(api.records(all=True)) == 3
+
+
+def test_a_key_that_the_first_release_recorded_gets_its_reply(models_dir, sqlite_url):
+    with in_thread(models_dir, sqlite_url) as api:
+        question = Question(ROWS, claim=IdempotencyKey.of(None, "old", ["credit", None, ROWS]))
+        first = asyncio.run(api.service.predict("credit", None, question))
+        reply = api.post(INFER, json={"inputs": json_columns([2])}, headers={"Idempotency-Key": "old"})
+    assert reply.json()["outputs"][0]["data"] == [json.loads(decision)["id"] for decision in first.decisions]

@@ -17,6 +17,7 @@ from sklearn.datasets import load_diabetes
 from truthserum.api.client import Client
 from truthserum.bundles.repository import Repository
 from truthserum.cli.options import models_option
+from truthserum.cli.port import PortOption
 from truthserum.tables import Table
 from truthserum_training.commands.publishing import train_and_publish
 from truthserum_training.data.dataset import prepare
@@ -29,7 +30,7 @@ _POLL_SECONDS = 0.1
 
 @click.command()
 @models_option
-@click.option("--port", type=click.IntRange(1, 65535), default=8000, envvar="TRUTHSERUM_PORT")
+@click.option("--port", cls=PortOption, type=click.IntRange(1, 65535), default=8000, envvar="TRUTHSERUM_PORT")
 @click.option(
     "--train-only", is_flag=True, help="Train the demo model if there is no model at all, and stop."
 )
