@@ -1,12 +1,15 @@
 """Why a decision came out as it did, from its record alone."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from truthserum.decisions.record import Grounds
 from truthserum.decisions.reply import Decision
 from truthserum.rules import RULE_TITLES, RULES, Rule
 from truthserum.rules.guard import UNGUARDED, Guard
+
+_PARTS_NAMED = 2
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,8 @@ class GuardCheck:
 class Contributions:
     """Parts that add up to `log_odds`: the verdict's log-odds of `label` against `against`.
 
-    `costs` is the objective's part. Without it, the rest add up to the log-odds of the two probabilities.
+    `bias` is the head start that training gave `label`. `costs` is the objective's part: without it, the rest
+    add up to the log-odds of the two probabilities.
     """
 
     label: str
@@ -66,7 +70,9 @@ def explain(decision: Decision, grounds: Grounds) -> Explanation:
     contributions = _contributions(decision, grounds)
     checks = zip(grounds.guards.items(), grounds.margins, grounds.strengths, strict=True)
     return Explanation(
-        summary=" ".join([_on_the_vote(decision, grounds), *_on_the_answer(decision, contributions)]),
+        summary=" ".join(
+            [_on_the_vote(decision, grounds), *_on_the_answer(decision, grounds, contributions)]
+        ),
         votes=dict(zip(grounds.voters, grounds.votes, strict=True)),
         probabilities=_probabilities(decision, grounds),
         beliefs=dict(zip(grounds.voters, grounds.beliefs, strict=True)),
@@ -125,33 +131,66 @@ def _on_the_vote(decision: Decision, grounds: Grounds) -> str:
     return f"{votes[majority.label]} of {votes.total()} voters chose '{majority.label}'{tie}."
 
 
-def _on_the_answer(decision: Decision, contributions: Contributions | None) -> list[str]:
+def _on_the_answer(decision: Decision, grounds: Grounds, contributions: Contributions | None) -> list[str]:
+    def because(rule: str) -> str:
+        if rule == "verdict" and contributions is not None:
+            return _what_counted(contributions, dict(zip(grounds.voters, grounds.votes, strict=True)))
+        return RULES[rule].because(getattr(decision, rule))
+
     chance = "" if decision.confidence is None else f" (probability {decision.confidence:.0%})"
-    decider = RULE_TITLES[decision.decided_by]
+    decider = decision.decided_by
     if not decision.overturned:
         sentences = [f"The decision is '{decision.label}'{chance}."]
     else:
-        reason = _reason(decision, decision.decided_by, contributions)
-        sentences = [f"{decider} overturned that to '{decision.label}'{chance}: {reason}."]
+        overturn = f"{RULE_TITLES[decider]} overturned that to '{decision.label}'{chance}"
+        sentences = [f"{overturn}: {because(decider)}."]
+    if decider == "verdict":
+        sentences += _on_the_costs(decision, contributions)
     for rule in decision.overturned_by:
-        if rule != decision.decided_by:
+        if rule != decider:
             label = getattr(decision, rule).label
             stance = "agreed on" if label == decision.label else "would have chosen"
-            sentences.append(
-                f"{RULE_TITLES[rule]} {stance} '{label}': {_reason(decision, rule, contributions)}."
-            )
+            sentences.append(f"{RULE_TITLES[rule]} {stance} '{label}': {because(rule)}.")
+    if decision.referred:
+        sentences.append("The decision is not sure enough to stand alone, and is referred to a person.")
     return sentences
 
 
-def _reason(decision: Decision, rule: str, contributions: Contributions | None) -> str:
-    """Why `rule`, which overturned the majority, did so."""
-    if rule == "verdict" and contributions is not None:
-        sources = [
-            *contributions.voters.items(),
-            *((f"the {name} evidence", part) for name, part in contributions.rules.items()),
-            ("the class bias", contributions.bias),
-            ("the cost of the other mistake", contributions.costs),
-        ]
-        strongest = [name for name, part in sorted(sources, key=lambda source: -source[1])[:2] if part > 0]
-        return f"{' and '.join(strongest) or 'the order of the classes'} counted most for it"
-    return RULES[rule].because(getattr(decision, rule))
+def _on_the_costs(decision: Decision, contributions: Contributions | None) -> list[str]:
+    """Only an objective's costs make the verdict choose a class that is not the likeliest."""
+    if decision.verdict is None or contributions is None or not contributions.costs:
+        return []
+    probabilities = decision.verdict.probabilities
+    likeliest = max(probabilities, key=probabilities.__getitem__)
+    if probabilities[likeliest] == probabilities[decision.label]:
+        return []
+    return [
+        f"Although '{likeliest}' is likelier, deciding '{decision.label}' is expected to cost less "
+        "by the model's objective."
+    ]
+
+
+def _what_counted(contributions: Contributions, votes: Mapping[str, str | None]) -> str:
+    """The largest parts for the verdict's label, each with the number that the table of them shows.
+
+    The verdict weighs probabilities, so a voter that chose otherwise can count for the label. Naming it would
+    read as if it had voted so.
+    """
+    label, rules = contributions.label, contributions.rules
+    parts: list[tuple[str | None, float]] = [
+        *(
+            (f"the vote of {voter}" if votes[voter] == label else None, part)
+            for voter, part in contributions.voters.items()
+        ),
+        *((f"the evidence of {RULE_TITLES[rule].replace('The ', 'the ')}", rules[rule]) for rule in rules),
+        (f"the head start that training gave '{label}'", contributions.bias),
+        ("the costs of mistakes", contributions.costs),
+    ]
+    largest = sorted(parts, key=lambda named: -named[1])[:_PARTS_NAMED]
+    shown = [(name, f"{part:+.2f}") for name, part in largest if round(part, 2) > 0]
+    clauses = [f"{name} ({number})" for name, number in shown if name]
+    if unnamed := [number for name, number in shown if not name]:
+        voters = "a voter" if len(unnamed) == 1 else "voters"
+        clause = f"the probabilities of {voters} that chose otherwise ({', '.join(unnamed)})"
+        clauses.insert(len(clauses) if shown[0][0] else 0, clause)
+    return f"{' and '.join(clauses)} counted most for it" if clauses else "the evidence was all but even"
