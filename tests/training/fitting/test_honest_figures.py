@@ -34,7 +34,7 @@ def figures_on_noise(seed, panel, *, unlabeled_twins=False):
 
 def test_balanced_shuffled_labels_show_no_claimed_gain():
     runs = [figures_on_noise(seed, MIXED) for seed in range(8)]
-    assert all(headline(figures).startswith("Nothing") for figures in runs)
+    assert not any("It beats" in headline(figures) for figures in runs)
     for rule in ("verdict", "surprisingly_popular", "dmts", "ucm"):
         assert np.mean([figures.rules[rule].accuracy.value for figures in runs]) < 0.525
 
@@ -44,3 +44,25 @@ def test_unlabeled_twins_of_the_training_rows_do_not_leak_their_labels():
     runs = [figures_on_noise(seed, MEMORISERS, unlabeled_twins=True) for seed in range(4)]
     assert np.mean([figures.proposals["ucm"].accuracy.value for figures in runs]) < 0.55
     assert np.mean([figures.rules["verdict"].accuracy.value for figures in runs]) < 0.55
+
+
+def test_copies_of_a_row_share_a_fold_and_count_once():
+    random = np.random.default_rng(0)
+    features, labels = random.normal(size=(150, 4)), random.integers(2, size=150)
+    dataset = prepare_labelled(Table.from_matrix(np.tile(features, (3, 1))), np.tile(labels, 3), ["a", "b"])
+    manifest = fit(dataset, Options(panel=MIXED)).bundle.manifest
+    accuracy = manifest.figures.served.accuracy
+    assert accuracy.low < 0.5 < accuracy.high
+    assert accuracy.high - accuracy.low > 0.15
+    assert "450 rows in 150 groups" in headline(manifest.figures)
+    assert not any("gives the target away" in notice for notice in manifest.notices)
+
+
+def test_classes_of_three_rows_show_no_gain_from_being_a_row_short():
+    random = np.random.default_rng(0)
+    labels = np.repeat(np.arange(60), 3)
+    features = random.normal(size=(60, 6))[labels] + random.normal(size=(180, 6))
+    dataset = prepare_labelled(Table.from_matrix(features), labels, list(map(str, range(60))))
+    figures = fit(dataset, Options(panel=MIXED)).bundle.manifest.figures
+    assert not any(rule.against_majority.better for rule in figures.proposals.values())
+    assert figures.proposals["dmts"].against_majority.gain.value < 0.02

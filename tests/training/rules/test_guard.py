@@ -6,12 +6,15 @@ The voters are outside voters, so that the table says exactly who is wrong where
 import numpy as np
 import pytest
 
+from tests.support import count_of
 from truthserum.inference.model import Model
 from truthserum.rules import RULES
+from truthserum.rules.proposal import Proposal
 from truthserum.tables import Table
 from truthserum_training.data.dataset import prepare
 from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
+from truthserum_training.rules.guard import fit_guard
 
 VOTERS = [f"voter_{number}" for number in range(7)]
 
@@ -91,3 +94,14 @@ def test_a_guard_stays_shut_where_its_rule_would_lose(rule):
     np.testing.assert_array_equal(ruling.label, majority)
     if rule != "dmts":
         assert (ruling.proposed != majority).any()
+
+
+@pytest.mark.parametrize(("rows", "cost"), [(60, 1), (600, 1), (600, 5)])
+def test_the_guard_of_a_rule_that_only_breaks_even_opens_at_most_one_time_in_ten(rows, cost):
+    random, opened = np.random.default_rng(0), []
+    for _ in range(200):
+        count = count_of(some_voters(random.integers(1, 4, rows), random).astype(int), 2)
+        proposal = Proposal(random.integers(0, 2, rows), random.random(rows))
+        labels = (random.random(rows) < 1 / (1 + cost)).astype(int)
+        opened.append(not fit_guard(count, proposal, labels, costs=np.array([[0, 1.0], [cost, 0]])).shut)
+    assert np.mean(opened) <= 0.1

@@ -12,7 +12,9 @@ from truthserum.arrays import Flags, Floats, Integers
 from truthserum.bundles.manifest import Referral
 from truthserum.errors import InputError
 
-_BROKEN_PROMISES = 0.1
+_BROKEN_PROMISES = 0.05
+"""Half of the 10% allowed. The other half is for the bundle's model, which is not quite any fold's."""
+
 _LIMITS = 100
 _RATES = np.concatenate([np.arange(1, 100) / 10_000, np.arange(10, 1000) / 1000])
 
