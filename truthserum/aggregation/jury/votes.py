@@ -1,0 +1,83 @@
+"""A jury's votes as a list, since in a crowd most voters never see most items."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from truthserum.arrays import Floats, Integers
+from truthserum.rules.majority import ABSTAIN
+
+
+@dataclass(frozen=True, kw_only=True)
+class Votes:
+    """One entry for each vote cast: an item, a voter and a class, each counted from 0."""
+
+    item: Integers
+    voter: Integers
+    vote: Integers
+    items: int
+    voters: int
+    classes: int
+
+    @classmethod
+    def from_matrix(cls, matrix: Integers, classes: int) -> "Votes":
+        """`matrix` is (items, voters), with ABSTAIN where there is no vote."""
+        item, voter = np.nonzero(matrix != ABSTAIN)
+        items, voters = matrix.shape
+        vote = matrix[item, voter].astype(np.int64)
+        return cls(item=item, voter=voter, vote=vote, items=items, voters=voters, classes=classes)
+
+    def on(self, items: Integers) -> "Votes":
+        """The votes on these items, which are numbered afresh in the order given."""
+        number = np.full(self.items, -1)
+        number[items] = np.arange(len(items))
+        kept = number[self.item] >= 0
+        return replace(
+            self, item=number[self.item[kept]], voter=self.voter[kept], vote=self.vote[kept], items=len(items)
+        )
+
+    def matrix(self, voters: Integers) -> Integers:
+        """(items, these voters), with ABSTAIN where there is no vote."""
+        number = np.full(self.voters, -1)
+        number[voters] = np.arange(len(voters))
+        kept = number[self.voter] >= 0
+        matrix = np.full((self.items, len(voters)), ABSTAIN, dtype=np.int16)
+        matrix[self.item[kept], number[self.voter[kept]]] = self.vote[kept]
+        return matrix
+
+    @cached_property
+    def habits(self) -> Floats:
+        """(voters, classes): how many times each voter chose each class."""
+        return self._by_voter(np.ones(len(self.vote)))
+
+    def support(self, worth: Floats) -> Floats:
+        """(items, classes): each class's votes, where `worth[voter, class]` is what one counts for."""
+        totals = np.bincount(self._item_and_vote, worth.take(self._voter_and_vote), self.items * self.classes)
+        return totals.reshape(self.items, self.classes)
+
+    def hits(self, probabilities: Floats) -> Floats:
+        """(voters, classes): the expected number of each voter's votes for each class that are right."""
+        return self._by_voter(probabilities.take(self._item_and_vote))
+
+    def scores(self, evidence: Floats) -> Floats:
+        """(items, classes): the sum over an item's votes of `evidence[voter, vote]`."""
+        by_class = evidence.reshape(-1, self.classes).T
+        sums = [np.bincount(self.item, own.take(self._voter_and_vote), self.items) for own in by_class]
+        return np.column_stack(sums)
+
+    def confusions(self, probabilities: Floats) -> Floats:
+        """(voters, vote, true class): expected counts, given each item's class probabilities."""
+        return np.stack([self._by_voter(own.take(self.item)) for own in probabilities.T], axis=2)
+
+    def _by_voter(self, amounts: Floats) -> Floats:
+        totals = np.bincount(self._voter_and_vote, amounts, self.voters * self.classes)
+        return totals.reshape(self.voters, self.classes)
+
+    @cached_property
+    def _voter_and_vote(self) -> Integers:
+        return self.voter * self.classes + self.vote
+
+    @cached_property
+    def _item_and_vote(self) -> Integers:
+        return self.item * self.classes + self.vote
