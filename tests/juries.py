@@ -28,3 +28,18 @@ def train(folder, rows, *flags):
     data = write_csv(folder / "jury.csv", rows)
     run("train", data, "--votes", ",".join(JURY), "--name", "jury", "--models", folder, *flags)
     return Model.load(folder / "jury" / "1")
+
+
+def noisy(truth, accuracy, classes, random):
+    """Votes that are right in this share of the rows, and else any other class."""
+    wrong = (truth + random.integers(1, classes, len(truth))) % classes
+    return np.where(random.random(len(truth)) < accuracy, truth, wrong)
+
+
+def with_a_bloc(items, classes, seed=0):
+    """The truth, and the votes of five near copies of a poor voter and then four better voters."""
+    random = np.random.default_rng(seed)
+    truth = random.integers(classes, size=items)
+    poor = noisy(truth, 0.6, classes, random)
+    bloc = [noisy(poor, 0.97, classes, random) for _ in range(5)]
+    return truth, np.column_stack([*bloc, *(noisy(truth, 0.78, classes, random) for _ in range(4))])

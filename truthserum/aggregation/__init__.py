@@ -1,1 +1,1 @@
-"""Votes with stated beliefs, decided with no model and no training (MTS section 3.3)."""
+"""Deciding items from their votes, with no bundle: by stated beliefs, or by learning whom to trust."""

@@ -46,6 +46,7 @@ class VoteFile:
     statements: Statements
     items: list[str]
     truth: Integers  # (items,): a label's position, or ABSTAIN where it is not known
+    has_beliefs: bool
 
 
 def read_votes(table: Table, columns: VoteColumns, labels: Sequence[str] = ()) -> VoteFile:
@@ -59,7 +60,8 @@ def read_votes(table: Table, columns: VoteColumns, labels: Sequence[str] = ()) -
         )
     finder, positions = ClassFinder(labels), dict[str, int]()
     items = np.array([positions.setdefault(name, len(positions)) for name in _read(table, item, _name)])
-    shares = np.full((len(table), len(labels)), np.nan)
+    shares = np.broadcast_to(np.nan, (len(table), len(labels)))
+    shares = shares.copy() if expected else shares
     if len(set(map(finder.position, expected))) < len(expected):
         raise InputError(
             f"One label has two columns of expected shares among {listed([*expected.values()])}."
@@ -76,7 +78,9 @@ def read_votes(table: Table, columns: VoteColumns, labels: Sequence[str] = ()) -
         locate=lambda row: (row, table.place(row)),
     )
     truth = table.resolve(columns.truth) if columns.truth else table.find("truth")
-    return VoteFile(statements, list(positions), _truth(table, truth, items, finder))
+    return VoteFile(
+        statements, list(positions), _truth(table, truth, items, finder), bool(agreement or expected)
+    )
 
 
 def _resolve(table: Table, name: str, role: str) -> str:
@@ -94,11 +98,6 @@ def _belief_columns(table: Table, columns: VoteColumns) -> tuple[str | None, dic
         expected = {
             spelling_of(found[1]): name for name in table.names if (found := _EXPECTED.fullmatch(name))
         }
-    if not (agreement or expected):
-        raise InputError(
-            f"There are no beliefs in {table.source}: add a column 'agreement', or 'expected_LABEL' for each "
-            "label, or name them with --agreement or --expected. For votes alone, use `train --votes`."
-        )
     return agreement, expected
 
 

@@ -1,4 +1,4 @@
-"""The decisions on a file of votes as columns, and how many of them are right."""
+"""The decisions on a file of votes with beliefs, as columns, and how many of them are right."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -64,14 +64,16 @@ def result_columns(file: VoteFile, results: Results) -> dict[str, list[Any]]:
 def accuracies(results: Results, truth: Integers) -> dict[Policy, Accuracy]:
     known = np.flatnonzero(truth != ABSTAIN)
     results, truth = take_rows(results, known), truth[known]
-
-    def accuracy(labels: Integers, scores: Floats) -> Accuracy:
-        best = scores >= scores.max(axis=1, keepdims=True) - ROUNDING
-        tied = best.sum(axis=1)
-        shared = best[np.arange(len(truth)), truth] / tied
-        return Accuracy(len(truth), int((labels == truth).sum()), int((tied > 1).sum()), float(shared.sum()))
-
+    surprise = results.posterior - results.prior
     return {
-        "majority": accuracy(results.majority, results.posterior),
-        "surprisingly_popular": accuracy(results.surprisingly_popular, results.posterior - results.prior),
+        "majority": accuracy_of(results.majority, results.posterior, truth),
+        "surprisingly_popular": accuracy_of(results.surprisingly_popular, surprise, truth),
     }
+
+
+def accuracy_of(labels: Integers, scores: Floats, truth: Integers) -> Accuracy:
+    """`scores` is (items, labels), and shows which labels were tied."""
+    best = scores >= scores.max(axis=1, keepdims=True) - ROUNDING
+    tied = best.sum(axis=1)
+    shared = best[np.arange(len(truth)), truth] / tied
+    return Accuracy(len(truth), int((labels == truth).sum()), int((tied > 1).sum()), float(shared.sum()))

@@ -92,11 +92,7 @@ def _check(statements: Statements) -> None:
             add(int(entry), column, _out_of_range(shares[entry, label]))
     faults.check()
 
-    refuse(
-        _repeats(statements.items, statements.voters),
-        "voter",
-        lambda entry: f"{shown(statements.voters[entry])} votes on this item for the second time",
-    )
+    _add_repeats(statements, faults)
     refuse(
         np.bincount(statements.items, voted)[statements.items] == 0,
         "vote",
@@ -132,7 +128,16 @@ def _out_of_range(share: float) -> str:
     return f"a belief is a share from 0 to 1, and this is {share:g}{mend}"
 
 
-def _repeats(items: Integers, voters: Sequence[str]) -> Flags:
+def refuse_repeats(statements: Statements) -> None:
+    """A voter has one vote on an item."""
+    faults = BadCells()
+    _add_repeats(statements, faults)
+    faults.check()
+
+
+def _add_repeats(statements: Statements, faults: BadCells) -> None:
     first: dict[tuple[int, str], int] = {}
-    pairs = enumerate(zip(items.tolist(), voters, strict=True))
-    return np.array([first.setdefault(pair, entry) != entry for entry, pair in pairs])
+    for entry, (item, voter) in enumerate(zip(statements.items.tolist(), statements.voters, strict=True)):
+        if first.setdefault((item, voter), entry) != entry:
+            row, place = statements.locate(entry)
+            faults.add(row, "voter", f"{place}: {shown(voter)} votes on this item for the second time.")

@@ -121,7 +121,6 @@ def test_a_bad_vote_is_refused_by_line(aggregate, row, cause):
         ("item,voter,vote,agreement,expected_b\nq,x,a,0.7,0.3\n", "not both"),
         ("item,voter,vote,expected_b,expected_B\nq,x,a,0.3,0.4\n", "two columns"),
         ("item,voter,vote,agreement\nq,x,a,0.7\n", "--labels"),
-        ("item,voter,vote\nq,x,a\nq,y,b\n", "no beliefs"),
         ("question,voter,vote,agreement\nq,x,a,0.7\n", "--item"),
         ("item,voter,vote,agreement,truth\nq,x,a,0.7,a\nq,y,b,0.7,b\n", "another true label"),
         ("item,voter,vote,agreement,truth\nq,x,a,0.7,c\nq,y,b,0.7,c\n", "--labels"),

@@ -51,10 +51,21 @@ class Votes:
         """(voters, classes): how many times each voter chose each class."""
         return self._by_voter(np.ones(len(self.vote)))
 
+    @cached_property
+    def cast(self) -> Floats:
+        """(voters,): how many votes each cast."""
+        cast: Floats = self.habits.sum(axis=1)
+        return cast
+
+    @cached_property
+    def counts(self) -> Floats:
+        """(items, classes): how many votes each class got."""
+        return self.support(np.ones((self.voters, self.classes)))
+
     def support(self, worth: Floats) -> Floats:
         """(items, classes): each class's votes, where `worth[voter, class]` is what one counts for."""
         totals = np.bincount(self._item_and_vote, worth.take(self._voter_and_vote), self.items * self.classes)
-        return totals.reshape(self.items, self.classes)
+        return totals.astype(np.float64).reshape(self.items, self.classes)
 
     def hits(self, probabilities: Floats) -> Floats:
         """(voters, classes): the expected number of each voter's votes for each class that are right."""
@@ -72,7 +83,7 @@ class Votes:
 
     def _by_voter(self, amounts: Floats) -> Floats:
         totals = np.bincount(self._voter_and_vote, amounts, self.voters * self.classes)
-        return totals.reshape(self.voters, self.classes)
+        return totals.astype(np.float64).reshape(self.voters, self.classes)
 
     @cached_property
     def _voter_and_vote(self) -> Integers:
