@@ -152,3 +152,13 @@ def test_a_model_with_no_true_labels_claims_nothing(bundle):
     page = Page(bundle.manifest, figures=None)
     assert "trained with no true labels" in page.text
     assert "svg" not in page.tags
+
+
+def test_groups_are_compared_by_a_column_that_the_model_does_not_use(evaluate):
+    rows = "x,y,region\n10,7,north\n10,7,north\n10,7,south\n0,7,south\n0,other,south\n0,-1,south\n"
+    [by_region] = json.loads(evaluate(rows, "--by", "Region", "--json").stdout)["by"]
+    assert [group["error"]["value"] for group in by_region["groups"]] == [0, 0.5]
+    text = evaluate(rows, "--by", "region", "--by", "x").stdout
+    assert "The lowest share (south) over the highest (north) is 0.25 (" in text
+    assert "By 'x'" in text
+    assert "the nearest name is 'region'" in evaluate(rows, "--by", "regoin").stderr

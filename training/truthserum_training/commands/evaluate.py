@@ -10,6 +10,7 @@ from truthserum.bundles.repository import Repository
 from truthserum.cells import listed, shown
 from truthserum.cli.options import load_model, model_option, models_option
 from truthserum.cli.table_options import data_argument, table_options
+from truthserum.decisions.batch import Decisions
 from truthserum.errors import InputError
 from truthserum.features.rows import Encoded
 from truthserum.features.schema import ClassFinder, Schema
@@ -19,6 +20,7 @@ from truthserum.tables import ReadOptions, Table, read_table
 from truthserum_training.data.splitting import with_copies
 from truthserum_training.data.values import Values
 from truthserum_training.evaluation import UNSEEN, breakdown, measure, summary
+from truthserum_training.evaluation.groups import GroupedFigures, group_tables, measure_groups
 from truthserum_training.evaluation.wording import referral_sentence
 
 _ROWS_NAMED = 5
@@ -29,6 +31,7 @@ _ROWS_NAMED = 5
 @model_option
 @models_option
 @click.option("--target", metavar="COLUMN", help="The column of true labels, if not the one trained on.")
+@click.option("--by", metavar="COLUMN", multiple=True, help="Compare its groups of rows. May be repeated.")
 @click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
 @table_options
 def evaluate(
@@ -36,6 +39,7 @@ def evaluate(
     reference: str,
     repository: Repository,
     target: str | None,
+    by: tuple[str, ...],
     as_json: bool,
     read_options: ReadOptions,
 ) -> None:
@@ -48,16 +52,22 @@ def evaluate(
     labelled, labels = _labelled_rows(table, schema, target)
     encoded = model.encoder.encode_table(labelled)
     fresh = _fresh_rows(model, labelled, encoded)
+    groups = []
     if len(fresh):
-        figures = _measure(model, take_rows(encoded, fresh), labels[fresh])
+        labelled, encoded, labels = labelled.take(fresh), take_rows(encoded, fresh), labels[fresh]
+        decisions = model.decide(encoded)
+        groups = [measure_groups(decisions, labels, table=labelled, column=one, schema=schema) for one in by]
+        figures = _measure(model, encoded, decisions, labels)
+    elif by:
+        raise InputError("No row is left to compare by group: pass rows that the model was not trained on.")
     elif (figures := model.manifest.figures) is not None:
         click.echo("No row is left, so these are the held-out figures from its training.", err=True)
     else:
         raise InputError("No row is left to measure the model on.")
     if as_json:
-        click.echo(figures.model_dump_json(indent=2))
+        click.echo((GroupedFigures(**dict(figures), by=groups) if by else figures).model_dump_json(indent=2))
         return
-    parts = [summary(figures), breakdown(figures)]
+    parts = [summary(figures), breakdown(figures), *map(group_tables, groups)]
     if (referral := model.manifest.referral) is not None:
         parts.insert(1, referral_sentence(figures, referral.max_error))
     click.echo("\n\n".join(parts))
@@ -80,11 +90,11 @@ def _fresh_rows(model: Model, table: Table, encoded: Encoded) -> Integers:
     return np.flatnonzero(~learned)
 
 
-def _measure(model: Model, encoded: Encoded, labels: Integers) -> Figures:
+def _measure(model: Model, encoded: Encoded, decisions: Decisions, labels: Integers) -> Figures:
     if imputed := sum(map(bool, encoded.warnings)):
         click.echo(f"{imputed:,} of {len(encoded):,} rows have a missing or unseen value.", err=True)
     return measure(
-        model.decide(encoded),
+        decisions,
         labels,
         classes=model.classes,
         voters=model.voters,
