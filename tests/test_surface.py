@@ -1,5 +1,6 @@
 """What programs are written against. A line may join surface.txt; once released, none may leave or change."""
 
+import dataclasses
 import inspect
 import subprocess
 import sys
@@ -30,9 +31,14 @@ def commands(command, path):
 def python_names(package):
     for name in package.__all__:
         yield f"{package.__name__}.{name}"
-        for member, function in vars(getattr(package, name)).items():
+        exported = getattr(package, name)
+        if inspect.isfunction(exported):
+            yield f"{name}{without_types(exported)}"
+        # Programs read replies and are given loaded models, and make neither.
+        made_by_us = dataclasses.is_dataclass(exported) or exported is truthserum.LoadedModel
+        for member, function in vars(exported).items():
             ours = inspect.isfunction(function) and function.__module__.startswith("truthserum")
-            if ours and (member == "__init__" or not member.startswith("_")):
+            if ours and ((member == "__init__" and not made_by_us) or not member.startswith("_")):
                 yield f"{name}.{member}{without_types(function)}"
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from truthserum.cells import shown
 from truthserum.decisions.columns import output_columns, output_types
-from truthserum.decisions.reply import Reason, Reasons, spell_out
+from truthserum.decisions.explanation import Explanation, explain
+from truthserum.decisions.reply import Decision, Reason, Reasons, spell_out
 from truthserum.features.rows import Encoded
 from truthserum.inference.model import Model
 from truthserum.tables import Table
@@ -75,6 +76,16 @@ def score(model: Model, table: Table, *, transductive: bool = False, reasons: in
             if kind not in warnings.first:
                 warnings.first[kind] = f"{table.place(row)}: {warning.message}"
     return Scored(types, columns, warnings, table.notices)
+
+
+def explained(model: Model, table: Table, *, reasons: int = 0) -> list[tuple[Decision, Explanation]]:
+    """Each row's decision as the server would give it, and why it came out so."""
+    encoded = model.encoder.encode_table(table)
+    decisions, grounds = model.answer(encoded)
+    if reasons:
+        for decision, found in zip(decisions, _reasons(model, table, encoded), strict=True):
+            decision.reasons = found.reasons[:reasons]
+    return list(zip(decisions, map(explain, decisions, grounds), strict=True))
 
 
 def reasons_of(model: Model, table: Table) -> list[Reasons]:

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 from tests.support import credit_rows
-from truthserum.errors import ExportError
+from truthserum.errors import ExportError, InputError
 from truthserum.inference.model import Model
 from truthserum_training import TruthSerumClassifier
 
@@ -61,6 +61,54 @@ def test_voters_are_tuned_and_dropped_as_in_a_voting_classifier():
     fitted = search.fit(*frame(80, 0)).best_estimator_.named_estimators_
     assert list(fitted) == ["linear", "tree"]
     assert fitted.tree.max_depth == search.best_params_["tree__max_depth"]
+
+
+def test_costs_and_the_objective_move_the_decisions_and_unsure_rows_are_referred():
+    (rows, labels), (fresh, truth) = frame(400, 0), frame(400, 1)
+    plain, costly, careful = (
+        small_panel().set_params(**parameters).fit(rows, labels)
+        for parameters in ({}, {"costs": {("bad", "good"): 10}}, {"objective": "balanced", "max_error": 0.15})
+    )
+    missed = [np.mean(model.predict(fresh)[truth == "bad"] == "good") for model in (plain, costly)]
+    assert missed[1] < missed[0] / 2
+    assert careful.figures_.objective.name == "balanced"
+    referred = careful.referred(fresh)
+    assert referred.any()
+    assert not plain.referred(fresh).any()
+    assert np.mean((careful.predict(fresh) != truth)[~referred]) <= 0.15
+
+
+def test_a_group_is_held_out_together():
+    """Each patient's label is a coin's toss, which only their other visits give away."""
+    random = np.random.default_rng(0)
+    patients = np.repeat(np.arange(60), 4)
+    rows = random.normal(size=(60, 3))[patients] + random.normal(0, 0.01, (240, 3))
+    labels = random.integers(2, size=60)[patients]
+    classifier = TruthSerumClassifier([("nearest", KNeighborsClassifier(1))])
+    assert classifier.fit(rows, labels).figures_.rules["majority"].accuracy.value > 0.9
+    grouped = classifier.fit(rows, labels, groups=[f"patient {number}" for number in patients])
+    assert grouped.figures_.rules["majority"].accuracy.value < 0.7
+
+
+@pytest.mark.parametrize(
+    ("parameters", "groups", "message"),
+    [
+        ({"objective": "f1"}, None, "objective must be one of accuracy, balanced"),
+        ({"costs": {"ab": 5}}, None, "costs maps"),
+        ({"costs": [[0, 1], [5, 0]]}, None, "costs maps"),
+        ({"costs": {("bad", "fine"): 5}}, None, "'fine', which is none of the classes"),
+        ({}, [None, *range(39)], "groups has a missing value"),
+    ],
+)
+def test_bad_parameters_are_refused(parameters, groups, message):
+    with pytest.raises(InputError, match=message):
+        small_panel().set_params(**parameters).fit(*frame(40, 0), groups=groups)
+
+
+def test_saving_what_was_fitted_on_an_array_warns_that_its_columns_have_no_names(tmp_path):
+    classifier = small_panel().fit(np.random.default_rng(0).normal(size=(40, 2)), np.arange(40) % 2)
+    with pytest.warns(UserWarning, match="columns have no names.*Pipeline"):
+        assert classifier.save("unnamed", tmp_path) == 1
 
 
 class Unfittable(LogisticRegression):

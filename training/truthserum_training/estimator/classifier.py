@@ -1,6 +1,7 @@
 """truthserum as a scikit-learn classifier."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -14,18 +15,21 @@ from sklearn.utils.metaestimators import _BaseComposition
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, validate_data
 
-from truthserum.arrays import Floats
+from truthserum.arrays import Flags, Floats, Integers
 from truthserum.bundles.files import Bundle
 from truthserum.bundles.repository import Repository
 from truthserum.cells.words import spelling_of
-from truthserum.decisions.explanation import Explanation, explain
+from truthserum.decisions.explanation import Explanation
 from truthserum.decisions.reply import Decision
 from truthserum.errors import InputError
 from truthserum.features.rows import Encoded
 from truthserum.inference.model import Model
+from truthserum.inference.tables import explained
 from truthserum.measures.figures import Figures
+from truthserum.measures.objective import OBJECTIVES, Cost, Objective, ObjectiveName
 from truthserum.rules import POLICIES, Policy
 from truthserum.tables import Table
+from truthserum.tables.frames import is_frame, table_of
 from truthserum.tables.table import numbered
 from truthserum_training.data.dataset import prepare_labelled
 from truthserum_training.estimator import format_1
@@ -35,6 +39,11 @@ from truthserum_training.panel.members import Member, Panel
 from truthserum_training.report import render
 
 _FITTED_PANELS = ("default", "mts", "ucm")
+_NO_NAMES = (
+    "This model was fitted on an array, so its columns have no names: it is saved with the names column_1, "
+    "column_2 and so on. Any earlier steps of a Pipeline are not saved with it, so callers must send values "
+    "that have been through them. To serve your own columns, fit it on a data frame."
+)
 
 format_1.register_moved_modules()
 
@@ -50,6 +59,9 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
             numbers imputed and standardised, categories one-hot. With None, `panel` names the voters.
         panel: "default", "mts" or "ucm".
         policy: What `predict` answers with: "verdict", "majority", "surprisingly_popular", "dmts" or "ucm".
+        objective: "accuracy", or "balanced" to make each class count the same, however rare.
+        costs: What a mistake costs, by (true class, decided class). Other mistakes cost 1.
+        max_error: Mark the least sure rows as `referred`, so that at most this share of the others is wrong.
         as_published: Fit the rules as the papers print them, with no guards.
         n_jobs: Processes that fit voters; -1 is one for each core.
         random_state: Seeds the folds and a named panel.
@@ -57,6 +69,7 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
     Attributes:
         classes_: The labels, sorted.
         named_estimators_: The fitted voters, which predict positions in `classes_` from encoded features.
+        notices_: What training found worth saying about the rows and the voters.
         figures_: Held-out figures of the verdict, each rule and each voter.
     """
 
@@ -68,6 +81,9 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
         *,
         panel: Panel = "default",
         policy: Policy = "verdict",
+        objective: ObjectiveName = "accuracy",
+        costs: Mapping[tuple[Any, Any], float] | None = None,
+        max_error: float | None = None,
         as_published: bool = False,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = 0,
@@ -75,19 +91,25 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
         self.estimators = estimators
         self.panel = panel
         self.policy = policy
+        self.objective = objective
+        self.costs = costs
+        self.max_error = max_error
         self.as_published = as_published
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, unlabeled: Any = None) -> Self:
-        """`unlabeled` has the columns of X, and feeds the beliefs and the UCM reference set."""
+    def fit(self, X: Any, y: Any, *, unlabeled: Any = None, groups: Any = None) -> Self:
+        """`unlabeled` has the columns of X, and feeds the beliefs and the UCM reference set.
+
+        Rows with the same value in `groups`, such as one patient's visits, are held out together.
+        """
         options = self._options()
         table = self._table(X, reset=True)
         if y is None:
             raise InputError("TruthSerumClassifier requires y to be passed, but the target y is None.")
         y = column_or_1d(y, warn=True)
         assert_all_finite(y, input_name="y")
-        check_consistent_length(table.columns[0], y)
+        check_consistent_length(table.columns[0], y, groups)
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
         if len(classes) < 2:
@@ -97,9 +119,11 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
             table,
             labels,
             spelt if len(set(spelt)) == len(spelt) else list(map(str, classes)),
-            infer=_is_frame(X),
+            infer=is_frame(X),
             unlabeled=None if unlabeled is None else self._table(unlabeled, reset=False),
         )
+        if groups is not None:
+            dataset = replace(dataset, groups=_numbered_groups(groups))
         trained = fit(dataset, options)
         self.classes_ = classes
         self.named_estimators_ = Bunch(**{voter.member.name: voter.estimator for voter in trained.voters})
@@ -109,6 +133,10 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
     @property
     def figures_(self) -> Figures | None:
         return self._bundle.manifest.figures
+
+    @property
+    def notices_(self) -> list[str]:
+        return self._bundle.manifest.notices
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's label under `policy`."""
@@ -123,15 +151,21 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
         assert verdict is not None
         return verdict.probabilities.astype(np.float32)
 
-    def explain(self, X: Any) -> list[tuple[Decision, Explanation]]:
-        """Each row's decision as the server would give it, and why it came out so."""
+    def referred(self, X: Any) -> Flags:
+        """(rows,): the rows that should go to a person. With no `max_error` there are none."""
         encoded = self._encode(X)
-        decisions, grounds = self._model.answer(encoded)
-        return list(zip(decisions, map(explain, decisions, grounds), strict=True))
+        return self._model.decide(encoded).referred
+
+    def explain(self, X: Any, *, reasons: int = 0) -> list[tuple[Decision, Explanation]]:
+        """Each row's decision, with its strongest `reasons`, and how the voters and rules led to it."""
+        check_is_fitted(self)
+        return explained(self._model, self._table(X, reset=False), reasons=reasons)
 
     def save(self, name: str, models: str | PathLike[str] = "models") -> int:
         """Add the model to a repository that `truthserum serve` reads, and return its version."""
         check_is_fitted(self)
+        if not hasattr(self, "feature_names_in_"):
+            warnings.warn(_NO_NAMES, stacklevel=2)
         return Repository(Path(models)).publish(name, self._bundle, render(name, self._bundle.manifest))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -171,6 +205,7 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
         for name, value, allowed in (
             ("panel", self.panel, _FITTED_PANELS),
             ("policy", self.policy, POLICIES),
+            ("objective", self.objective, OBJECTIVES),
         ):
             if value not in allowed:
                 raise InputError(f"{name} must be one of {', '.join(allowed)}, not {value!r}.")
@@ -178,6 +213,8 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
         return Options(
             panel=self.panel if self.estimators is None else self._members(self.estimators),
             policy=self.policy,
+            objective=Objective(name=self.objective, costs=_costs(self.costs or {})),
+            max_error=self.max_error,
             as_published=self.as_published,
             seed=state if isinstance(state, int) else int(check_random_state(state).randint(2**31)),
             jobs=self.n_jobs or 1,
@@ -198,16 +235,13 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
         return self._model.encoder.encode_table(self._table(X, reset=False))
 
     def _table(self, X: Any, *, reset: bool) -> Table:
-        if not _is_frame(X):
+        if not is_frame(X):
             matrix = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
             return Table.from_matrix(matrix, self._names())
         validate_data(self, X, reset=reset, skip_check_array=True)
         if not len(X):
             raise InputError("X has no rows.")
-        columns = dict(zip(self._names(), (X[name] for name in X.columns), strict=True))
-        table = Table.from_columns({name: _cells(column) for name, column in columns.items()})
-        declared = frozenset(name for name, column in columns.items() if str(column.dtype) == "category")
-        return replace(table, categorical=declared)
+        return table_of(X, self._names())
 
     def _names(self) -> list[str]:
         """The names of the training frame's columns, or numbers for columns that had none."""
@@ -215,13 +249,22 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
         return list(getattr(self, "feature_names_in_", numbers))
 
 
-def _is_frame(X: Any) -> bool:
-    return hasattr(X, "columns")
+def _costs(costs: Mapping[tuple[Any, Any], float]) -> list[Cost]:
+    try:
+        pairs = [(*key, amount) if isinstance(key, tuple) else () for key, amount in costs.items()]
+        return [
+            Cost(true=spelling_of(true), decided=spelling_of(decided), amount=amount)
+            for true, decided, amount in pairs
+        ]
+    except (AttributeError, ValueError):
+        raise InputError(
+            "costs maps (true class, decided class) to a number, as in {('bad', 'good'): 5}."
+        ) from None
 
 
-def _cells(column: Any) -> NDArray[Any]:
-    """pandas has several kinds of missing value, and a table has two: NaN among floats, else None."""
-    cells = np.asarray(column)
-    if cells.dtype == object and hasattr(column, "isna"):
-        return np.where(column.isna(), np.array(None), cells)
-    return cells
+def _numbered_groups(groups: Any) -> Integers:
+    groups = column_or_1d(groups, input_name="groups")
+    names = [str(group) for group in groups.tolist()]
+    if {"None", "nan", "<NA>", "NaT"} & set(names):
+        raise InputError("groups has a missing value: give each such row a group of its own.")
+    return np.unique(names, return_inverse=True)[1]
