@@ -27,11 +27,11 @@ class Explainer:
         self._columns, self._classes = schema.names, schema.classes
         self._decide, self._baseline, self._owners = decide, baseline, owners
         self._of_baseline = decide(baseline)
-        self.walks = Walks.planned(len(baseline), len(self._columns))
+        self._walks = Walks.planned(len(baseline), len(self._columns))
 
     def reasons(self, row: PanelInput, cells: Sequence[Any]) -> Reasons:
         """Of one row, with `cells` in the schema's order. It is run alone, so they are always the same."""
-        label, log_odds, values = self._explain(row)
+        label, log_odds, values = self._explain(row, self._walks)
         contributions = values.tolist()
         return Reasons(
             label=self._classes[label],
@@ -50,24 +50,26 @@ class Explainer:
         every column seem to matter.
         """
         random = np.random.RandomState(0)
-        sources = np.column_stack([random.permutation(len(rows))[:count] for _ in self._columns])
+        sources = np.column_stack([random.permutation(count) % len(rows) for _ in self._columns])
         shuffled = PanelInput(
             **{
                 name: entries[sources[:, self._owners[name]], np.arange(entries.shape[1])]
                 for name, entries in vars(rows).items()
             }
         )
-        values = [self._explain(take_rows(shuffled, slice(at, at + 1)))[2] for at in range(len(shuffled))]
+        # The fewest walks will do, since their errors average out over the rows.
+        walks = Walks.planned(len(self._baseline), len(self._columns), steps=0)
+        values = [self._explain(take_rows(shuffled, slice(at, at + 1)), walks)[2] for at in range(count)]
         means = np.abs(values).mean(axis=0).tolist()
         return dict(sorted(zip(self._columns, means, strict=True), key=lambda pair: -pair[1]))
 
-    def _explain(self, row: PanelInput) -> tuple[int, float, Floats]:
+    def _explain(self, row: PanelInput, walks: Walks) -> tuple[int, float, Floats]:
         decided = self._decide(row)
         label = int(decided.label[0])
         log_odds = float(_log_odds(decided, label)[0])
         values = shapley_values(
             lambda starts, own: _log_odds(self._decide(self._mixed(row, starts, own)), label),
-            self.walks,
+            walks,
             differs=self._differs(row),
             of_baseline=_log_odds(self._of_baseline, label),
             of_row=log_odds,

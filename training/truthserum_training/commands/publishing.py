@@ -16,6 +16,7 @@ from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
 from truthserum_training.progress import on_standard_error
 from truthserum_training.report import render
+from truthserum_training.report.importance import column_importance
 from truthserum_training.report.pseudo_labels import trial_sentence
 
 
@@ -37,8 +38,8 @@ def train_and_publish(
     options = replace(options, networks=replace(options.networks, checkpoints=checkpoints))
     with on_standard_error() as progress:
         bundle = fit(dataset, options, progress).bundle
-    manifest = bundle.manifest
-    version = repository.publish(name, bundle, render(name, manifest))
+    manifest, importance = bundle.manifest, column_importance(bundle, dataset.encoded)
+    version = repository.publish(name, bundle, render(name, manifest, importance=importance))
     shutil.rmtree(checkpoints, ignore_errors=True)
     for notice in manifest.notices[len(dataset.notices) :]:
         click.echo(notice, err=True)
@@ -51,7 +52,7 @@ def train_and_publish(
 
 def _show_figures(manifest: Manifest, *, objective_chosen: bool) -> None:
     if manifest.pseudo_labels is not None:
-        click.echo(f"\n{trial_sentence(manifest.pseudo_labels)}")
+        click.echo(f"\n{trial_sentence(manifest.pseudo_labels, manifest.objective)}")
     if (figures := manifest.figures) is None:
         click.echo(
             "With no true labels the rules are unguarded, there is no verdict, "

@@ -1,5 +1,7 @@
 """`report.html`: one file that needs no script and no network."""
 
+import math
+from collections.abc import Mapping
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -25,8 +27,8 @@ _TEMPLATES.globals.update(
     most_listed=wording.MOST_VOTERS_LISTED,
     p_value=wording.p_value,
     percent=wording.percent,
-    points=wording.points,
     ranked_voters=wording.ranked_voters,
+    referral_sentence=wording.referral_sentence,
     significance=SIGNIFICANCE,
     subsets=wording.subsets,
     titles=RULE_TITLES,
@@ -34,15 +36,29 @@ _TEMPLATES.globals.update(
 )
 
 
-def render(name: str, manifest: Manifest) -> str:
-    """The report of the model called `name`."""
+def render(
+    name: str,
+    manifest: Manifest,
+    version: int | None = None,
+    *,
+    importance: Mapping[str, float] | None = None,
+) -> str:
+    """The report of the model called `name`. `importance` is what `column_importance` gives."""
     return _TEMPLATES.get_template("report.html").render(
-        name=name,
+        name=name if version is None else f"{name}:{version}",
         manifest=manifest,
         figures=manifest.figures,
+        importance=importance,
+        axis_top=_axis_top,
         column_groups=_column_groups(manifest.table_schema),
         style=(files(__name__) / "templates" / "report.css").read_text(),
     )
+
+
+def _axis_top(largest: float) -> float:
+    """The least number, no smaller than `largest`, whose fifths are round."""
+    unit = 10.0 ** math.floor(math.log10(largest))
+    return next(unit * factor for factor in (1, 1.5, 2, 2.5, 3, 4, 5, 10) if unit * factor >= largest)
 
 
 def _column_groups(schema: Schema) -> dict[str, list[str]]:
