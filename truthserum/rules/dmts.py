@@ -8,8 +8,9 @@ import numpy as np
 
 from truthserum.arrays import Flags, Floats, Integers
 from truthserum.rules.definition import Definition, Graphs, named
-from truthserum.rules.majority import NOBODY, Tally, ballots
+from truthserum.rules.majority import ABSTAIN, NOBODY, Tally, ballots
 from truthserum.rules.proposal import Proposal
+from truthserum.rules.verdict import PROBABILITY_FLOOR
 
 FIRES_ABOVE = 0.5
 
@@ -34,9 +35,15 @@ def direction(count: Tally) -> Floats:
     return sides
 
 
-def switch_inputs(count: Tally) -> dict[str, Floats]:
-    """What a switch may take besides the features, by the names that its graph takes them under."""
-    return {"backing": backing(count), "direction": direction(count)}
+def switch_inputs(count: Tally, probabilities: Floats) -> dict[str, Floats]:
+    """What a switch may take besides the features, by the names that its graph takes them under.
+
+    `lead`, (rows, 1), is the log-odds of the runner-up to the majority in the voters' mean probabilities.
+    """
+    towards = direction(count)
+    mean = np.einsum("rvc,rv->rc", probabilities, count.votes != ABSTAIN) / np.maximum(count.cast, 1)[:, None]
+    lead = (towards * np.log(mean + PROBABILITY_FLOOR)).sum(axis=1, keepdims=True, dtype=np.float32)
+    return {"backing": backing(count), "direction": towards, "lead": lead}
 
 
 def switch_probability(count: Tally, switch_output: Floats) -> Floats:
@@ -67,7 +74,7 @@ def _observe(count: Tally, graphs: Graphs) -> Floats:
     # Most single rows are unanimous, and have nothing to switch to.
     if (count.runner_up == NOBODY).all():
         return np.zeros(len(count.votes))
-    return switch_probability(count, graphs.run_own(switch_inputs(count)))
+    return switch_probability(count, graphs.run_own(switch_inputs(count, graphs.panel["probabilities"])))
 
 
 def _evidence(count: Tally, probability: Floats) -> Floats:

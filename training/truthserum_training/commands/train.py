@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -20,6 +20,7 @@ from truthserum_training.commands.costs import parse_cost
 from truthserum_training.commands.help_sections import SectionedCommand
 from truthserum_training.commands.publishing import train_and_publish
 from truthserum_training.commands.semi_supervised import semi_supervised_options
+from truthserum_training.commands.workers import local_workers
 from truthserum_training.data.dataset import prepare
 from truthserum_training.data.inference import IMAGE_SIDE
 from truthserum_training.options import Options
@@ -176,7 +177,7 @@ def train(
         seed=seed,
         jobs=-1,
     )
-    with nullcontext() if cluster is None else _fitting_on(cluster):
+    with local_workers() if cluster is None else _fitting_on(cluster):
         train_and_publish(dataset, options, repository, name, objective_chosen=bool(objective or costs))
     click.echo(f"Next:   {shlex.join(['truthserum', 'serve', '--models', str(repository.root)])}")
 

@@ -13,6 +13,13 @@ from truthserum.rules import RULE_TITLES
 from truthserum_training.evaluation import wording
 from truthserum_training.report.pseudo_labels import trial_sentence
 
+
+def _axis_top(largest: float) -> float:
+    """The least number, no smaller than `largest`, whose fifths are round."""
+    unit = 10.0 ** math.floor(math.log10(largest))
+    return next(unit * factor for factor in (1, 1.5, 2, 2.5, 3, 4, 5, 10) if unit * factor >= largest)
+
+
 _TEMPLATES = Environment(
     loader=PackageLoader(__name__),
     autoescape=True,
@@ -22,6 +29,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters["thousands"] = "{:,}".format
 _TEMPLATES.globals.update(
+    axis_top=_axis_top,
     decimal="{:.3f}".format,
     headline=wording.headline,
     most_listed=wording.MOST_VOTERS_LISTED,
@@ -49,16 +57,9 @@ def render(
         manifest=manifest,
         figures=manifest.figures,
         importance=importance,
-        axis_top=_axis_top,
         column_groups=_column_groups(manifest.table_schema),
         style=(files(__name__) / "templates" / "report.css").read_text(),
     )
-
-
-def _axis_top(largest: float) -> float:
-    """The least number, no smaller than `largest`, whose fifths are round."""
-    unit = 10.0 ** math.floor(math.log10(largest))
-    return next(unit * factor for factor in (1, 1.5, 2, 2.5, 3, 4, 5, 10) if unit * factor >= largest)
 
 
 def _column_groups(schema: Schema) -> dict[str, list[str]]:

@@ -1,17 +1,17 @@
 """The DMTS switch: whether to leave the majority for the runner-up."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
+from scipy.special import expit
 from sklearn.neural_network import MLPClassifier
 
-from truthserum.arrays import Flags, Floats, Integers
+from truthserum.arrays import Floats, Integers
 from truthserum.rules import dmts
 from truthserum.rules.majority import NOBODY
-from truthserum_training.export.builder import GraphBuilder, floats, integers
+from truthserum_training.export.builder import GraphBuilder, integers
 from truthserum_training.export.estimators import write_estimator
 from truthserum_training.panel.polling import PanelVotes
 from truthserum_training.rules.fitter import Examples
@@ -19,90 +19,108 @@ from truthserum_training.rules.guard import savings
 
 NEEDS_LABELS = True
 
+_PULLS = {"features": 125.0, "backing": 5.0, "direction": 5.0, "lead": 5.0}
+"""How hard each input's weights are held to their start. Split votes are few, and features many."""
+
+_PULL_ON_INTERCEPT = 5.0
+_NEVER = -100.0
+_SMALLEST_COST = 1e-9
+
 _FEWEST_OF_EACH = 3
-"""With fewer examples of either answer, the switch never fires."""
-
-_SCALES = {"features": 0.2, "backing": 1.0}
-"""Split votes are few, so the features are regularised harder than the voters' backing."""
-
-_SCALES_WITH_COSTS = {"features": 0.2, "backing": 1.0, "direction": 1.0}
-"""What a switch is worth then depends on which class it leaves for which."""
+"""With fewer examples of either answer, the paper's switch never fires."""
 
 
 @dataclass(frozen=True)
 class Switch:
-    """A classifier over some named inputs, each times its scale. With no classifier it never fires."""
+    """A logistic regression over some named inputs."""
 
-    classifier: Any | None
-    scales: Mapping[str, float]
-    widths: Mapping[str, int]
+    weights: Mapping[str, Floats]
+    intercept: float
 
     @classmethod
-    def blank(cls, votes: PanelVotes, scales: Mapping[str, float]) -> "Switch":
-        return cls(None, scales, {name: values.shape[1] for name, values in _inputs(votes).items()})
-
-    def inputs(self, votes: PanelVotes) -> Floats:
-        named = _inputs(votes)
-        return np.hstack(
-            [named[name] * np.float32(scale) for name, scale in self.scales.items()], dtype=float
-        )
+    def that_never_fires(cls, votes: PanelVotes) -> "Switch":
+        return cls({"features": np.zeros(votes.features.shape[1])}, _NEVER)
 
     def held_out(self, votes: PanelVotes) -> Floats:
-        if self.classifier is None:
-            return np.zeros(len(votes))
-        return dmts.switch_probability(votes.count, self.classifier.predict_proba(self.inputs(votes))[:, 1])
+        inputs = _inputs(votes)
+        score = sum(inputs[name] @ weights for name, weights in self.weights.items())
+        return dmts.switch_probability(votes.count, expit(score + self.intercept))
 
     def export(self, _panel: GraphBuilder, _features: str, /) -> bytes:
         """A graph of its own, since it runs once the majority and the runner-up are known."""
         graph = GraphBuilder()
-        scaled = [
-            graph.op("Mul", graph.input(name, np.float32, [None, self.widths[name]]), floats(scale))
-            for name, scale in self.scales.items()
-        ]
-        inputs = graph.op("Concat", *scaled, axis=1)
-        if self.classifier is None:
-            probability = graph.op("Mul", graph.op("ReduceMin", inputs, integers([1]), keepdims=0), floats(0))
-        else:
-            scores = write_estimator(graph, self.classifier, inputs).scores
-            probability = graph.op("Gather", scores, integers(1), axis=1)
-        graph.output("probability", probability, np.float32, [None])
-        return graph.serialise()
+        inputs = [graph.input(name, np.float32, [None, len(own)]) for name, own in self.weights.items()]
+        weights = np.concatenate(list(self.weights.values()))[:, None]
+        score = graph.affine(graph.op("Concat", *inputs, axis=1), weights, np.array([self.intercept]))
+        return _finished(graph, graph.op("Sigmoid", score), column=0)
 
 
-def fit(examples: Examples) -> Switch:
-    own = examples.own
-    if examples.as_published:
-        return _fit_published_switch(own.in_sample, own.in_sample_labels, seed=examples.seed)
-    return fit_switch(examples.votes, examples.labels, examples.costs)
+@dataclass(frozen=True)
+class PublishedSwitch:
+    """MTS Eq. 9: an MLP that has learned from the features alone that the majority is wrong."""
+
+    network: MLPClassifier
+
+    def held_out(self, votes: PanelVotes) -> Floats:
+        return dmts.switch_probability(votes.count, self.network.predict_proba(votes.features)[:, 1])
+
+    def export(self, _panel: GraphBuilder, _features: str, /) -> bytes:
+        graph = GraphBuilder()
+        features = graph.input("features", np.float32, [None, self.network.n_features_in_])
+        return _finished(graph, write_estimator(graph, self.network, features).scores, column=1)
+
+
+def fit(examples: Examples) -> Switch | PublishedSwitch:
+    if not examples.as_published:
+        return fit_switch(examples.votes, examples.labels, examples.costs)
+    votes = examples.own.in_sample
+    wrong = dmts.majority_is_wrong(votes.count, examples.own.in_sample_labels)
+    if min(wrong.sum(), (~wrong).sum()) < _FEWEST_OF_EACH:
+        return Switch.that_never_fires(votes)
+    return PublishedSwitch(MLPClassifier(random_state=examples.seed).fit(votes.features.astype(float), wrong))
 
 
 def fit_switch(votes: PanelVotes, labels: Integers, costs: Floats | None = None) -> Switch:
     """Learn that the runner-up is the cheaper answer, from the split votes on which one of the two is.
 
     Each row weighs what is at stake on it, so above 0.5 a switch is expected to save more than it costs.
+    The weights start where they would be if the voters' mean probabilities were true.
     """
     count = votes.count
     saved = savings(count.runner_up, count.majority, labels, costs) * (count.runner_up != NOBODY)
-    contested = saved != 0
-    blank = Switch.blank(votes, _SCALES if costs is None else _SCALES_WITH_COSTS)
-    stakes = np.abs(saved[contested])
-    classifier = LogisticRegression(C=0.3, max_iter=200)
-    return _fitted(blank, classifier, blank.inputs(votes)[contested], saved[contested] > 0, stakes)
+    if not (saved > 0).any():
+        return Switch.that_never_fires(votes)
+    inputs, contested = _inputs(votes), saved != 0
+    start = {name: np.zeros(values.shape[1]) for name, values in inputs.items()} | {"lead": np.ones(1)}
+    if costs is not None:
+        start["direction"] = np.log(costs.sum(axis=1) + _SMALLEST_COST)
+    widths = [len(weights) for weights in start.values()]
+    fitted = _logistic_regression(
+        np.hstack([*(values[contested] for values in inputs.values()), np.ones((contested.sum(), 1))]),
+        saved[contested] / np.abs(saved[contested]).mean(),
+        start=np.concatenate([*start.values(), [0]]),
+        pull=np.repeat([*(_PULLS[name] for name in start), _PULL_ON_INTERCEPT], [*widths, 1]),
+    )
+    *weights, intercept = np.split(fitted, np.cumsum(widths))
+    return Switch(dict(zip(start, weights, strict=True)), float(intercept[0]))
 
 
-def _fit_published_switch(votes: PanelVotes, labels: Integers, *, seed: int) -> Switch:
-    """MTS Eq. 9: an MLP learns from the features alone that the majority is wrong."""
-    blank = Switch.blank(votes, {"features": 1.0})
-    wrong = dmts.majority_is_wrong(votes.count, labels)
-    return _fitted(blank, MLPClassifier(random_state=seed), blank.inputs(votes), wrong, None)
+def _logistic_regression(inputs: Floats, saved: Floats, *, start: Floats, pull: Floats) -> Floats:
+    """Of the sign of `saved`, weighted by its size. scikit-learn's can only pull towards zero."""
+
+    def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
+        against, drift = -np.sign(saved) * (inputs @ weights), weights - start
+        loss = np.abs(saved) @ np.logaddexp(0, against) + pull @ drift**2 / 2
+        return float(loss), pull * drift - (saved * expit(against)) @ inputs
+
+    weights: Floats = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B").x
+    return weights
 
 
 def _inputs(votes: PanelVotes) -> dict[str, Floats]:
-    return {"features": votes.features, **dmts.switch_inputs(votes.count)}
+    return {"features": votes.features, **dmts.switch_inputs(votes.count, votes.probabilities)}
 
 
-def _fitted(blank: Switch, classifier: Any, inputs: Floats, targets: Flags, stakes: Floats | None) -> Switch:
-    if min(targets.sum(), (~targets).sum()) < _FEWEST_OF_EACH:
-        return blank
-    weights = None if stakes is None else stakes / stakes.mean()
-    return replace(blank, classifier=classifier.fit(inputs, targets, sample_weight=weights))
+def _finished(graph: GraphBuilder, scores: str, *, column: int) -> bytes:
+    graph.output("probability", graph.op("Gather", scores, integers(column), axis=1), np.float32, [None])
+    return graph.serialise()
