@@ -6,6 +6,16 @@ MAX_CELLS = 100_000_000
 MAX_CELL_CHARACTERS = 1_000_000
 MAX_LINE_CHARACTERS = 16_000_000
 MAX_TABLE_CHARACTERS = 2_000_000_000
+MAX_JSON_CHARACTERS = 200_000_000
+"""An array of records is parsed whole, unlike JSON Lines."""
+
+MAX_EMPTY_LINES = 1_100_000
+"""Beyond two for each line that holds something. A spreadsheet can save 1,048,576."""
+
+MAX_UNPACKED_BYTES = 500_000_000
+"""Of a gzipped Parquet file or workbook, which must be unpacked to a temporary file."""
+
+MAX_WORKBOOK_BYTES = 4_000_000_000
 MAX_CLASSES = 500
 MAX_IMAGE_BYTES = 10_000_000
 MAX_IMAGE_PIXELS = 25_000_000

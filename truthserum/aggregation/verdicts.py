@@ -13,9 +13,9 @@ from truthserum.aggregation.jury.votes import Votes
 from truthserum.aggregation.results import Accuracy, accuracy_of
 from truthserum.aggregation.statements import refuse_repeats
 from truthserum.arrays import Floats, Integers
-from truthserum.decisions.reply import named
 from truthserum.errors import InputError
 from truthserum.rules import Policy
+from truthserum.rules.definition import named
 from truthserum.rules.majority import ABSTAIN
 
 _FOLDS = 5

@@ -20,6 +20,8 @@ class Notation:
 
     decimal: Mark | None = None
     date_order: DateOrder | None = None
+    groups_thousands: bool = False  # whether the other mark is known to stand between thousands
+    date_pattern: str | None = None  # for `strptime`, where the file declares one for a column
 
 
 class CellError(ValueError):

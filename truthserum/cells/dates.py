@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from typing import cast
 
@@ -22,8 +23,9 @@ _ORDINAL = r"\d\d?(?:st|nd|rd|th)?"
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
     r"(?:\d{4}([-/.])\d\d?\1\d\d?|(?:19|20)\d\d-\d\d"
-    r"|(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)(?:\d{4}|\d\d)"
-    rf"|{_ORDINAL}[- /]?{_MONTH},?[- /]?(?:\d{{4}}|\d\d)|{_MONTH}[- ](?:{_ORDINAL},?[- ])?\d{{4}})"
+    r"|(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)(?:\d{4}|(?P<year>\d\d))"
+    rf"|{_ORDINAL}[- /]?{_MONTH},?[- /]?(?:\d{{4}}|(?P<year_after_name>\d\d))"
+    rf"|{_MONTH}[- ](?:{_ORDINAL},?[- ])?\d{{4}})"
     r"(?:(?:t|,? +)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?))?)?",
     re.ASCII,
 )
@@ -32,15 +34,40 @@ _YEAR_LAST = re.compile(r"^(\d\d?)[-/.](\d\d?)[-/.](?:\d{4}|\d\d)\b", re.MULTILI
 _FLAG = "--date-order dmy or --date-order mdy"
 
 
-def read_date(cell: object, order: DateOrder | None = None) -> float:
-    """Seconds since 1970, or NaN if the cell is missing. A time with no offset is taken as UTC."""
+def read_date(
+    cell: object, order: DateOrder | None = None, *, last_year: int | None = None, pattern: str | None = None
+) -> float:
+    """Seconds since 1970, or NaN if the cell is missing. A time with no offset is taken as UTC.
+
+    A year of two digits is `last_year` or one of the 99 before it; without that, within 50 years of today.
+    A `pattern` for `strptime` is tried before the usual spellings.
+    """
     if (text := text_of(cell).lower()) in PLACEHOLDERS:
         return math.nan
-    moment = cell if isinstance(cell, datetime) else _from_text(text, order)
+    moment = cell if isinstance(cell, datetime) else _by_pattern(text, pattern) or _from_text(text, order)
+    if last_year is not None and has_short_year(cell, pattern):
+        # 1900 had no 29 February.
+        with suppress(ValueError):
+            moment = moment.replace(year=last_year - (last_year - moment.year) % 100)
     try:
         return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds()
     except ValueError as error:
         raise CellError("has an impossible offset from UTC") from error
+
+
+def has_short_year(cell: object, pattern: str | None = None) -> bool:
+    """Whether a date's year has only two digits."""
+    text = text_of(cell).lower()
+    if _by_pattern(text, pattern):
+        return "%y" in str(pattern)
+    return bool((match := _DATE.fullmatch(text)) and (match["year"] or match["year_after_name"]))
+
+
+def _by_pattern(text: str, pattern: str | None) -> datetime | None:
+    if pattern is not None:
+        with suppress(ValueError, re.error):
+            return datetime.strptime(text.upper(), pattern)
+    return None
 
 
 def _from_text(text: str, order: DateOrder | None) -> datetime:

@@ -23,11 +23,14 @@ _TWO_READINGS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _GROUPED = re.compile(
     r"([1-9]\d{0,2}(?:(?:,\d\d)+,\d{3}|([., '])\d{3}(?:\2\d{3})*))(?:(?!\2)[.,](\d+))?", re.ASCII
 )
+_SIGNS = "$\u00a3\u00a5\u0e3f\u20a0-\u20c0"
+_CURRENCY = re.compile(rf"[a-z]{{0,2}}[{_SIGNS}]")
+_CURRENCY_FIRST = re.compile(rf"[-+(]?{_CURRENCY.pattern}")
 _WITH_UNIT = re.compile(
-    r"[-+(]?([$\u20ac\u00a3\u00a5\u20b9]?) ?[-+(]?\d[\d.,' ]*?\)? ?([^\d\s.,()'+-][^\d\s]{0,7})?\)?"
+    rf"[-+(]?({_CURRENCY.pattern})? ?[-+(]?\.?\d[\d.,' ]*?\)? ?([^\d\s.,()'+-][^\d\s)]{{0,7}})?\)?"
 )
 _NOT_PLAIN = re.compile(r"[^0-9eE.+-]")
-_BARE = re.compile(r"^-?[1-9]\d\d?$", re.MULTILINE)
+_BARE = re.compile(rf"^-?[{_SIGNS}]? ?[1-9]\d\d? ?[{_SIGNS}]?$", re.MULTILINE)
 _MARKS: tuple[Mark, Mark] = (".", ",")
 # By decimal mark, the numbers that no other mark can explain.
 _SHOWS = {
@@ -41,11 +44,29 @@ _SHOWS = {
 }
 
 
+class Percent(float):
+    """A fraction that a workbook shows as a percentage. Its text is what a CSV file would hold: 55%."""
+
+    @classmethod
+    def of_points(cls, points: float) -> "Percent":
+        return cls(Decimal(repr(points)).scaleb(-2))
+
+    @property
+    def points(self) -> float:
+        # By way of decimals, since 0.55 * 100 is 55.00000000000001.
+        return float(Decimal(repr(self)).scaleb(2))
+
+    def __str__(self) -> str:
+        return f"{self.points:.15g}%"
+
+
 def read_number(
     cell: object, decimal: Mark | None = None, thousands: Mark | None = None, unit: str | None = None
 ) -> float:
     """The cell's value, or NaN if it is missing. The marks settle only what can be read in two ways."""
-    if isinstance(cell, int | float | Decimal | np.number) and not isinstance(cell, bool):
+    if isinstance(cell, Percent) and unit == "%":
+        number = cell.points
+    elif isinstance(cell, int | float | Decimal | np.number) and not isinstance(cell, bool):
         number = math.inf if isinstance(cell, int) and cell.bit_length() > 256 else float(cell)
     else:
         number = _from_text(cell, decimal, thousands, unit)
@@ -60,6 +81,10 @@ def _from_text(cell: object, decimal: Mark | None, thousands: Mark | None, unit:
     text = _folded(cell)
     if text in PLACEHOLDERS:
         return math.nan
+    if decimal is None and _CURRENCY_FIRST.match(text):
+        thousands = ","  # nobody means $67.349 by $67,349
+    if unit is None and _CURRENCY.search(text) and is_currency(own := unit_of(text)):
+        unit = own
     if unit is not None:
         text = text.replace(unit, "", 1).strip()
     sign = 1
@@ -113,8 +138,20 @@ def plain_numbers(cells: Sequence[Any]) -> Floats | None:
 
 def unit_of(cell: object) -> str | None:
     """The currency sign, percent sign or short word that stands beside a number."""
+    if isinstance(cell, Percent):
+        return "%"
     match = _WITH_UNIT.fullmatch(_folded(cell)) if isinstance(cell, str) and len(cell) < 50 else None
     return (match[1] or match[2]) if match else None
+
+
+def is_currency(unit: str | None) -> bool:
+    return unit is not None and _CURRENCY.fullmatch(unit) is not None
+
+
+def has_percent_sign(cell: object) -> bool:
+    if isinstance(cell, str):
+        return ("%" in cell or "\uff05" in cell) and unit_of(cell) == "%"
+    return isinstance(cell, Percent)
 
 
 def looks_like_number(cell: object) -> bool:
@@ -125,7 +162,9 @@ def looks_like_number(cell: object) -> bool:
 
 
 def has_two_readings(text: str) -> bool:
-    return _TWO_READINGS.fullmatch(text) is not None
+    """Whether a number, with or without its unit, is written as 1.234 or 1,234 is."""
+    bare = _folded(text).replace(unit_of(text) or "", "").strip("-+() ")
+    return _TWO_READINGS.fullmatch(bare) is not None
 
 
 def decimal_marks_shown(lines: str) -> set[Mark]:
@@ -138,8 +177,15 @@ def decimal_marks_shown(lines: str) -> set[Mark]:
         return found
     # A program that writes 12.500 for twelve and a half would write 950.000 too, never a bare 950.
     if len(_BARE.findall(lines)) > 1:
-        return {other_mark(mark) for mark in marks if re.search(rf"\d[{mark}]\d\d0$", lines, re.MULTILINE)}
+        # Amounts of money are not written with three decimals beside none, whatever their last digit.
+        end = rf"\d ?[{_SIGNS}]?$" if _CURRENCY.search(lines) else "0$"
+        return {other_mark(mark) for mark in marks if re.search(rf"\d[{mark}]\d\d{end}", lines, re.MULTILINE)}
     return set()
+
+
+def groups_thousands(lines: str, decimal: Mark) -> bool:
+    """Whether some of these numbers, one to a line, have the other mark between their thousands."""
+    return re.search(rf"\d[{other_mark(decimal)}]\d{{3}}", lines) is not None
 
 
 def other_mark(mark: Mark) -> Mark:

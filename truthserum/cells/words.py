@@ -41,6 +41,7 @@ _SHORT_FOR = {"t": ("f", "true"), "f": ("t", "false"), "y": ("n", "yes"), "n": (
 
 _NUMERAL = re.compile(r"[+-]?(\d{1,40}([.,]\d{0,40})?|\.\d{1,40})(e[+-]?\d{1,2})?", re.ASCII)
 _WHOLE = re.compile(r"(-?\d+)\.0+", re.ASCII)
+_PADDED = re.compile(r"0\d+(\.\d+)?|\d+\.\d*[1-9]0+", re.ASCII)
 _EXACT = Context(prec=100)
 # NUL, the zero-width space, the byte order mark, and halves of surrogate pairs, which cannot be stored.
 _INVISIBLE = dict.fromkeys([0, 0x200B, 0xFEFF, *range(0xD800, 0xE000)])
@@ -74,18 +75,32 @@ def spelling_of(cell: object) -> str:
 
 
 def key_of(cell: object) -> str:
-    """What all spellings of one value share: not letter case, spaces, a full stop or a number's form."""
+    """What all spellings of one value share: not letter case, spaces, a full stop or a number's form.
+
+    The zeros of 01882 and 1.10 stay, since they may tell two codes apart. Those of 2.0 go.
+    """
     key = text_of(cell)
     if not (key.isascii() and key.isprintable()):
         key = unicodedata.normalize("NFKC", key.translate(_INVISIBLE)).replace("\u2019", "'")
     key = " ".join(key.casefold().split())
-    if _NUMERAL.fullmatch(key):
-        return (
-            f"{Decimal(key.replace(',', '.')).normalize(_EXACT) or Decimal(0):f}"
-            if _one_reading(key)
-            else key
-        )
-    return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
+    if not _NUMERAL.fullmatch(key):
+        return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
+    if not _one_reading(key):
+        return key
+    key = key.replace(",", ".")
+    if isinstance(cell, str) and _PADDED.fullmatch(key):
+        return whole[1] if (whole := _WHOLE.fullmatch(key)) else key
+    return _shortest(key)
+
+
+def value_key(cell: object) -> str:
+    """As `key_of`, but the same for all cells that are equal as numbers."""
+    key = key_of(cell)
+    return _shortest(key) if is_numeral(key) else key
+
+
+def _shortest(numeral: str) -> str:
+    return f"{Decimal(numeral).normalize(_EXACT) or Decimal(0):f}"
 
 
 def _one_reading(numeral: str) -> bool:
@@ -93,23 +108,51 @@ def _one_reading(numeral: str) -> bool:
     return "," not in numeral or len(numeral.partition(",")[2]) != 3
 
 
+class Markers:
+    """The cells that `--missing` names. `cell in markers` holds for any spelling of one."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self._keys = set(map(value_key, words))
+        self.numbers = [float(key) for key in self._keys if is_numeral(key)]
+
+    def __contains__(self, cell: object) -> bool:
+        try:
+            return bool(self._keys) and value_key(cell) in self._keys
+        except CellError:
+            return False
+
+
 class Lookup:
-    """Finds a cell among some labels or levels. Letter case counts only where two differ in it alone."""
+    """Finds a cell among some labels or levels.
+
+    Letter case and the zeros of a code count only where two of those differ in that alone.
+    """
 
     def __init__(self, spellings: Sequence[str]) -> None:
         keys = list(map(key_of, spellings))
-        counts = Counter(keys)
+        values = list(map(value_key, spellings))
+        self.tells_zeros_apart = len(set(values)) < len(set(keys))
         self._exact = {spelling: position for position, spelling in enumerate(spellings)}
-        self._by_key = {key: position for position, key in enumerate(keys) if counts[key] == 1}
-        if len(keys) == 2 and are_truth_values(keys):
-            self._by_key = {word: int(truth == TRUTH[keys[1]]) for word, truth in TRUTH.items()}
+        self._by_key = _unique_positions(keys) | _unique_positions(values)
+        if len(keys) == 2 and are_truth_values(values):
+            self._by_key = {word: int(truth == TRUTH[values[1]]) for word, truth in TRUTH.items()}
 
     def position(self, cell: object) -> int | None:
         """Raises CellError for what is no single value."""
         if isinstance(cell, str) and cell in self._exact:
             return self._exact[cell]
         found = self._by_key.get(key_of(cell))
-        return self._exact.get(spelling_of(cell)) if found is None else found
+        if found is None:
+            found = self._exact.get(spelling_of(cell))
+        if found is None:
+            # A workbook's percentage may have been seen as a plain fraction.
+            found = self._by_key.get(value_key(float(cell) if isinstance(cell, float) else cell))
+        return found
+
+
+def _unique_positions(keys: Sequence[str]) -> dict[str, int]:
+    counts = Counter(keys)
+    return {key: position for position, key in enumerate(keys) if counts[key] == 1}
 
 
 def is_numeral(key: str) -> bool:

@@ -39,6 +39,11 @@ class _Root(click.Group):
         except TruthSerumError as error:
             more = [detail.message for detail in error.details if detail.message not in error.message]
             raise click.ClickException("\n  ".join([error.message, *more[:_DETAILS_SHOWN]])) from error
+        except ModuleNotFoundError as error:
+            raise click.ClickException(
+                f"This needs the library {str(error.name).partition('.')[0]}, which an installation for "
+                "serving alone lacks: use the full image, or run pip install . in a clone."
+            ) from error
         except BrokenPipeError:
             raise
         except OSError as error:

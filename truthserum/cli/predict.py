@@ -77,7 +77,7 @@ def _score_here(
 ) -> Generator[Scored]:
     names = model.manifest.table_schema.names
     if transductive:
-        yield score(model, read_table(data, options, expected=names), transductive=True)
+        yield score(model, read_table(data, options, expected=names, blank_rows=True), transductive=True)
         return
     with closing(read_batches(data, options, expected=names)) as tables:
         for table in tables:

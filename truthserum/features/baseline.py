@@ -41,7 +41,8 @@ def _values_by_bin(column: Column, spread: ColumnSpread) -> list[list[Any]]:
     """The values that stand for each bin but the last, which holds the missing ones."""
     match column:
         case NumberColumn():
-            return [[value] for value in _middles(spread.edges, column.median, column.scale)]
+            middles = _middles(spread.edges, column.median, column.scale)
+            return [[column.spelt(value)] for value in middles]
         case DateColumn():
             middles = _middles(spread.edges, column.median, column.parts[0].scale)
             return [[date_text(seconds)] for seconds in middles]

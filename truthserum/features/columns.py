@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from truthserum.arrays import Floats, Integers
 from truthserum.cells import Notation, shown
-from truthserum.cells.dates import date_parts, read_date
+from truthserum.cells.dates import date_parts
 from truthserum.cells.images import read_image
 from truthserum.cells.text import terms_of
 from truthserum.cells.tokens import read_tokenizer, tokens_of
-from truthserum.cells.words import BLANKS, PLACEHOLDERS, Lookup, key_of, text_of
+from truthserum.features.readers import DateReader, LevelReader, Reader
 from truthserum.features.rows import RowWarning
 from truthserum.features.schema import (
     BooleanColumn,
@@ -27,6 +27,7 @@ from truthserum.features.schema import (
     Column,
     DateColumn,
     NumberColumn,
+    Schema,
 )
 from truthserum.rules.majority import ABSTAIN
 
@@ -36,6 +37,9 @@ BOUND = 1e6
 OWN_FEATURES = 96
 SHARED_FEATURES = 32
 """A category's most common levels have a feature each, and the next take turns at the shared ones."""
+
+RANKED_FEATURES = 10
+"""Of a category with very many levels, only these have one. The rank tells the others apart."""
 
 NO_FEATURE = -1
 
@@ -67,45 +71,59 @@ class CellCoder(Coder):
 
 
 class LevelCoder(FeatureCoder):
-    """Categories and booleans, one-hot. Of two levels only the less common has a feature."""
+    """Categories and booleans, one-hot. Of two levels only the less common has a feature.
+
+    `read` gives a level's position. The two positions after the last stand for a blank and an unseen value.
+    """
 
     numeric = False
 
-    def __init__(self, column: CategoryColumn | BooleanColumn) -> None:
+    def __init__(self, column: CategoryColumn | BooleanColumn, missing: Sequence[str] = ()) -> None:
         super().__init__(column.name)
-        if isinstance(column, BooleanColumn):
-            self.levels, common = [str(column.mode).lower(), str(not column.mode).lower()], 2
-        else:
-            self.levels, common = column.levels, column.common
-        has_rare = common < len(self.levels)
-        if len(self.levels) + column.blank_is_level == 2 and not has_rare:
-            self.width = 1
-            self.level_features, blank = [NO_FEATURE, 0][: len(self.levels)], 0
+        self._reader = LevelReader(column, missing)
+        self.levels, self.ranked = self._reader.levels, isinstance(column, CategoryColumn) and column.ranked
+        count = len(self.levels)
+        common = 2 if isinstance(column, BooleanColumn) else RANKED_FEATURES if self.ranked else column.common
+        has_rare = common < count
+        if count + column.blank_is_level == 2 and not has_rare:
+            self._indicators, self.level_features, blank = 1, [NO_FEATURE, 0][:count], 0
         else:
             blank = min(common, OWN_FEATURES + SHARED_FEATURES)
-            self.width = blank + column.blank_is_level
-            self.level_features = [_feature_of(position, common) for position in range(len(self.levels))]
-        self._lookup = Lookup(self.levels)
-        self._blank = blank if column.blank_is_level else self.level_features[0]
-        self._unseen = NO_FEATURE if has_rare else self._blank
+            self._indicators = blank + column.blank_is_level
+            self.level_features = [_feature_of(position, common) for position in range(count)]
+        self.width = self._indicators + self.ranked
+        self._features = np.array([*self.level_features, blank, NO_FEATURE])
+        self._blank = count if column.blank_is_level else 0
+        self._unseen = count + 1 if has_rare else self._blank
         imputed = "blank, as in some training rows" if column.blank_is_level else shown(self.levels[0])
         self._taken_as = "a rare value" if has_rare else imputed
-        self._missing = RowWarning(self.name, "missing", f"No value: taken as {imputed}.")
+        self._missing: RowWarning | None = RowWarning(self.name, "missing", f"No value: taken as {imputed}.")
+        if self._reader.tick:
+            self._unseen, self._taken_as, self._missing = 0, shown(self.levels[0]), None
 
     def read(self, cell: object, notation: Notation) -> tuple[int, RowWarning | None]:
-        if (position := self._lookup.position(cell)) is not None:
-            return self.level_features[position], None
-        if key_of(cell) in PLACEHOLDERS:
+        if (position := self._reader.position(cell)) is not None:
+            if not self._reader.has_other_zeros(cell, position):
+                return position, None
+            taken_as = shown(self.levels[position])
+        elif self._reader.is_blank(cell):
             return self._blank, self._missing
-        message = f"{shown(cell)} was not seen in training: taken as {self._taken_as}."
-        return self._unseen, RowWarning(self.name, "unseen", message)
+        else:
+            position, taken_as = self._unseen, self._taken_as
+        message = f"{shown(cell)} was not seen in training: taken as {taken_as}."
+        return position, RowWarning(self.name, "unseen", message)
 
     def fill(self, features: Floats, values: Sequence[int]) -> None:
-        np.equal(np.array(values)[:, None], np.arange(self.width), out=features)
+        np.equal(
+            self._features[values, None], np.arange(self._indicators), out=features[:, : self._indicators]
+        )
+        if self.ranked:
+            features[:, -1] = np.divide(values, len(self.levels))
 
     def features_in(self, features: Floats) -> Integers:
-        """The inverse of `fill`."""
-        return np.where(features.any(axis=1), features.argmax(axis=1), NO_FEATURE)
+        """The indicator that `fill` set in each row."""
+        indicators = features[:, : self._indicators]
+        return np.where(indicators.any(axis=1), indicators.argmax(axis=1), NO_FEATURE)
 
 
 def _feature_of(position: int, common: int) -> int:
@@ -117,8 +135,9 @@ def _feature_of(position: int, common: int) -> int:
 class DateCoder(FeatureCoder):
     numeric = True
 
-    def __init__(self, column: DateColumn) -> None:
+    def __init__(self, column: DateColumn, missing: Sequence[str] = ()) -> None:
         super().__init__(column.name)
+        self._reader = DateReader(column, missing)
         self.width = len(column.parts)
         self._column = column
         self._positions = [part.position for part in column.parts]
@@ -129,7 +148,7 @@ class DateCoder(FeatureCoder):
         )
 
     def read(self, cell: object, notation: Notation) -> tuple[float, RowWarning | None]:
-        seconds = read_date(cell, notation.date_order or self._column.order)
+        seconds = self._reader.read(cell, notation)
         return (self._column.median, self._missing) if math.isnan(seconds) else (seconds, None)
 
     def fill(self, features: Floats, values: Sequence[float]) -> None:
@@ -138,41 +157,37 @@ class DateCoder(FeatureCoder):
 
 
 class TextCoder(CellCoder):
-    def __init__(self, name: str, tokenizer: bytes | None) -> None:
+    def __init__(self, name: str, tokenizer: bytes | None, missing: Sequence[str] = ()) -> None:
         super().__init__(name)
+        self._reader = Reader(missing)
         self._cut: Callable[[str], NDArray[np.int64]] = (
             terms_of if tokenizer is None else partial(tokens_of, tokenizer=read_tokenizer(tokenizer))
         )
 
     def read(self, cell: object, notation: Notation) -> tuple[NDArray[np.int64], RowWarning | None]:
-        if text := filled_text(cell):
+        if text := self._reader.text(cell):
             return self._cut(text), None
         return self._cut(""), RowWarning(self.name, "missing", "No value: taken as an empty text.")
 
 
-def filled_text(cell: object) -> str:
-    """Empty for a blank in any spelling."""
-    text = text_of(cell)
-    return "" if len(text) < 10 and text.lower() in BLANKS else text
-
-
 class ImageCoder(CellCoder):
-    def __init__(self, name: str, side: int) -> None:
+    def __init__(self, name: str, side: int, missing: Sequence[str] = ()) -> None:
         super().__init__(name)
+        self._reader = Reader(missing)
         self._side = side
 
     def read(self, cell: object, notation: Notation) -> tuple[NDArray[np.uint8], RowWarning | None]:
         # Base64 may be longer than any text is allowed to be.
-        if (isinstance(cell, str) and len(cell) > 100) or filled_text(cell):
+        if (isinstance(cell, str) and len(cell) > 100) or self._reader.text(cell):
             return read_image(cell, self._side), None
         grey = np.full((self._side, self._side, 3), 128, dtype=np.uint8)
         return grey, RowWarning(self.name, "missing", "No value: taken as a grey image.")
 
 
 class VoteCoder(Coder):
-    def __init__(self, name: str, classes: Sequence[str]) -> None:
+    def __init__(self, name: str, classes: Sequence[str], missing: Sequence[str] = ()) -> None:
         super().__init__(name)
-        self._classes = ClassFinder(classes)
+        self._classes = ClassFinder(classes, missing)
 
     def read(self, cell: object, notation: Notation) -> tuple[int, RowWarning | None]:
         if (position := self._classes.position(cell)) is not None:
@@ -182,17 +197,18 @@ class VoteCoder(Coder):
         return ABSTAIN, RowWarning(self.name, "unseen", f"{shown(cell)} is no class: taken as an abstention.")
 
 
-def coder_for(column: Column, classes: Sequence[str], files: Mapping[str, bytes]) -> Coder:
+def coder_for(column: Column, schema: Schema, files: Mapping[str, bytes]) -> Coder:
     """`files` are the bundle's, for a kind that keeps more there than the schema holds."""
     assert not isinstance(column, NumberColumn)
     match column.kind:
         case "category" | "boolean":
-            return LevelCoder(column)
+            return LevelCoder(column, schema.missing)
         case "date":
-            return DateCoder(column)
+            return DateCoder(column, schema.missing)
         case "text":
-            return TextCoder(column.name, None if column.tokenizer is None else files[column.tokenizer])
+            tokenizer = None if column.tokenizer is None else files[column.tokenizer]
+            return TextCoder(column.name, tokenizer, schema.missing)
         case "image":
-            return ImageCoder(column.name, column.side)
+            return ImageCoder(column.name, column.side, schema.missing)
         case "vote":
-            return VoteCoder(column.name, classes)
+            return VoteCoder(column.name, schema.classes, schema.missing)

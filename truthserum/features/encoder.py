@@ -13,21 +13,22 @@ from typing import Any
 import numpy as np
 
 from truthserum.arrays import Floats
-from truthserum.cells import CellError, Cells, Mark, Notation, shown
+from truthserum.cells import CellError, Cells, Notation, shown
 from truthserum.cells.bad_cells import BadCells
 from truthserum.cells.images import as_path, count_pixels
-from truthserum.cells.numbers import LARGEST, other_mark, plain_numbers, read_number
-from truthserum.cells.words import TRUTH, match_names, nearest_name
+from truthserum.cells.numbers import LARGEST
+from truthserum.cells.words import Markers, match_names, nearest_name
 from truthserum.errors import LimitError
 from truthserum.features.columns import BOUND, CellCoder, Coder, FeatureCoder, ImageCoder, coder_for
+from truthserum.features.readers import NO_NOTATION, NumberReader
 from truthserum.features.rows import Encoded, RowWarning
 from truthserum.features.schema import NumberColumn, Schema
 from truthserum.limits import MAX_REQUEST_PIXELS
 from truthserum.tables import Table
 
 _NO_FILES: Mapping[str, bytes] = MappingProxyType({})
-_NO_NOTATION = Notation()
 _JSON_NUMBERS = frozenset({int, float, NoneType})
+_Warned = defaultdict[int, list[RowWarning]]
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,9 @@ class Encoder:
     def __init__(self, schema: Schema, files: Mapping[str, bytes] = _NO_FILES) -> None:
         self.schema = schema
         self._numbers = [column for column in schema.columns if isinstance(column, NumberColumn)]
+        self._readers = [NumberReader(column, schema.missing) for column in self._numbers]
+        self._marked = Markers(schema.missing).numbers
+        self._percentages = [at for at, column in enumerate(self._numbers) if column.unit == "%"]
         self._medians = np.array([column.median for column in self._numbers])
         self._scales = np.array([column.scale for column in self._numbers])
         self._missing = [
@@ -51,7 +55,7 @@ class Encoder:
             for column in self._numbers
         ]
         self.coders = [
-            coder_for(column, schema.classes, files) for column in schema.columns if column.kind != "number"
+            coder_for(column, schema, files) for column in schema.columns if column.kind != "number"
         ]
         self.features = [Feature(column.name, numeric=True) for column in self._numbers]
         self.spans = {column.name: slice(at, at + 1) for at, column in enumerate(self._numbers)}
@@ -75,18 +79,25 @@ class Encoder:
                 _refuse_nan(coder.name, cells, faults)
             if isinstance(coder, ImageCoder):
                 _check_pixels(coder.name, cells)
-        return self._encode(self._json_numbers(numbers, len(rows), faults), others, _NO_NOTATION, faults)
+        warned: _Warned = defaultdict(list)
+        matrix = self._json_numbers(numbers, len(rows), warned, faults)
+        return self._encode(matrix, others, [NO_NOTATION] * len(others), warned, faults)
 
     def encode_table(self, table: Table) -> Encoded:
         """Rows from a file or from memory, where NaN is missing too. Only here may an image be a path."""
         found = self.positions_in(table)
         faults = BadCells(table.place)
         numbers = np.empty((len(table), len(self._numbers)))
-        for position, column in enumerate(self._numbers):
-            cells = table.columns[found[column.name]]
-            numbers[:, position] = _table_numbers(column, cells, table.notation.decimal, faults)
+        warned: _Warned = defaultdict(list)
+        for position, reader in enumerate(self._readers):
+            cells = table.columns[found[reader.column.name]]
+            column = reader.read_all(cells, table.notation)
+            if column is None:
+                column = _read_numbers(reader, cells.tolist(), table.notation, warned, faults)
+            numbers[:, position] = column
         others = [_table_cells(coder, table, found[coder.name]) for coder in self.coders]
-        return self._encode(numbers, others, table.notation, faults)
+        notations = [table.notation_at(found[coder.name]) for coder in self.coders]
+        return self._encode(numbers, others, notations, warned, faults)
 
     def positions_in(self, table: Table) -> dict[str, int]:
         """Where each column of the training table is. Raises InputError if one that is used is absent."""
@@ -114,29 +125,35 @@ class Encoder:
         faults.check()
         return respelt
 
-    def _json_numbers(self, cells: list[Any], rows: int, faults: BadCells) -> Floats:
+    def _json_numbers(self, cells: list[Any], rows: int, warned: _Warned, faults: BadCells) -> Floats:
         """(rows, number columns), from the cells row by row."""
         width = len(self._numbers)
-        if _JSON_NUMBERS.issuperset(map(type, cells)):
-            with suppress(OverflowError):
-                numbers = np.fromiter(cells, np.float64, len(cells))
-                in_range = np.abs(numbers) <= LARGEST
-                if in_range.all() or all(cells[at] is None for at in np.flatnonzero(~in_range).tolist()):
-                    return numbers.reshape(rows, width)
-        numbers = np.empty((rows, width))
-        for position, column in enumerate(self._numbers):
-            _refuse_nan(column.name, cells[position::width], faults)
-            numbers[:, position] = _read_numbers(column, cells[position::width], None, faults)
+        numbers = _bare_numbers(cells)
+        unread: Sequence[int] = self._percentages
+        if numbers is None:
+            numbers, unread = np.empty(len(cells)), range(width)
+        else:
+            for marker in self._marked:
+                numbers[numbers == marker] = np.nan
+        numbers = numbers.reshape(rows, width)
+        for position in unread:
+            reader, own = self._readers[position], cells[position::width]
+            _refuse_nan(reader.column.name, own, faults)
+            numbers[:, position] = _read_numbers(reader, own, NO_NOTATION, warned, faults)
         return numbers
 
     def _encode(
-        self, numbers: Floats, others: Sequence[Cells | list[Any]], notation: Notation, faults: BadCells
+        self,
+        numbers: Floats,
+        others: Sequence[Cells | list[Any]],
+        notations: Sequence[Notation],
+        warned: _Warned,
+        faults: BadCells,
     ) -> Encoded:
         rows = len(numbers)
         features = np.zeros((rows, len(self.features)), dtype=np.float32)
         votes = np.empty((rows, len(self._voters)), dtype=np.int64)
         own_cells = {}
-        warned: defaultdict[int, list[RowWarning]] = defaultdict(list)
 
         numbers -= self._medians
         numbers /= self._scales
@@ -147,7 +164,7 @@ class Encoder:
             numbers = np.where(missing, 0, numbers.clip(-BOUND, BOUND))
         features[:, : len(self._numbers)] = numbers
 
-        for coder, cells in zip(self.coders, others, strict=True):
+        for coder, cells, notation in zip(self.coders, others, notations, strict=True):
             values = _read(
                 coder, cells if isinstance(cells, list) else cells.tolist(), notation, warned, faults
             )
@@ -220,30 +237,28 @@ def _check_pixels(name: str, cells: Sequence[Any]) -> None:
         )
 
 
-def _table_numbers(column: NumberColumn, cells: Cells, decimal: Mark | None, faults: BadCells) -> Floats:
-    if cells.dtype.kind in "fiu":
-        numbers = cells.astype(np.float64)
-        if not (np.abs(numbers) > LARGEST).any():
-            return numbers
-    return _read_numbers(column, cells.tolist(), decimal, faults)
+def _bare_numbers(cells: list[Any]) -> Floats | None:
+    """All at once, if each cell is None or a number within range."""
+    if _JSON_NUMBERS.issuperset(map(type, cells)):
+        with suppress(OverflowError):
+            numbers = np.fromiter(cells, np.float64, len(cells))
+            in_range = np.abs(numbers) <= LARGEST
+            if in_range.all() or all(cells[at] is None for at in np.flatnonzero(~in_range).tolist()):
+                return numbers
+    return None
 
 
-def _read_numbers(column: NumberColumn, cells: list[Any], decimal: Mark | None, faults: BadCells) -> Floats:
-    """A file that shows its own decimal mark is read by it; other cells by the training file's marks."""
-    decimal, thousands = (decimal, other_mark(decimal)) if decimal else (column.decimal, column.thousands)
-    if thousands != "." and (plain := plain_numbers(cells)) is not None:
-        return plain
-    numbers = np.zeros(len(cells))
+def _read_numbers(
+    reader: NumberReader, cells: list[Any], notation: Notation, warned: _Warned, faults: BadCells
+) -> Floats:
+    name = reader.column.name
+    numbers = [0.0] * len(cells)
     for row, cell in enumerate(cells):
         try:
-            numbers[row] = read_number(cell, decimal, thousands, column.unit)
+            number = numbers[row] = reader.read(cell, notation)
         except CellError as error:
-            if (
-                column.zero_or_one
-                and isinstance(cell, str | bool)
-                and (word := str(cell).strip().lower()) in TRUTH
-            ):
-                numbers[row] = TRUTH[word]
-            else:
-                faults.bad_cell(row, column.name, cell, error)
-    return numbers
+            faults.bad_cell(row, name, cell, error)
+            continue
+        if not math.isnan(number) and (doubt := reader.doubt(cell, notation)):
+            warned[row].append(RowWarning(name, "unseen", doubt))
+    return np.array(numbers)

@@ -10,7 +10,7 @@ from truthserum.arrays import Floats, Integers
 
 @dataclass(frozen=True)
 class RowWarning:
-    """A cell that was imputed. `code` is a stable word: `missing` or `unseen`."""
+    """A cell that was imputed or is in doubt. `code` is a stable word: `missing` or `unseen`."""
 
     column: str
     code: str

@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from truthserum.cells import CellError, DateOrder, Mark
 from truthserum.cells.dates import DATE_PARTS, date_text
-from truthserum.cells.words import PLACEHOLDERS, Lookup, key_of
+from truthserum.cells.durations import Clock, duration_text
+from truthserum.cells.words import PLACEHOLDERS, Lookup, Markers, key_of
 
 Kind = Literal["number", "category", "boolean", "date", "text", "image", "identifier"]
 """What a user can declare a column to be."""
@@ -30,9 +31,19 @@ class NumberColumn(_Part):
     thousands: Mark | None = None
     unit: str | None = None
     zero_or_one: bool = False  # then false and true are read too
+    fractions: bool | None = None  # whether 55% and 0.55 are one value; if None, only in a workbook's cell
+    clock: Clock | None = None  # for durations and times of day, whose value is in seconds
 
-    def example(self) -> float:
-        return int(self.median) if self.median.is_integer() and abs(self.median) < 2**53 else self.median
+    def example(self) -> float | str:
+        return self.spelt(self.median)
+
+    def spelt(self, value: float) -> float | str:
+        """As a cell of a request that is read as this value, with no warning."""
+        if self.clock:
+            return duration_text(value)
+        if self.unit == "%" and self.fractions is not None and 0 < abs(value) <= 1:
+            return f"{value}%"
+        return int(value) if value.is_integer() and abs(value) < 2**53 else value
 
 
 class CategoryColumn(_Part):
@@ -43,6 +54,10 @@ class CategoryColumn(_Part):
     levels: list[str]
     common: int
     blank_is_level: bool = False
+    keep_case: bool = False  # then b is not the level B
+    keep_zeros: bool = False  # then 01882 is not simply the level 1882
+    tick: bool = False  # one level or a blank, as in a tick box; true and false are read too
+    ranked: bool = False  # then few levels have a feature of their own, and a last one holds the level's rank
 
     def example(self) -> str:
         return self.levels[0]
@@ -80,6 +95,8 @@ class DateColumn(_Part):
     median: float
     parts: list[DatePart]
     order: DateOrder | None = None
+    last_year: int | None = None  # the latest that a year of two digits stands for
+    pattern: str | None = None  # for `strptime`, if the training file declared one
 
     def example(self) -> str:
         return date_text(self.median)
@@ -135,8 +152,9 @@ class LeftOut(_Part):
 class ClassFinder:
     """Finds the class of a label in any spelling. Build it once for many labels."""
 
-    def __init__(self, classes: Sequence[str]) -> None:
-        self._lookup = Lookup(classes)
+    def __init__(self, classes: Sequence[str], missing: Sequence[str] = ()) -> None:
+        """`missing` is `Schema.missing`."""
+        self._lookup, self._markers = Lookup(classes), Markers(missing)
 
     def position(self, label: object) -> int | None:
         """None for a blank, and for a label that is no class."""
@@ -147,7 +165,9 @@ class ClassFinder:
 
     def is_blank(self, label: object) -> bool:
         """`NA` and `None` are blank too, unless they are classes. Raises CellError."""
-        return self._lookup.position(label) is None and key_of(label) in PLACEHOLDERS
+        return self._lookup.position(label) is None and (
+            key_of(label) in PLACEHOLDERS or label in self._markers
+        )
 
 
 class Schema(_Part):
@@ -157,6 +177,8 @@ class Schema(_Part):
     classes: list[str]
     columns: list[Column]
     left_out: list[LeftOut] = []
+    missing: list[str] = []  # more cells to read as blank, in any column
+    group: str | None = None  # the column whose equal cells mark rows that belong together
 
     @property
     def names(self) -> list[str]:
@@ -171,6 +193,16 @@ class Schema(_Part):
     def outside_voters(self) -> list[str]:
         """In the order of `Encoded.votes`."""
         return [column.name for column in self.columns if column.kind == "vote"]
+
+    def names_by_use(self) -> dict[str, list[str]]:
+        """Every column but the target, under its kind or the reason to leave it out."""
+        groups: dict[str, list[str]] = {}
+        for column in self.columns:
+            is_duration = column.kind == "number" and column.clock
+            groups.setdefault("Duration" if is_duration else column.kind.capitalize(), []).append(column.name)
+        for unused in self.left_out:
+            groups.setdefault(f"Left out, as {unused.reason}", []).append(unused.name)
+        return groups
 
     def example_row(self) -> dict[str, Any]:
         """A row of medians and modes, ready for JSON."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import arff
 
@@ -21,17 +22,50 @@ _CAUSES = {
     arff.BadAttributeType: "declares a type that is not numeric, string, date or a list",
 }
 # The library has no dates, and cuts the fraction off an `integer`, which Weka keeps.
-_LAST_TYPE = re.compile(r"""(?i)^(@attribute +(?:'[^']*'|"[^"]*"|\S+) +)(?:(integer)|date\b.*)$""")
+_LAST_TYPE = re.compile(r"""(?i)^(@attribute +(?:'[^']*'|"[^"]*"|\S+) +)(?:(integer)|date\b(.*))$""")
+_QUOTED = r"""(?<![^\s,{])(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
+_COMMENT = re.compile(rf"({_QUOTED})|(?<=[\s,])%.*")
+_BLANKS_BETWEEN_VALUES = re.compile(rf"({_QUOTED})|(?<=[^\s,])\s++(?=[^\s,])")
+# Weka's dates follow Java's SimpleDateFormat.
+_DATE_FIELDS = {
+    "yyyy": "%Y",
+    "yy": "%y",
+    "MMMM": "%B",
+    "MMM": "%b",
+    "MM": "%m",
+    "M": "%m",
+    "dd": "%d",
+    "d": "%d",
+    "HH": "%H",
+    "H": "%H",
+    "hh": "%I",
+    "h": "%I",
+    "mm": "%M",
+    "ss": "%S",
+    "SSS": "%f",
+    "a": "%p",
+    "EEEE": "%A",
+    "EEE": "%a",
+    "XXX": "%z",
+    "X": "%z",
+    "Z": "%z",
+    "%": "%%",
+}
+_DATE_FIELD = re.compile("'([^']*)'|" + "|".join(_DATE_FIELDS))
 
 
 def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Iterator[Table]:
     number, line = 0, ""
+    patterns: list[str | None] = []
 
     def lines() -> Iterator[str]:
         nonlocal number, line
         for line in source.lines(options.encoding):
             number += 1
-            yield _declaration(line) if line.lstrip().startswith("@") else line
+            text = (_COMMENT.sub(lambda found: found[1] or "", line) if "%" in line else line).strip()
+            if text.lower().startswith("@attribute"):
+                patterns.append(_date_pattern(text.replace("\t", " ")))
+            yield _declaration(text) if text.startswith("@") else _with_commas(text)
 
     try:
         content = arff.load(lines(), return_type=arff.DENSE_GEN)
@@ -39,8 +73,9 @@ def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Itera
         names = distinct_names([name for name, _ in content["attributes"]])
         declared = zip(names, content["attributes"], strict=True)
         categorical = frozenset(name for name, (_, kind) in declared if isinstance(kind, list))
+        dates = {name: pattern for name, pattern in zip(names, patterns, strict=True) if pattern}
         for batch in in_batches(((number, row) for row in content["data"]), len(names)):
-            yield table_of(names, batch, categorical=categorical)
+            yield replace(table_of(names, batch), categorical=categorical, date_patterns=dates)
     except InputError:
         raise
     except (arff.ArffException, ValueError, OverflowError) as error:
@@ -51,5 +86,22 @@ def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Itera
 
 
 def _declaration(line: str) -> str:
-    line = line.strip().replace("\t", " ")
-    return _LAST_TYPE.sub(lambda found: found[1] + ("numeric" if found[2] else "string"), line)
+    return _LAST_TYPE.sub(
+        lambda found: found[1] + ("numeric" if found[2] else "string"), line.replace("\t", " ")
+    )
+
+
+def _with_commas(line: str) -> str:
+    """Weka takes blanks between values as it takes commas, and the library does not."""
+    if line.startswith(("{", "%")):
+        return line
+    return _BLANKS_BETWEEN_VALUES.sub(lambda found: found[1] or ",", line)
+
+
+def _date_pattern(declaration: str) -> str | None:
+    """For `strptime`, if the attribute is a date with a format."""
+    if not (found := _LAST_TYPE.match(declaration)) or not (declared := (found[3] or "").strip()):
+        return None
+    if declared[0] in "'\"":
+        declared = declared[1:-1].replace("\\'", "'")
+    return _DATE_FIELD.sub(lambda field: _DATE_FIELDS.get(field[0], field[1]), declared)

@@ -20,10 +20,10 @@ _BATCH_CELLS = 500_000
 _BATCH_CHARACTERS = 20_000_000
 
 
-def table_of(names: list[str], batch: list[Record], *, categorical: frozenset[str] = frozenset()) -> Table:
+def table_of(names: list[str], batch: list[Record]) -> Table:
     """From rows of Python values."""
     columns = [as_cells([cells[position] for _, cells in batch]) for position in range(len(names))]
-    return Table(names, columns, np.array([line for line, _ in batch]), categorical=categorical)
+    return Table(names, columns, np.array([line for line, _ in batch]))
 
 
 def batch_rows(width: int) -> int:

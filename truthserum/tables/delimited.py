@@ -25,15 +25,18 @@ _HEADER_LINES = 30
 _SAMPLE_LINES = 100
 _SAMPLE_CHARACTERS = 50_000
 _TABBED = re.compile(r"[^,;|]\t")
+_RFC_4180 = clevercsv.dialect.SimpleDialect(",", '"', "")
 _EXCEL_HINT = re.compile(r"sep=(.)[\r\n]+")
 
 
 def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Iterator[Table]:
-    lines = source.lines(options.encoding)
+    start, lines = source.start(), source.lines(options.encoding)
     sample = _sample(lines)
     if sample and (hint := _EXCEL_HINT.fullmatch(sample[0])):
         sample[0], options = "\n", replace(options, delimiter=options.delimiter or hint[1])
     delimiter, quote = _dialect_of(sample, options, expected)
+    if options.quote is None and quote == "'" and not _single_quotes_enclose(start, delimiter):
+        quote = '"'
     records = _records(chain(sample, lines), delimiter, quote, source)
     layout = find_layout(records, source, options.header_line, expected, ragged=False)
     for batch in layout.batches():
@@ -53,15 +56,17 @@ def _sample(lines: Iterator[str]) -> list[str]:
 def _dialect_of(sample: Sequence[str], options: ReadOptions, expected: Sequence[str]) -> tuple[str, str]:
     """The delimiter and the quote. A sample with no quotes says nothing of the lines below it."""
     lines = [line[:_SAMPLE_CHARACTERS].strip("\r\n ").replace("\0", "") for line in sample]
-    possible = [options.delimiter] if options.delimiter else _possible(lines, expected)
-    dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=possible)
-    delimiter = options.delimiter or ("," if dialect is None else dialect.delimiter or NO_DELIMITER)
-    quote = "'" if dialect is not None and dialect.quotechar == "'" else '"'
-    return delimiter, quote if options.quote is None else options.quote
+    allowed = [options.delimiter] if options.delimiter else _allowed_delimiters(lines, expected)
+    dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=allowed) or _RFC_4180
+    quote = "'" if dialect.quotechar == "'" else '"'
+    return (
+        options.delimiter or dialect.delimiter or NO_DELIMITER,
+        quote if options.quote is None else options.quote,
+    )
 
 
-def _possible(lines: Sequence[str], expected: Sequence[str]) -> list[str]:
-    """Those that set an expected name apart. Otherwise a column of sentences looks like columns of words."""
+def _allowed_delimiters(lines: Sequence[str], expected: Sequence[str]) -> list[str]:
+    """Those under which the header has an expected name, since sentences look like columns of words."""
     keys = {name_key(name) for name in expected if not name.isdigit()}
 
     def has_name(cells: Sequence[str]) -> bool:
@@ -73,6 +78,14 @@ def _possible(lines: Sequence[str], expected: Sequence[str]) -> list[str]:
         return [NO_DELIMITER]
     # Sentences hold commas and spaces by chance, but no tabs.
     return found or (["\t"] if all(map(_TABBED.search, top)) else _DELIMITERS)
+
+
+def _single_quotes_enclose(start: bytes, delimiter: str) -> bool:
+    """Whether no cell starts with a quote, other than those that single quotes enclose whole."""
+    text = start.decode(errors="ignore").replace("\0", "").rpartition("\n")[0]
+    edge = f"[{re.escape(delimiter)}\r\n]"
+    bare = re.sub(rf"(^|{edge}) *'(?:[^']|'')*+'(?= *(?:{edge}|$))", r"\1", text)
+    return not re.search(rf"(?:^|{edge}) *['\"]", bare)
 
 
 def _records(lines: Iterator[str], delimiter: str, quote: str, source: Source) -> Iterator[Record]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import dropwhile, islice, tee
 from typing import Any
 
 from truthserum.errors import InputError
@@ -16,15 +16,20 @@ from truthserum.tables.row_kinds import (
     folded_cells,
     has_row_names,
     has_units_row,
+    is_blank,
     is_footnote,
+    is_further_header,
     is_remark,
     is_sparse_data,
     is_totals,
     most_usual,
+    with_names_from,
 )
 from truthserum.tables.source import Source
 
 _SAMPLE_ROWS = 100
+_MOST_HELD_ROWS = 10_000
+_MOST_FURTHER_HEADERS = 2
 
 
 @dataclass
@@ -42,35 +47,52 @@ class Layout:
         return in_batches(self._fitted(self._data()), len(self.names))
 
     def _data(self) -> Iterator[Record]:
-        """Without repeated headers, the titles above them, comments, a last row of totals, and footnotes."""
+        """Without repeated headers, the titles above them, comments, a last row of totals, and footnotes.
+
+        A row of blank cells is a row, unless it only sets one of those apart.
+        """
         header = folded_cells(self.header or [])
         held: list[Record] = []
         totals, last = 0, None
         for record in self.records:
             line, cells = record
-            if header and str(cells[0]).casefold() == header[0] and folded_cells(cells) == header:
+            if is_blank(cells):
+                if self.ragged or max(len(cells), 1) >= max(extent_of(self.header or self.names), 1):
+                    held.append(record)
+                if len(held) > _MOST_HELD_ROWS and cells:
+                    yield from held
+                    held = []
+            elif header and str(cells[0]).casefold() == header[0] and folded_cells(cells) == header:
                 titles = [number for number, title in held if self._is_title(title)]
-                yield from (row for row in held if row[0] not in titles)
+                yield from (row for row in held if row[0] not in titles and not is_blank(row[1]))
                 self._skipped([*titles, line], "a repeated header")
                 held = []
             elif len(cells) < len(self.names) and is_remark(cells) and not self.ragged:
                 self._skipped([line], "a comment")
             elif self._is_title(cells) and len(held) < MOST_TITLE_ROWS:
                 held.append(record)
+            elif isinstance(cells[0], str) and TOTAL.fullmatch(cells[0]):
+                yield from (row for row in held if not is_blank(row[1]))
+                held, last, totals = [record], record, totals + 1
             else:
                 yield from held
                 held, last = [], record
-                if isinstance(cells[0], str) and TOTAL.fullmatch(cells[0]):
-                    totals += 1
-                    held.append(record)
-                else:
-                    yield record
-        if held and totals == 1 and is_totals(held[0][1]):
-            self._skipped([held.pop(0)[0]], "a row of totals")
-        if held and last and is_footnote(held[0], last):
-            self._skipped([line for line, _ in held], "below the table")
-        else:
-            yield from held
+                yield record
+        yield from self._end(held, last, one_total=totals == 1)
+
+    def _end(self, held: list[Record], last: Record | None, *, one_total: bool) -> list[Record]:
+        """The data among the rows that follow the last sure row of data."""
+        filled = [row for row in held if not is_blank(row[1])]
+        if filled and one_total and is_totals(filled[0][1]):
+            self._skipped([filled.pop(0)[0]], "a row of totals")
+            held = filled
+        if filled and last and is_footnote(filled[0], last):
+            self._skipped([line for line, _ in filled], "below the table")
+            return []
+        # Empty lines at the end of a file are no rows.
+        while held and not held[-1][1]:
+            held.pop()
+        return held
 
     def _is_title(self, cells: list[Any]) -> bool:
         return len(cells) - cells.count("") == 1 and cells[0] != "" and len(self.names) > 1
@@ -83,7 +105,7 @@ class Layout:
         needed = 0 if self.ragged else extent_of(self.header) if self.header else width
         for line, cells in records:
             if len(cells) != width:
-                if len(cells) < needed or extent_of(cells) > width:
+                if 0 < len(cells) < needed or extent_of(cells) > width:
                     model = "the header has" if self.header else "the other lines have"
                     raise InputError(
                         f"Line {line} of {self.source.name} has {len(cells)} cell{'s' * (len(cells) > 1)} "
@@ -103,10 +125,11 @@ def find_layout(
     ragged: bool,
 ) -> Layout:
     """`expected` are names that the header is likely to hold."""
-    records = _not_empty(records, source)
     if header_line:
         records = (record for record in records if record[0] >= header_line)
-    sample = [_within_limit(record, source) for record in islice(records, _SAMPLE_ROWS)]
+    ahead, records = tee(records)
+    filled = (record for record in ahead if not is_blank(record[1]))
+    sample = [_within_limit(record, source) for record in islice(filled, _SAMPLE_ROWS)]
     if not sample:
         raise InputError(
             f"There is no table in {source.name}: it is empty{' from that line on' * bool(header_line)}."
@@ -119,14 +142,23 @@ def find_layout(
         top -= 1
     _note_skipped(source, [line for line, _ in sample[:top]], "above the table")
     header, body = rows[top] if has_header else None, sample[top + has_header :]
+    # With no header and no title, blank rows at the very top are data too.
+    last_above = sample[top + has_header - 1][0] if top + has_header else 0
+    titles = list(header or [])
     if header is not None and has_units_row(rows[top + 1 :]):
-        _note_skipped(source, [body.pop(0)[0]], "a row of units")
+        last_above = body.pop(0)[0]
+        _note_skipped(source, [last_above], "a row of units")
+    for _ in range(_MOST_FURTHER_HEADERS if header is not None else 0):
+        if is_further_header([cells for _, cells in body]):
+            last_above, further = body.pop(0)
+            titles = with_names_from(titles, further)
+            _note_skipped(source, [last_above], "a further header row")
     if header is None and header_line is None:
         source.notices.append(
             f"Found no header in {source.name}, so columns go by number; --header-line names one."
         )
     if header is not None and not ragged and has_row_names(header, [cells for _, cells in body]):
-        header = ["", *header]
+        header, titles = ["", *header], ["", *titles]
         source.notices.append(
             f"The header of {source.name} is one short: took the first column as row names."
         )
@@ -134,23 +166,8 @@ def find_layout(
         width = max(map(extent_of, rows[top:]))
     else:
         width = len(header) if header is not None else most_usual(map(len, rows[top:]))
-    names = distinct_names([*(header or []), *[""] * width][:width])
-    return Layout(source, header, names, chain(body, records), ragged)
-
-
-def _not_empty(records: Iterator[Record], source: Source) -> Iterator[Record]:
-    """Blank cells amid the data are noted, since `predict` then writes fewer rows than may be expected."""
-    blank: list[int] = []
-    seen = 0
-    for line, cells in records:
-        if cells.count("") < len(cells):
-            if blank:
-                _note_skipped(source, blank, "no values")
-                blank = []
-            seen += 1
-            yield line, cells
-        elif cells and seen > 1:
-            blank = [*blank[:1], line]
+    names = distinct_names([*titles, *[""] * width][:width])
+    return Layout(source, header, names, dropwhile(lambda record: record[0] <= last_above, records), ragged)
 
 
 def _within_limit(record: Record, source: Source) -> Record:

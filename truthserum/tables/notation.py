@@ -6,7 +6,12 @@ from typing import TypeVar
 
 from truthserum.cells import DateOrder, Mark, Notation, shown
 from truthserum.cells.dates import date_orders_shown, looks_like_date
-from truthserum.cells.numbers import decimal_marks_shown, has_two_readings, looks_like_number
+from truthserum.cells.numbers import (
+    decimal_marks_shown,
+    groups_thousands,
+    has_two_readings,
+    looks_like_number,
+)
 from truthserum.cells.words import PLACEHOLDERS
 from truthserum.tables.table import Table
 
@@ -19,17 +24,26 @@ def with_notation(table: Table, known: Notation) -> Table:
     """Settle what is not yet known, where the table's cells all agree on it."""
     marks: set[Mark] = set()
     orders: set[DateOrder] = set()
+    numbers: list[str] = []
     doubtful = None
     for texts in _distinct_texts(table):
         sample = [text for text in texts[:_SAMPLE] if text.lower() not in PLACEHOLDERS]
         if known.decimal is None and 2 * sum(map(looks_like_number, sample)) > len(sample):
-            marks |= decimal_marks_shown("\n".join(texts))
+            numbers.append("\n".join(texts))
+            marks |= decimal_marks_shown(numbers[-1])
             doubtful = doubtful or next(
-                (text for text in sample if "." in text and has_two_readings(text)), None
+                (
+                    text
+                    for text in sample
+                    if "." in text and text[0] not in "$\u00a3" and has_two_readings(text)
+                ),
+                None,
             )
         elif known.date_order is None and 2 * sum(map(looks_like_date, sample)) > len(sample):
             orders |= date_orders_shown("\n".join(texts))
-    notation = Notation(known.decimal or _only(marks), known.date_order or _only(orders))
+    decimal = known.decimal or _only(marks)
+    grouped = decimal is not None and any(groups_thousands(lines, decimal) for lines in numbers)
+    notation = Notation(decimal, known.date_order or _only(orders), known.groups_thousands or grouped)
     notices = table.notices
     if doubtful and notation.decimal is None:
         notices += (

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from truthserum.cells import DateOrder, Mark
+from truthserum.cells import DateOrder, Mark, Notation
 
 Format = Literal["csv", "parquet", "xlsx", "jsonl", "arff"]
 FORMATS: tuple[Format, ...] = get_args(Format)
+
+OLD_WORKBOOK_START = b"\xd0\xcf\x11\xe0"
+NEW_WORKBOOK_START = b"PK\x03\x04"
 
 NO_DELIMITER = "\x1f"
 """The delimiter of a file of one column: a character that no text holds."""
@@ -25,3 +28,7 @@ class ReadOptions:
     decimal: Mark | None = None
     date_order: DateOrder | None = None
     missing: tuple[str, ...] = ()  # more cells to read as blank
+
+    @property
+    def notation(self) -> Notation:
+        return Notation(self.decimal, self.date_order, groups_thousands=self.decimal is not None)

@@ -3,19 +3,21 @@
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from truthserum.cells import Cells, Notation
-from truthserum.cells.words import key_of
+from truthserum.cells import Cells
+from truthserum.cells.words import Markers
 from truthserum.errors import InputError, LimitError
 from truthserum.limits import MAX_CELLS, MAX_ROWS, MAX_TABLE_CHARACTERS
+from truthserum.tables.joining import joined
 from truthserum.tables.notation import with_notation
-from truthserum.tables.options import Format, ReadOptions
-from truthserum.tables.source import name_of, open_source
+from truthserum.tables.options import NEW_WORKBOOK_START, OLD_WORKBOOK_START, Format, ReadOptions
+from truthserum.tables.source import Source, name_of, open_source
 from truthserum.tables.table import Table
 
 if TYPE_CHECKING:
@@ -24,8 +26,8 @@ if TYPE_CHECKING:
 _MODULES: dict[Format, str] = {
     "csv": "delimited",
     "parquet": "parquet",
-    "xlsx": "workbook",
-    "jsonl": "json_lines",
+    "xlsx": "workbooks",
+    "jsonl": "json_records",
     "arff": "arff",
 }
 _SUFFIXES: dict[str, Format] = {
@@ -46,8 +48,17 @@ def format_of(path: Path | str) -> Format:
     return _SUFFIXES.get(Path(str(path).lower().removesuffix(".gz")).suffix, "csv")
 
 
-def read_table(path: Path | str, options: ReadOptions = _DEFAULTS, *, expected: Sequence[str] = ()) -> Table:
-    """A whole file of one row or more. `expected` are names that help to find its header."""
+def read_table(
+    path: Path | str,
+    options: ReadOptions = _DEFAULTS,
+    *,
+    expected: Sequence[str] = (),
+    blank_rows: bool = False,
+) -> Table:
+    """A whole file of one row or more. `expected` are names that help to find its header.
+
+    A row whose cells are all blank teaches nothing, so it is kept only with `blank_rows`.
+    """
     batches: list[Table] = []
     rows = characters = 0
     with closing(_batches(path, options, expected)) as reader:
@@ -65,10 +76,10 @@ def read_table(path: Path | str, options: ReadOptions = _DEFAULTS, *, expected: 
                     raise LimitError(
                         f"There are over {limit:,} {unit} in {name_of(path)}, the limit: use a sample."
                     )
-    table = _joined(batches)
+    table = joined(batches)
     if Path(path).is_dir():
         table = replace(table, source=str(path), lines=np.arange(1, rows + 1))
-    return with_notation(table, Notation(options.decimal, options.date_order))
+    return with_notation(table if blank_rows else _without_blank_rows(table), options.notation)
 
 
 def read_batches(
@@ -86,7 +97,7 @@ def read_part(part: "Part", options: ReadOptions) -> Generator[Table]:
 
 
 def _with_notation(batches: Generator[Table], options: ReadOptions) -> Generator[Table]:
-    notation = Notation(options.decimal, options.date_order)
+    notation = options.notation
     with closing(batches):
         for batch in batches:
             table = with_notation(batch, notation)
@@ -107,10 +118,17 @@ def _batches(path: Path | str, options: ReadOptions, expected: Sequence[str]) ->
 
 
 def _of_file(path: Path | str, options: ReadOptions, expected: Sequence[str]) -> Generator[Table]:
-    module = import_module(f"truthserum.tables.{_MODULES[options.format or format_of(path)]}")
     with open_source(path) as source:
+        module = import_module(f"truthserum.tables.{_MODULES[options.format or _format_of(path, source)]}")
         for batch in module.read(source, options, expected):
             yield replace(batch, source=source.name, notices=tuple(source.notices), folder=Path(path).parent)
+
+
+def _format_of(path: Path | str, source: Source) -> Format:
+    """Programs give the ending .xls to workbooks of both kinds, and to text."""
+    is_xls = str(path).lower().removesuffix(".gz").endswith(".xls")
+    is_workbook = is_xls and source.start().startswith((OLD_WORKBOOK_START, NEW_WORKBOOK_START))
+    return "xlsx" if is_workbook else format_of(path)
 
 
 def _of_folder(folder: Path) -> Generator[Table]:
@@ -121,12 +139,19 @@ def _of_folder(folder: Path) -> Generator[Table]:
 
 
 def _without_missing(batch: Table, options: ReadOptions) -> Table:
-    missing = {key_of(word) for word in options.missing}
-    return replace(batch, columns=[_blanked(cells, missing) for cells in batch.columns]) if missing else batch
+    if not options.missing:
+        return batch
+    markers = Markers(options.missing)
+    columns = [_blanked(cells, markers) for cells in batch.columns]
+    return replace(batch, columns=columns, missing=options.missing)
 
 
-def _blanked(cells: Cells, missing: set[str]) -> Cells:
-    found = [isinstance(cell, str | int | float) and key_of(str(cell)) in missing for cell in cells.tolist()]
+def _blanked(cells: Cells, markers: Markers) -> Cells:
+    if cells.dtype.kind in "fiu":
+        found = np.isin(cells, markers.numbers).tolist()
+    else:
+        is_marked = cache(markers.__contains__)
+        found = [is_marked(cell) if isinstance(cell, str) else cell in markers for cell in cells.tolist()]
     if not any(found):
         return cells
     cells = cells.copy() if cells.dtype.kind == "T" else cells.astype(object)
@@ -140,16 +165,15 @@ def _characters(cells: Cells) -> int:
     return int(np.strings.str_len(cells).sum()) if cells.dtype.kind == "T" else 0
 
 
-def _joined(batches: list[Table]) -> Table:
-    """In JSON Lines a key may first appear late, so the last batch has the most columns."""
-    last = batches[-1]
-    columns = []
-    for position in range(len(last.names)):
-        parts = [
-            batch.columns[position] if position < len(batch.names) else np.full(len(batch), None)
-            for batch in batches
-        ]
-        alike = len({part.dtype for part in parts}) == 1
-        columns.append(np.concatenate(parts if alike else [part.astype(object) for part in parts]))
-    lines = np.concatenate([batch.lines for batch in batches if batch.lines is not None])
-    return replace(last, columns=columns, lines=lines)
+def _without_blank_rows(table: Table) -> Table:
+    blank = np.arange(len(table))
+    for cells in table.columns:
+        blank = blank[[cell is None or cell == "" or cell != cell for cell in cells[blank].tolist()]]
+        if not len(blank):
+            return table
+    if len(blank) == len(table):
+        raise InputError(f"There are no data rows in {table.source}.")
+    others = f", like {len(blank) - 1:,} more" * (len(blank) > 1)
+    notice = f"{table.place(blank[0])} has no values and is skipped{others}."
+    kept = table.take(np.setdiff1d(np.arange(len(table)), blank))
+    return replace(kept, notices=(*table.notices, notice))

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from truthserum.cells.dates import looks_like_date
@@ -14,6 +15,8 @@ MOST_TITLE_ROWS = 30
 TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 _SAMPLE_COLUMNS = 100
+_FEWEST_ANSWERS = 8
+_QUALTRICS_IDS = '{"ImportId"'
 
 
 def find_top(rows: list[list[Any]], expected: Sequence[str], *, ragged: bool) -> tuple[int, bool]:
@@ -21,6 +24,17 @@ def find_top(rows: list[list[Any]], expected: Sequence[str], *, ragged: bool) ->
     keys = {name_key(name) for name in expected if not _is_value(name)}
     named = [len(keys & {name_key(str(cell)) for cell in row}) for row in rows[:MOST_TITLE_ROWS]]
     top = first_full_row(rows, ragged=ragged)
+    # A survey's header is blank above all but the first answer to a question, and the next row has the rest.
+    for upper in range(max(top - 1, 0), min(top + 1, len(named) - 1)):
+        both = with_names_from(rows[upper], rows[upper + 1])
+        gained = len(keys & {name_key(str(cell)) for cell in both}) - named[upper + 1]
+        fills_a_gap = named[upper + 1] and both.count("") < rows[upper + 1].count("")
+        if (
+            (gained > 0 or (gained == 0 and fills_a_gap))
+            and len(set(rows[upper]) - {""}) > 1
+            and is_further_header(rows[upper + 1 :])
+        ):
+            return upper, True
     if max(named[top:], default=0):
         top = named.index(max(named[top:]), top)
     elif not _is_header(rows[top], rows[top + 1 :]):
@@ -94,6 +108,39 @@ def has_units_row(rows: list[list[Any]]) -> bool:
     )
 
 
+def is_further_header(rows: list[list[Any]]) -> bool:
+    """Whether the first of the rows below a header is one too, as in the exports of surveys.
+
+    It has nothing in common with the rest, and words where they have numbers or always the same few answers.
+    """
+    if len(rows) < 2 or any(map(_is_value, rows[0])):
+        return False
+    row, *below = rows
+    if _QUALTRICS_IDS in str(row[0]) or _QUALTRICS_IDS in str(below[0][0]):
+        return True
+    above_values, strangers, gaps = 0, Counter[str](), 0
+    for position, of_values in enumerate(_value_columns(below)):
+        cell = row[position] if position < len(row) else ""
+        column = Counter(
+            other[position] for other in below if position < len(other) and other[position] != ""
+        )
+        if _is_placeholder(cell):
+            gaps += cell == "" and column.total() == len(below)
+        elif of_values:
+            above_values += 1
+        elif cell in column and len(column) > 1:
+            return False
+        elif cell not in column and len(below) >= _FEWEST_ANSWERS and 2 * len(column) <= column.total():
+            strangers[str(cell)] += 1
+    repeated = max(strangers.values(), default=0) > 1
+    return above_values + strangers.total() > 1 and bool(above_values or gaps or repeated)
+
+
+def with_names_from(header: list[Any], further: list[Any]) -> list[Any]:
+    """The header, with the further row's cell wherever it has none."""
+    return [own or other for own, other in zip_longest(header, further, fillvalue="")]
+
+
 def _value_columns(rows: list[list[Any]]) -> list[bool]:
     """For the first columns, whether they hold mostly numbers or dates."""
     rows = rows[-20:]
@@ -112,6 +159,10 @@ def _is_placeholder(cell: object) -> bool:
     return isinstance(cell, str) and cell.lower() in PLACEHOLDERS
 
 
+def is_blank(cells: list[Any]) -> bool:
+    return cells.count("") == len(cells)
+
+
 def is_remark(cells: list[Any]) -> bool:
     return isinstance(cells[0], str) and cells[0].startswith(("# ", "##", "```"))
 
@@ -119,7 +170,8 @@ def is_remark(cells: list[Any]) -> bool:
 def is_footnote(record: Record, above: Record) -> bool:
     """Words that an empty line sets apart from the row above."""
     ends = above[0] + sum(cell.count("\n") for cell in above[1] if isinstance(cell, str))
-    return record[0] > ends + 1 and " " in str(record[1][0]) and not _is_value(record[1][0])
+    text = str(record[1][0])
+    return record[0] > ends + 1 and " " in text and (text.startswith("(") or not _is_value(text))
 
 
 def has_row_names(header: list[Any], rows: list[list[Any]]) -> bool:

@@ -1,4 +1,4 @@
-"""From a path to bytes, and from bytes to lines of text."""
+"""From a path to bytes, and from bytes to text."""
 
 import gzip
 import io
@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from truthserum.errors import InputError, LimitError
-from truthserum.limits import MAX_LINE_CHARACTERS
+from truthserum.limits import MAX_EMPTY_LINES, MAX_LINE_CHARACTERS, MAX_UNPACKED_BYTES
 
 STANDARD_STREAM = "-"
 _SAMPLE_BYTES = 8_000_000
@@ -27,58 +27,76 @@ class Source:
     """An open file, what messages call it, and what its reader skipped or assumed."""
 
     name: str
-    stream: IO[bytes]
+    stream: "io.BufferedReader[Any]"
+    gzipped: bool = False
     notices: list[str] = field(default_factory=list)
+
+    def start(self) -> bytes:
+        """The first few megabytes, which stay unread."""
+        return self.stream.peek()
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
         """Parquet and xlsx keep their index at the end, which a pipe cannot go back from."""
-        if self.stream.seekable():
-            yield self.stream
+        if self.stream.seekable() and not self.gzipped:
+            # Under the large buffer, which every jump would fill again.
+            self.stream.raw.seek(0)
+            yield self.stream.raw
             return
         with tempfile.TemporaryFile() as copy:
+            while self.gzipped and (chunk := self.stream.read(_SAMPLE_BYTES)):
+                if copy.tell() + len(chunk) > MAX_UNPACKED_BYTES:
+                    raise LimitError(
+                        f"{self.name} unpacks to over {MAX_UNPACKED_BYTES:,} bytes, the limit for a gzipped "
+                        "file of this format: unpack it first."
+                    )
+                copy.write(chunk)
             shutil.copyfileobj(self.stream, copy)
             copy.seek(0)
             yield copy
 
-    def lines(self, encoding: str | None) -> Iterator[str]:
+    def lines(self, encoding: str | None, *, longest: int | None = None) -> Iterator[str]:
         """The text, line by line, with its line ends."""
-        sample = self.stream.read(_SAMPLE_BYTES)
-        encoding = encoding or self._encoding_of(sample)
         # Bad bytes come through as surrogates, so that the message can name their line.
-        text = io.TextIOWrapper(_replayed(sample, self.stream), encoding, "surrogateescape", newline="")
-        number = 0
+        text = io.TextIOWrapper(self.stream, encoding or self._encoding(), "surrogateescape", newline="")
+        longest = longest or MAX_LINE_CHARACTERS
+        number = empty = 0
         try:
-            while line := text.readline(MAX_LINE_CHARACTERS + 1):
-                if len(line) > MAX_LINE_CHARACTERS:
+            while line := text.readline(longest + 1):
+                if len(line) > longest:
                     raise LimitError(
                         f"Line {number + 1} of {self.name} is longer than the limit of "
-                        f"{MAX_LINE_CHARACTERS:,} characters."
+                        f"{longest:,} characters."
                     )
                 if not line.isascii():
                     line.encode()
                 if number == 0 and "\0" in line:
                     raise UnicodeError
                 number += 1
+                if line.isspace() and (empty := empty + 1) > MAX_EMPTY_LINES + 2 * (number - empty):
+                    raise LimitError(
+                        f"There are over {MAX_EMPTY_LINES:,} empty lines in {self.name}, the limit."
+                    )
                 yield line.removeprefix("\ufeff")
         except UnicodeError as error:
             raise InputError(
-                f"Line {number + 1} of {self.name} is not {encoding} text: "
+                f"Line {number + 1} of {self.name} is not {text.encoding} text: "
                 "pass --encoding, such as cp1252 or utf-16-le, or --format if it is Parquet or xlsx. "
-                "Unpack a zip archive first, and save an older workbook as xlsx."
+                "Unpack a zip archive first."
             ) from error
+        finally:
+            text.close()
 
-    def _encoding_of(self, sample: bytes) -> str:
+    def _encoding(self) -> str:
         import chardet
 
+        # chardet names none for what it takes to be no text, such as a header that starts with BM.
         found = chardet.detect(
-            sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False
-        )
-        # chardet names none for a header such as "BMI,age", which starts as a picture does.
-        encoding = found["encoding"] or "utf-8"
-        if encoding != "ascii" and not encoding.startswith("utf"):
-            self.notices.append(f"Read {self.name} as {encoding} text; --encoding names another.")
-        return "utf-8" if encoding == "ascii" else encoding
+            self.start(), max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False
+        )["encoding"]
+        if found == "cp1252":
+            self.notices.append(f"Read {self.name} as cp1252 text; --encoding names another.")
+        return "utf-8" if found in (None, "ascii") else str(found)
 
 
 def name_of(path: Path | str) -> str:
@@ -90,34 +108,12 @@ def open_source(path: Path | str) -> Iterator[Source]:
     """`-` is standard input. What is gzipped is unpacked."""
     with ExitStack() as stack:
         name, piped = name_of(path), str(path) == STANDARD_STREAM
-        stream: IO[bytes] = sys.stdin.buffer if piped else stack.enter_context(Path(path).open("rb"))
-        start = stream.read(len(_GZIP_START))
-        if stream.seekable():
-            stream.seek(-len(start), io.SEEK_CUR)
-        else:
-            stream = _replayed(start, stream)
-        if start == _GZIP_START:
-            stream = _replayed(b"", stack.enter_context(gzip.open(stream)))
+        file: Any = sys.stdin.buffer if piped else stack.enter_context(Path(path).open("rb"))
+        stream = stack.enter_context(io.BufferedReader(file, _SAMPLE_BYTES))
+        if gzipped := stream.peek().startswith(_GZIP_START):
+            unpacked: Any = stack.enter_context(gzip.open(stream))
+            stream = stack.enter_context(io.BufferedReader(unpacked, _SAMPLE_BYTES))
         try:
-            yield Source(name, stream)
+            yield Source(name, stream, gzipped)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"The gzip data in {name} is cut off or damaged: {error}.") from error
-
-
-class _Replay(io.RawIOBase):
-    """Bytes that were already read from a stream, and then the rest of it."""
-
-    def __init__(self, start: bytes, rest: IO[bytes] | gzip.GzipFile) -> None:
-        self._start, self._rest = io.BytesIO(start), rest
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        chunk = self._start.read(len(buffer)) or self._rest.read(len(buffer))
-        buffer[: len(chunk)] = chunk
-        return len(chunk)
-
-
-def _replayed(start: bytes, rest: IO[bytes] | gzip.GzipFile) -> IO[bytes]:
-    return io.BufferedReader(_Replay(start, rest))

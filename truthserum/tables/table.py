@@ -24,8 +24,11 @@ class Table:
     lines: Integers | None = None  # where each row starts in its file, counted from 1
     source: str = "the table"
     line_word: str = "line"  # what `lines` counts
+    origins: Cells | None = None  # where rows come from several files, each one's `line_word` and `source`
     notation: Notation = field(default_factory=Notation)
     categorical: frozenset[str] = frozenset()  # the columns that the file itself declares to be categories
+    date_patterns: Mapping[str, str] = field(default_factory=dict)  # those that it declares to be dates
+    missing: tuple[str, ...] = ()  # the further cells that the reader was told to blank
     notices: tuple[str, ...] = ()  # what the reader skipped or assumed
     folder: Path = Path()  # what a relative path in a cell starts from
 
@@ -52,14 +55,20 @@ class Table:
         return len(self.columns[0]) if self.columns else 0
 
     def take(self, rows: Integers | slice) -> "Table":
-        lines = None if self.lines is None else self.lines[rows]
-        return replace(self, columns=[column[rows] for column in self.columns], lines=lines)
+        lines, origins = (None if each is None else each[rows] for each in (self.lines, self.origins))
+        return replace(self, columns=[column[rows] for column in self.columns], lines=lines, origins=origins)
+
+    def notation_at(self, position: int) -> Notation:
+        """How the file writes one of its columns."""
+        pattern = self.date_patterns.get(self.names[position])
+        return self.notation if pattern is None else replace(self.notation, date_pattern=pattern)
 
     def place(self, row: int) -> str:
         """How a sentence starts that speaks of a row."""
         if self.lines is None:
             return f"Row {row}"
-        return f"{self.line_word.capitalize()} {self.lines[row]} of {self.source}"
+        word, source = (self.line_word, self.source) if self.origins is None else self.origins[row]
+        return f"{word.capitalize()} {self.lines[row]} of {source}"
 
     def find(self, name: str) -> str | None:
         """The table's own spelling of a name, if it has that column."""
@@ -134,5 +143,5 @@ def as_cells(column: ArrayLike | Sequence[Any]) -> Cells:
     if isinstance(column, Sequence):
         return np.fromiter(column, dtype=object, count=len(column))
     cells = np.asarray(column)
-    # In nanoseconds, dates would turn into integers.
-    return cells.astype("datetime64[us]").astype(object) if cells.dtype.kind == "M" else cells
+    # In nanoseconds, dates and durations would turn into integers.
+    return cells.astype(f"{cells.dtype.kind}8[us]").astype(object) if cells.dtype.kind in "Mm" else cells

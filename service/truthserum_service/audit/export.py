@@ -1,6 +1,5 @@
 """Recorded inputs and their outcomes, as a table that `truthserum train` takes."""
 
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,8 @@ import orjson
 from truthserum.cells import CellError
 from truthserum.cells.numbers import read_number
 from truthserum.cells.words import match_names, text_of
-from truthserum.features.schema import Column, NumberColumn, Schema
+from truthserum.features.readers import Reader, reader_for
+from truthserum.features.schema import Column, Schema
 from truthserum.tables import open_writer
 from truthserum_service.audit.columns import decision_columns, decision_types
 from truthserum_service.audit.database import Database
@@ -39,7 +39,7 @@ def export_records(
     target = next((schema.target for schema in schemas if schema.target), "outcome")
     columns = _columns(schemas, target)
     classes = list(dict.fromkeys(label for schema in schemas for label in schema.classes))
-    types: dict[str, type] = {column.name: float if column.kind == "number" else str for column in columns}
+    types: dict[str, type] = {column.name: reader_for(column).plain_type for column in columns}
     types[target] = str
     if with_decisions:
         types |= {f"decision_{name}": kind for name, kind in (decision_types(classes) | _ABOUT).items()}
@@ -48,12 +48,17 @@ def export_records(
     with open_writer(output, types) as write:
         for source, schema in zip(reversed(sources), reversed(schemas), strict=True):
             # A cell means what the version that took it understood.
-            readers = {column.name: column for column in (*columns, *schema.columns)}
+            readers = {
+                column.name: reader_for(column, schema.missing) for column in (*columns, *schema.columns)
+            }
             for batch in walk_records(database, source, filters):
                 kept = [row for row in batch if labelled in (None, row.outcome is not None)]
                 inputs = [_respelt(orjson.loads(row.input), list(readers)) for row in kept]
                 table = {
-                    column.name: [_cell(row.get(column.name), readers[column.name], column) for row in inputs]
+                    column.name: [
+                        _cell(row.get(column.name), readers[column.name], types[column.name])
+                        for row in inputs
+                    ]
                     for column in columns
                 }
                 table[target] = [row.outcome for row in kept]
@@ -76,16 +81,13 @@ def _respelt(row: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
     return {name: row[key] for name, key in match_names(names, row).items()}
 
 
-def _cell(cell: object, read_as: Column, written_as: Column) -> float | str | None:
-    """Numbers come out in one notation. A version that did not use a column took anything in it."""
+def _cell(cell: object, reader: Reader, written_as: type) -> float | str | None:
+    """In a spelling that needs no flag. A version that did not use a column took anything in it."""
     try:
-        if not isinstance(written_as, NumberColumn):
-            return text_of(cell) or None
-        marks = read_as if isinstance(read_as, NumberColumn) else written_as
-        number = read_number(cell, marks.decimal, marks.thousands, marks.unit)
+        value = reader.plain(cell)
+        return value if value is None else read_number(value) if written_as is float else text_of(value)
     except CellError:
         return None
-    return None if math.isnan(number) else number
 
 
 def _decisions(rows: Sequence[Stored], classes: Sequence[str]) -> dict[str, list[Any]]:

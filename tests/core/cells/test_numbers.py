@@ -52,7 +52,7 @@ def test_missing(cell):
         "1e39",
         "1e999",
         "10\u00b2",
-        "$5",
+        "5 kg",
         True,
         [1],
         10**400,

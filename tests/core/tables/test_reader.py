@@ -2,7 +2,6 @@ import gzip
 import io
 from datetime import UTC, datetime
 
-import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -131,7 +130,10 @@ def test_lines_count_those_inside_a_cell(read):
 
 def test_missing_flag(read):
     assert read("a,b\n-999.0,x\n1,N.D.\n", missing=("-999", "n.d.")).column("a").tolist() == ["", "1"]
-    assert read('{"a": -999}\n{"a": 1}\n', "t.jsonl", missing=("-999",)).column("a").tolist() == ["", 1]
+    assert read('{"a": -999, "b": 2}\n{"a": 1}\n', "t.jsonl", missing=("-999",)).column("a").tolist() == [
+        "",
+        1,
+    ]
 
 
 def test_a_doubtful_point_is_noted(read):
@@ -230,20 +232,77 @@ def test_parquet_types_keep_their_values(tmp_path):
     assert first == [2**60 + 1, 0.1, "a", datetime(1970, 1, 1, 0, 0, 1, tzinfo=UTC)]
 
 
-def test_the_sheet_with_the_table_is_read(tmp_path):
-    book = openpyxl.Workbook()
-    book.active.append(["Please cite us"])
-    for title, rows in {"Loans": [["Report"], [], HEADER, *CLEAN], "Other": [["p", "q"], [1, 2]]}.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(path := tmp_path / "t.xlsx")
-    table = read_table(path)
-    assert (rows_of(table), table.place(0)) == (CLEAN, f"Row 4 of {path}")
-    assert (
-        read_table(path, expected=["q"]).names
-        == read_table(path, ReadOptions(sheet="other")).names
-        == ["p", "q"]
-    )
-    with pytest.raises(InputError, match="'Loans', 'Other'"):
-        read_table(path, ReadOptions(sheet="Nope"))
+SURVEY = [
+    [str(3000 + 7 * row), "Yes" if row % 2 else "No", "Tea" * (row % 3 == 0), "ab"[row % 2]]
+    for row in range(12)
+]
+
+
+@pytest.mark.parametrize(
+    ("top", "names"),
+    [
+        (["id,Smoke?,Drink?,y", ",Response,Response,Response"], ["id", "Smoke?", "Drink?", "y"]),
+        (["id,Smoke?,,y", ",Response,Tea,Response"], ["id", "Smoke?", "Tea", "y"]),
+        (["id,,,y", ",Smoke,Tea,Response"], ["id", "Smoke", "Tea", "y"]),
+        (
+            [
+                "id,Q1,Q2,y",
+                "Response ID,Do you smoke?,What do you drink?,Outcome",
+                ",".join(['"{""ImportId"":""Q""}"'] * 4),
+            ],
+            ["id", "Q1", "Q2", "y"],
+        ),
+    ],
+)
+def test_a_surveys_further_header_rows_are_no_data(read, top, names):
+    content = "\n".join([*top, *map(",".join, SURVEY)])
+    for expected in (["y"], names[1:3]):
+        table = read(content, expected=expected)
+        assert (table.names, rows_of(table)) == (names, SURVEY)
+
+
+def test_a_first_row_of_rare_words_is_data(read):
+    rows = [["Lima", "rare"], *([city, label] for city, label in zip("PQ" * 6, "aabb" * 3, strict=True))]
+    assert rows_of(read("\n".join(["city,y", *map(",".join, rows)]), expected=["y"])) == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "lines"),
+    [("a,b\n,\n1,2\n\n,\n3,4\n,\n\n", [2, 3, 5, 6, 7]), ('a\n1\n\n""\n2\n\n', [2, 3, 4, 5])],
+)
+def test_a_row_of_blank_cells_is_a_row_but_teaches_nothing(tmp_path, content, lines):
+    (path := tmp_path / "t.csv").write_text(content)
+    assert [batch.lines.tolist() for batch in read_batches(path, expected=["a"])] == [lines]
+    table = read_table(path, expected=["a"])
+    assert len(table) == 2
+    assert "has no values and is skipped" in table.notices[0]
+
+
+@pytest.mark.parametrize("first", ["'hello'", "'hello' she said"])
+def test_words_in_single_quotes_do_not_make_them_the_files_quote(read, first):
+    table = read("text,y\n" + f"{first},a\n" * 150 + '"well, yes",b\n', expected=["y"])
+    assert table.column("text")[[0, -1]].tolist() == [first, "well, yes"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_json_array_of_records(read, encoding):
+    table = read('[\n {"a": 1, "b": "x"},\n {"a": 2}\n]'.encode(encoding), "t.json")
+    assert rows_of(table) == [[1, "x"], [2, None]]
+    assert table.place(1).startswith("Record 2 of")
+    with pytest.raises(InputError, match=r"Record 2 .* not a JSON object"):
+        read('[{"a": 1}, [2]]', "t.json")
+
+
+def test_arff_with_tabs_and_trailing_comments(read):
+    head = "@relation r\n@attribute\ta\tnumeric % in kg\n@attribute b {'x % y',z}\t% kinds\n@data % now\n"
+    assert rows_of(read(head + "1\t'x % y' % first\n2,\tz\n", "t.arff")) == [[1, "x % y"], [2, "z"]]
+
+
+def test_what_unpacks_to_too_much_is_refused(read, monkeypatch):
+    monkeypatch.setattr(source, "MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(source, "MAX_EMPTY_LINES", 1000)
+    with pytest.raises(LimitError, match="unpacks to over 1,000 bytes"):
+        read(gzip.compress(bytes(2000)), "t.parquet.gz")
+    with pytest.raises(LimitError, match="over 1,000 empty lines"):
+        read(gzip.compress(b"a,b\n1,2\n" + b"\n" * 2000), "t.csv.gz")
+    assert len(read("a,b\n" + "1,2\n\n" * 2000)) == 2000

@@ -96,8 +96,8 @@ def test_a_declared_category_stays_one():
 def test_thousands_of_levels_take_few_features_and_rare_ones_do_not_warn():
     encoder = encoder_of([f"L{number}" for number in range(3000)] * 3 + ["once"])
     encoded = encoder.encode_rows([{"x": "L999"}, {"x": "once"}, {"x": "never"}])
-    assert encoded.features.shape == (3, 128)
-    assert encoded.features.sum(axis=1).tolist() == [1, 0, 0]
+    assert not encoded.features[:, :10].any()
+    assert encoded.features[:, 10:].ravel().tolist() == pytest.approx([2999 / 3001, 3000 / 3001, 3002 / 3001])
     assert list(map(len, encoded.warnings)) == [0, 0, 1]
 
 

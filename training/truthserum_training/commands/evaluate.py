@@ -17,6 +17,7 @@ from truthserum.features.schema import ClassFinder, Schema
 from truthserum.inference.model import Model
 from truthserum.measures.figures import Figures
 from truthserum.tables import ReadOptions, Table, read_table
+from truthserum_training.data.ordering import groups_of
 from truthserum_training.data.splitting import with_copies
 from truthserum_training.data.values import Values
 from truthserum_training.evaluation import UNSEEN, breakdown, measure, summary
@@ -57,10 +58,11 @@ def evaluate(
         labelled, encoded, labels = labelled.take(fresh), take_rows(encoded, fresh), labels[fresh]
         decisions = model.decide(encoded)
         groups = [measure_groups(decisions, labels, table=labelled, column=one, schema=schema) for one in by]
-        figures = _measure(model, encoded, decisions, labels)
+        figures = _measure(model, labelled, encoded, decisions, labels)
     elif by:
         raise InputError("No row is left to compare by group: pass rows that the model was not trained on.")
-    elif (figures := model.manifest.figures) is not None:
+    elif model.manifest.figures is not None:
+        figures = model.manifest.figures
         click.echo("No row is left, so these are the held-out figures from its training.", err=True)
     else:
         raise InputError("No row is left to measure the model on.")
@@ -90,16 +92,19 @@ def _fresh_rows(model: Model, table: Table, encoded: Encoded) -> Integers:
     return np.flatnonzero(~learned)
 
 
-def _measure(model: Model, encoded: Encoded, decisions: Decisions, labels: Integers) -> Figures:
+def _measure(model: Model, table: Table, encoded: Encoded, decisions: Decisions, labels: Integers) -> Figures:
     if imputed := sum(map(bool, encoded.warnings)):
         click.echo(f"{imputed:,} of {len(encoded):,} rows have a missing or unseen value.", err=True)
+    group = model.manifest.table_schema.group
+    group = group and table.find(group)
+    groups = groups_of(Values(table, table.names.index(group))) if group else None
     return measure(
         decisions,
         labels,
         classes=model.classes,
         voters=model.voters,
         objective=model.manifest.objective,
-        groups=with_copies(encoded, None),
+        groups=with_copies(encoded, groups),
     )
 
 
@@ -109,7 +114,10 @@ def _labelled_rows(table: Table, schema: Schema, target: str | None) -> tuple[Ta
         raise InputError(
             "The model was trained with no target: name the column of true labels with --target."
         )
-    values, finder = Values(table, table.names.index(table.resolve(target))), ClassFinder(schema.classes)
+    values, finder = (
+        Values(table, table.names.index(table.resolve(target))),
+        ClassFinder(schema.classes, schema.missing),
+    )
     positions = [finder.position(key) for key in values.keys]
     labels = np.array([UNSEEN if found is None else found for found in positions])[values.codes]
     rows = np.flatnonzero(~np.array([finder.is_blank(key) for key in values.keys])[values.codes])

@@ -10,12 +10,13 @@ from joblib import parallel_config
 
 from truthserum.bundles.repository import Repository, check_name
 from truthserum.cli.options import cluster_option, models_option
-from truthserum.cli.table_options import TABLE_PATH, data_argument, table_options
+from truthserum.cli.table_options import TABLE_PATH, table_options
 from truthserum.features.schema import KINDS, Kind
 from truthserum.inference.dask_client import connected
 from truthserum.measures.objective import OBJECTIVES, Objective, ObjectiveName
 from truthserum.rules import POLICIES, Policy
 from truthserum.tables import ReadOptions, read_table
+from truthserum.tables.joining import joined_by_name
 from truthserum_training.commands.costs import parse_cost
 from truthserum_training.commands.help_sections import SectionedCommand
 from truthserum_training.commands.publishing import train_and_publish
@@ -54,7 +55,7 @@ _SECTIONS = {
 
 
 @click.command(cls=SectionedCommand, sections=_SECTIONS)
-@data_argument
+@click.argument("data", type=TABLE_PATH, nargs=-1, required=True)
 @click.option("--target", metavar="COLUMN", help="The column to predict, by name or number.")
 @click.option("--name", required=True, help="The model's name. Training it again adds a version.")
 @click.option(
@@ -74,6 +75,16 @@ _SECTIONS = {
     metavar="RATE",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
     help="Mark the least sure decisions as referred, so that at most this share of the others is wrong.",
+)
+@click.option(
+    "--group",
+    metavar="COLUMN",
+    help="Rows with one value in this column, such as a patient's, are held out together.",
+)
+@click.option(
+    "--time",
+    metavar="COLUMN",
+    help="Measure on rows that are later, by this date or number, than those that were learned from.",
 )
 @models_option
 @click.option(
@@ -118,13 +129,15 @@ _SECTIONS = {
 @cluster_option
 @table_options
 def train(
-    data: Path,
+    data: tuple[Path, ...],
     *,
     target: str | None,
     name: str,
     objective: ObjectiveName | None,
     costs: tuple[str, ...],
     max_error: float | None,
+    group: str | None,
+    time: str | None,
     repository: Repository,
     panel: Panel | None,
     policy: Policy | None,
@@ -141,10 +154,14 @@ def train(
     cluster: str | None,
     read_options: ReadOptions,
 ) -> None:
-    """Fit a model to a table, and add it to the model repository."""
+    """Fit a model to a table, and add it to the model repository.
+
+    DATA is a file, or several whose columns are matched by name.
+    """
     check_name(name)
     _check_voters(target, votes, panel, policy)
-    table = read_table(data, read_options, expected=[target] if target else votes[0].split(","))
+    expected = [target] if target else votes[0].split(",")
+    table = joined_by_name([read_table(path, read_options, expected=expected) for path in data])
     extra = None if unlabeled is None else read_table(unlabeled, read_options, expected=table.names)
     # A column's own name may hold a comma.
     voters = [name for given in votes for name in ([given] if given in table.names else given.split(","))]
@@ -155,6 +172,8 @@ def train(
         ignore=ignore,
         kinds=kinds,
         keep_case=keep_case,
+        group=group,
+        time=time,
         unlabeled=extra,
         find_images=semi_supervised is not None,
         image_side=image_size,

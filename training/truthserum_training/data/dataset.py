@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 
 import numpy as np
@@ -10,17 +10,19 @@ import numpy as np
 from truthserum.arrays import Flags, Integers, join_rows, take_rows
 from truthserum.cells import shown
 from truthserum.errors import InputError, LimitError
-from truthserum.features.columns import filled_text
 from truthserum.features.encoder import Encoder
+from truthserum.features.readers import Reader
 from truthserum.features.rows import Encoded
 from truthserum.features.schema import CategoryColumn, Column, ImageColumn, Kind, LeftOut, Schema, VoteColumn
 from truthserum.limits import MAX_ENCODED_VALUES
 from truthserum.tables import Table
 from truthserum.tables.notation import with_notation
 from truthserum_training.data.images import holds_images
-from truthserum_training.data.inference import IMAGE_SIDE, infer_column, number_column
+from truthserum_training.data.inference import IMAGE_SIDE, infer_column
 from truthserum_training.data.leaks import leak_notices
+from truthserum_training.data.ordering import group_notices, groups_of, times_of
 from truthserum_training.data.probe_rows import probe_rows_of
+from truthserum_training.data.quantities import number_column
 from truthserum_training.data.target import UNLABELED, find_classes, label_notices, read_labels
 from truthserum_training.data.values import Values
 
@@ -53,6 +55,8 @@ def prepare(
     kinds: Mapping[str, Kind] = _NO_KINDS,
     votes: Sequence[str] = (),
     keep_case: Sequence[str] = (),
+    group: str | None = None,
+    time: str | None = None,
     unlabeled: Table | None = None,
     find_images: bool = False,
     image_side: int = IMAGE_SIDE,
@@ -68,7 +72,8 @@ def prepare(
     target = None if target is None else table.resolve(target)
     ignore, votes = [table.resolve(name) for name in ignore], [table.resolve(name) for name in votes]
     kinds = {table.resolve(name): kind for name, kind in kinds.items()}
-    _check_roles(target, ignore, votes, kinds)
+    group, time = (None if name is None else table.resolve(name) for name in (group, time))
+    _check_roles(target, ignore, votes, kinds, group, time)
     cased = {table.resolve(name) for name in keep_case}
 
     def values_of(name: str) -> Values:
@@ -88,6 +93,8 @@ def prepare(
     for name in table.names:
         if name in votes:
             entries.append(VoteColumn(name=name))
+        elif name == group:
+            entries.append(LeftOut(name=name, reason="it names the groups", identifier=True))
         elif name in ignore:
             entries.append(_ignored(values_of(name), kinds.get(name)))
         elif name != target:
@@ -96,8 +103,19 @@ def prepare(
             entries.append(
                 ImageColumn(name=name, side=image_side) if is_image else infer_column(values, kind)
             )
+            notices += values.notices
             notices += values.case_notices() if isinstance(entries[-1], CategoryColumn) else []
-    return _dataset(_schema(target, classes, entries), table, labels, unlabeled, notices)
+    if group is None and target is not None:
+        notices += group_notices(values_of(name) for name in table.names if name != target)
+    schema = _schema(target, classes, entries).model_copy(
+        update={"missing": [*table.missing], "group": group}
+    )
+    known = labels != UNLABELED
+    groups = None if group is None else groups_of(values_of(group))[known]
+    times = (
+        None if time is None else times_of(Values(table.take(np.flatnonzero(known)), table.names.index(time)))
+    )
+    return replace(_dataset(schema, table, labels, unlabeled, notices, groups), times=times)
 
 
 def prepare_labelled(
@@ -125,15 +143,28 @@ def prepare_labelled(
 
 
 def _check_roles(
-    target: str | None, ignore: Sequence[str], votes: Sequence[str], kinds: Mapping[str, Kind]
+    target: str | None,
+    ignore: Sequence[str],
+    votes: Sequence[str],
+    kinds: Mapping[str, Kind],
+    group: str | None,
+    time: str | None,
 ) -> None:
-    for flag, names in (("--ignore", ignore), ("--votes", votes), ("--type", kinds)):
-        if target in names:
+    for flag, names in {
+        "--ignore": ignore,
+        "--votes": votes,
+        "--type": kinds,
+        "--group": [group],
+        "--time": [time],
+    }.items():
+        if target is not None and target in names:
             raise InputError(f"{shown(target)} is the target, so it cannot be given to {flag}.")
+    if target is None and (group or time):
+        raise InputError("--group and --time say which labelled rows to hold out: pass --target.")
     for name in votes:
-        if name in ignore or name in kinds:
+        if name in ignore or name in kinds or name == group:
             raise InputError(
-                f"{shown(name)} is an outside voter, so it cannot be given to --ignore or --type."
+                f"{shown(name)} is an outside voter, so it cannot be given to --ignore, --type or --group."
             )
 
 
@@ -160,7 +191,12 @@ def _schema(target: str | None, classes: Sequence[str], entries: Sequence[Column
 
 
 def _dataset(
-    schema: Schema, table: Table, labels: Integers, extra: Table | None, notices: list[str]
+    schema: Schema,
+    table: Table,
+    labels: Integers,
+    extra: Table | None,
+    notices: list[str],
+    groups: Integers | None = None,
 ) -> Dataset:
     encoder = Encoder(schema)
     rows = len(table) + (0 if extra is None else len(extra))
@@ -190,9 +226,10 @@ def _dataset(
             *(() if extra is None else extra.notices),
             *notices,
             *_stray_vote_notices(schema, whole),
-            *leak_notices(encoder, encoded.features, labels[known]),
+            *leak_notices(encoder, encoded.features, labels[known], groups),
         ],
         duplicate_share=1 - len(set(digests)) / len(digests) if digests else 0.0,
+        groups=groups,
         data_hash=hashlib.sha256(b"".join(content)).hexdigest(),
     )
 
@@ -204,7 +241,7 @@ def _texts(encoder: Encoder, tables: Sequence[Table], known: Flags) -> dict[str,
     for table, rows in zip(tables, orders, strict=False):
         found = encoder.positions_in(table)
         for name in names:
-            texts[name] += map(filled_text, table.columns[found[name]][rows].tolist())
+            texts[name] += map(Reader(encoder.schema.missing).text, table.columns[found[name]][rows].tolist())
     return texts
 
 

@@ -8,15 +8,11 @@ _MOST_NAMES = 30
 
 def describe_columns(schema: Schema) -> list[str]:
     """One line for each kind of column, and one for each reason to leave some out."""
-    groups: dict[str, list[str]] = {}
-    for column in schema.columns:
-        groups.setdefault(column.kind, []).append(column.name)
-    for unused in schema.left_out:
-        groups.setdefault(f"left out, as {unused.reason}", []).append(unused.name)
+    groups = schema.names_by_use()
     target = "No target" if schema.target is None else f"Target {shown(schema.target)}"
     return [
         f"{target}, {len(schema.classes)} classes: {_listed(schema.classes)}",
-        *(f"{title.capitalize()} ({len(names)}): {_listed(names)}" for title, names in groups.items()),
+        *(f"{title} ({len(names)}): {_listed(names)}" for title, names in groups.items()),
         f"To change a column's kind, pass --type COLUMN=KIND ({', '.join(KINDS)}).",
     ]
 

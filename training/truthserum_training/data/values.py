@@ -1,5 +1,6 @@
 """A column's distinct cells, so that each is read once however often it comes."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Callable
@@ -10,11 +11,16 @@ from typing import Any, NoReturn
 import numpy as np
 
 from truthserum.arrays import Floats, Integers
-from truthserum.cells import CellError, shown
+from truthserum.cells import AmbiguousCellError, CellError, shown
 from truthserum.cells.bad_cells import BadCells
 from truthserum.cells.numbers import LARGEST, plain_numbers
-from truthserum.cells.words import BLANKS, TRUTH, is_numeral, key_of, spelling_of
+from truthserum.cells.words import BLANKS, PLACEHOLDERS, TRUTH, is_numeral, key_of, spelling_of
 from truthserum.tables import Table
+
+MOSTLY = 0.8
+
+_SAMPLE = 200
+_NEEDLESS_ZEROS = re.compile(r"^0+(?=\d)|([.,]\d*[1-9])0+$")
 
 
 @dataclass(frozen=True)
@@ -29,13 +35,24 @@ class Reading:
     def present(self) -> Floats:
         return self.numbers[~np.isnan(self.numbers)]
 
+    @property
+    def filled_rows(self) -> int:
+        return len(self.present) + self.bad_rows
+
+    @cached_property
+    def slips(self) -> list[int]:
+        """The distinct cells that no flag would make readable."""
+        return [code for code, error in self.errors.items() if not isinstance(error, AmbiguousCellError)]
+
 
 class Values:
-    """One column of a training table."""
+    """One column of a training table. `notices` gathers what was assumed in reading it."""
 
     def __init__(self, table: Table, position: int, *, keep_case: bool = False) -> None:
-        self.table, self._keep_case = table, keep_case
+        self.table, self.keep_case = table, keep_case
         self.name, self.cells = table.names[position], table.columns[position]
+        self.title, self.notation = shown(self.name), table.notation_at(position)
+        self.notices: list[str] = []
 
     @cached_property
     def _factors(self) -> tuple[list[Any], Integers]:
@@ -68,8 +85,8 @@ class Values:
             try:
                 keys.append(key_of(cell))
             except CellError as error:
-                self.refuse({code: error}, "mend it, or leave the column out with --ignore")
-        if not (self._keep_case or _case_has_meaning(self._spellings(keys, repeated=True))):
+                self.refuse({code: error}, "correct it, or leave the column out with --ignore")
+        if not (self.keep_case or _case_has_meaning(self._spellings(keys, repeated=True))):
             return keys
         cells = zip(keys, self.distinct, strict=True)
         return [key if key in BLANKS or is_numeral(key) else spelling_of(cell) for key, cell in cells]
@@ -80,6 +97,27 @@ class Values:
         for key, count in zip(self.keys, self.counts, strict=True):
             counts[key] += count
         return counts
+
+    @cached_property
+    def filled(self) -> Counter[str]:
+        return Counter({key: count for key, count in self.key_counts.items() if key not in BLANKS})
+
+    @cached_property
+    def sample(self) -> list[Any]:
+        """Some of the distinct cells that hold something."""
+        cells = self.distinct[:: max(1, len(self.distinct) // _SAMPLE)]
+        return [cell for cell in cells if cell is not None and str(cell).strip().lower() not in PLACEHOLDERS]
+
+    def share(self, test: Callable[[object], bool]) -> float:
+        return sum(map(test, self.sample)) / max(len(self.sample), 1)
+
+    @property
+    def has_padded_numbers(self) -> bool:
+        """Whether two texts differ only in zeros that a number does not need. Quicker than the `keys`."""
+        if self.cells.dtype.kind not in "OTU":
+            return False
+        texts = {cell for cell in self.cells.tolist() if isinstance(cell, str)}
+        return len({_NEEDLESS_ZEROS.sub(r"\1", text) for text in texts}) < len(texts)
 
     def spellings(self) -> dict[str, Counter[str]]:
         """For each key, how often each of its spellings comes."""
@@ -98,7 +136,7 @@ class Values:
             if len(spellings) > 1 and key not in BLANKS and key not in TRUTH and not is_numeral(key):
                 first, second = (shown(spelling) for spelling, _ in spellings.most_common(2))
                 return [
-                    f"In column {shown(self.name)}, spellings such as {first} and {second} are taken as one; "
+                    f"In column {self.title}, spellings such as {first} and {second} are taken as one; "
                     f"--keep-case {shlex.quote(self.name)} keeps them apart."
                 ]
         return []

@@ -24,7 +24,7 @@ class _Ranking:
     def of(cls, probability: Floats, members: Flags) -> "_Ranking":
         order = np.argsort(-probability, kind="stable")
         ends = np.flatnonzero(np.diff(probability[order], append=-1))
-        return cls(ends + 1, np.cumsum(members[order])[ends])
+        return cls(ends + 1, np.cumsum(members[order], dtype=np.int64)[ends])
 
     @property
     def precision(self) -> Floats:

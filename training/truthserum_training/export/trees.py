@@ -101,8 +101,8 @@ def _write_sum(
         return np.where(leaf, 0, np.concatenate([getattr(tree, field) for tree in trees]))
 
     values = np.concatenate([tree.values for tree in trees])
-    # Most leaves hold few classes. A lone target keeps its zeros, since the operator wants a weight.
-    nodes, offsets = np.nonzero(leaf[:, None] & ((values != 0) | (targets == 1)))
+    # Most leaves hold few classes. The operator wants some weight, so leaves of one value keep their zeros.
+    nodes, offsets = np.nonzero(leaf[:, None] & ((values != 0) | (values.shape[1] == 1)))
     first_targets = np.repeat([tree.first_target for tree in trees], sizes)
     return graph.op(
         "TreeEnsembleRegressor",

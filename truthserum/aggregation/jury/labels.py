@@ -6,10 +6,9 @@ The prior is narrow where the voters looked independent, as the estimate assumed
 import numpy as np
 
 from truthserum.aggregation.jury.minimising import minimise
-from truthserum.aggregation.jury.model import Jury, JuryModel, log_total
+from truthserum.aggregation.jury.model import Jury, JuryModel, log_loss
 from truthserum.aggregation.jury.votes import Votes
 from truthserum.arrays import Floats, Integers
-from truthserum.rules.verdict import softmax
 
 _MOST_CELLS = 3_000_000
 """Of labelled votes by classes, which bounds the time of a fit."""
@@ -49,7 +48,7 @@ def learn_from_labels(jury: Jury, votes: Votes, labels: Integers) -> JuryModel:
 
     def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
         model, weighted = model_at(point)
-        loss, errors = _log_loss(model.scores(votes), truth)
+        loss, errors = log_loss(model.scores(votes), truth)
         by_cell = votes.confusions(errors)
         by_voter = (by_cell * weighted).sum(axis=(1, 2))
         parts = [shared @ by_voter, of_voters * by_voter, of_bias * errors.sum(axis=0), of_cells * by_cell]
@@ -63,15 +62,10 @@ def _sureness(scores: Floats, truth: Floats) -> float:
 
     def loss_and_gradient(logarithm: Floats) -> tuple[float, Floats]:
         scaled = np.exp(logarithm) * scores
-        loss, errors = _log_loss(scaled, truth)
+        loss, errors = log_loss(scaled, truth)
         return loss + logarithm @ logarithm / 2, logarithm + (errors * scaled).sum()
 
     return float(np.exp(minimise(loss_and_gradient, np.zeros(1))[0]))
-
-
-def _log_loss(scores: Floats, truth: Floats) -> tuple[float, Floats]:
-    """The loss, and its gradient in the scores."""
-    return log_total(scores) - float((scores * truth).sum()), softmax(scores) - truth
 
 
 def _standing(confusions: Floats) -> Floats:

@@ -78,3 +78,8 @@ def log_total(scores: Floats) -> float:
     """The sum over items of the logarithm of the sum of `exp(scores)`."""
     highest = scores.max(axis=1, keepdims=True)
     return float(highest.sum() + np.log(np.exp(scores - highest).sum(axis=1)).sum())
+
+
+def log_loss(scores: Floats, truth: Floats) -> tuple[float, Floats]:
+    """The loss, and its gradient in the scores."""
+    return log_total(scores) - float((scores * truth).sum()), softmax(scores) - truth

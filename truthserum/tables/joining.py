@@ -1,0 +1,90 @@
+"""Tables put one below another."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from truthserum.cells import Cells, Notation, listed
+from truthserum.cells.images import SUFFIXES
+from truthserum.cells.numbers import has_two_readings
+from truthserum.cells.words import match_names
+from truthserum.errors import InputError
+from truthserum.tables.table import Table, as_cells
+
+_OTHER_MARKS = str.maketrans(".,", ",.")
+_DAY_AND_MONTH = re.compile(r"^(\d\d?)([-/.])(\d\d?)(?=\2(?:\d{4}|\d\d)\b)")
+
+
+def joined(batches: Sequence[Table]) -> Table:
+    """The batches of one file. In JSON a key may first appear late, so the last has the most columns."""
+    last = batches[-1]
+    columns = [
+        _stacked([batch.columns[at] if at < len(batch.names) else _blanks(batch) for batch in batches])
+        for at in range(len(last.names))
+    ]
+    lines = np.concatenate([batch.lines for batch in batches if batch.lines is not None])
+    return replace(last, columns=columns, lines=lines)
+
+
+def joined_by_name(files: Sequence[Table]) -> Table:
+    """Several files as one table, with the first file's columns. Those that a later one lacks are blank."""
+    first, *others = files
+    if not others:
+        return first
+    notation = replace(
+        first.notation,
+        decimal=first.notation.decimal or ("." if any(file.notation.decimal for file in others) else None),
+        date_order=next(filter(None, (file.notation.date_order for file in files)), None),
+    )
+    notices, parts = [notice for file in files for notice in file.notices], [first.columns]
+    for file in others:
+        found = match_names(first.names, file.names)
+        absent = [name for name in first.names if name not in found]
+        spare = [name for name in file.names if name not in found.values()]
+        if not found or (not first.has_header and (absent or spare)):
+            raise InputError(f"The columns of {file.source} do not match those of {first.source}.")
+        if absent:
+            notices.append(f"{file.source} lacks {listed(absent, 5)}, taken as blank in its rows.")
+        if spare:
+            notices.append(f"Left out {listed(spare, 5)} of {file.source}, which {first.source} lacks.")
+        own = (file.column(found[name]) if name in found else _blanks(file) for name in first.names)
+        parts.append([_respelt(cells, file, notation, first.folder) for cells in own])
+    return replace(
+        first,
+        columns=list(map(_stacked, zip(*parts, strict=True))),
+        lines=np.concatenate([file.lines for file in files if file.lines is not None]),
+        origins=as_cells([(file.line_word, file.source) for file in files]).repeat(list(map(len, files))),
+        notation=notation,
+        notices=tuple(notices),
+    )
+
+
+def _respelt(cells: Cells, file: Table, notation: Notation, folder: Path) -> Cells:
+    """Cells that have two readings, and the paths of images, so that they mean in the whole what they did."""
+    other_marks = (file.notation.decimal or ".") != (notation.decimal or ".")
+    other_order = file.notation.date_order not in (None, notation.date_order)
+    if cells.dtype.kind not in "OT" or not (other_marks or other_order or file.folder != folder):
+        return cells
+
+    @cache
+    def respelt(text: str) -> str:
+        if text.lower().endswith(SUFFIXES) and file.folder != folder:
+            return str(file.folder.absolute() / text)
+        if other_marks and has_two_readings(text):
+            return text.translate(_OTHER_MARKS)
+        return _DAY_AND_MONTH.sub(r"\3\2\1", text) if other_order else text
+
+    return as_cells([respelt(cell) if isinstance(cell, str) else cell for cell in cells.tolist()])
+
+
+def _blanks(table: Table) -> Cells:
+    return np.full(len(table), None)
+
+
+def _stacked(parts: Sequence[Cells]) -> Cells:
+    alike = len({part.dtype for part in parts}) == 1
+    return np.concatenate(parts if alike else [part.astype(object) for part in parts])

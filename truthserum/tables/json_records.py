@@ -1,0 +1,69 @@
+"""JSON: one object on each line, or an array of objects."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from truthserum.cells.words import match_names
+from truthserum.errors import InputError, LimitError
+from truthserum.limits import MAX_JSON_CHARACTERS
+from truthserum.tables.batches import check_width, distinct_names, in_batches, table_of
+from truthserum.tables.options import ReadOptions
+from truthserum.tables.source import Source
+from truthserum.tables.table import Table
+
+_BEFORE_THE_TEXT = b" \t\r\n\0\xef\xbb\xbf\xff\xfe"  # blanks and byte order marks
+_Objects = Iterator[tuple[int, dict[str, Any]]]
+
+
+def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Iterator[Table]:
+    """A key that a record lacks is blank there."""
+    is_array = source.start().lstrip(_BEFORE_THE_TEXT).startswith(b"[")
+    keys: dict[str, Any] = {}
+    for batch in in_batches((_in_array if is_array else _on_lines)(source, options.encoding), width=1):
+        for _, row in batch:
+            if not row.keys() <= keys.keys():
+                for key, spelt in match_names(list(keys), row).items():
+                    row[key] = row.pop(spelt)
+                keys |= dict.fromkeys(row)
+                check_width(len(keys), source)
+        names = distinct_names(list(keys))
+        for part in in_batches(((line, list(map(row.get, keys))) for line, row in batch), len(keys)):
+            yield replace(table_of(names, part), line_word="record" if is_array else "line")
+
+
+def _on_lines(source: Source, encoding: str | None) -> _Objects:
+    for number, line in enumerate(source.lines(encoding), 1):
+        if line.isspace() or not line:
+            continue
+        try:
+            # Not orjson, which refuses the NaN that Python programs write for a missing value.
+            row = json.loads(line)
+        except (ValueError, RecursionError):
+            row = None
+        if not isinstance(row, dict):
+            raise InputError(
+                f"Line {number} of {source.name} is not one whole JSON object: the file must have an object "
+                "on each line, or be an array of objects. For another format, pass --format."
+            )
+        yield number, row
+
+
+def _in_array(source: Source, encoding: str | None) -> _Objects:
+    lines, characters = [], 0
+    for line in source.lines(encoding, longest=MAX_JSON_CHARACTERS):
+        if (characters := characters + len(line)) > MAX_JSON_CHARACTERS:
+            raise LimitError(
+                f"{source.name} has over {MAX_JSON_CHARACTERS:,} characters, the limit for a JSON array: "
+                "save it with one object on each line."
+            )
+        lines.append(line)
+    try:
+        rows = json.loads("".join(lines))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source.name} is not well-formed JSON: {error}.") from error
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, dict):
+            raise InputError(f"Record {number} of {source.name} is not a JSON object of names and values.")
+        yield number, row
