@@ -27,9 +27,10 @@ class Prepared:
         return self.dataset.schema.classes
 
 
-def training_set(table: Table) -> Dataset:
-    """Like every peer, we are told which columns are categories."""
-    return prepare(_as_read(table), target=TARGET, kinds=dict.fromkeys(table.categorical, "category"))
+def training_set(table: Table, *, declared: bool = True) -> Dataset:
+    """Like every peer, we are told which columns are categories, unless they are not `declared`."""
+    kinds = dict.fromkeys(table.categorical if declared else [], "category")
+    return prepare(as_read(table), target=TARGET, kinds=kinds)
 
 
 def positions_of(labels: np.ndarray, classes: list[str]) -> np.ndarray:
@@ -40,13 +41,13 @@ def positions_of(labels: np.ndarray, classes: list[str]) -> np.ndarray:
 def prepared(split: Split) -> Prepared:
     dataset = training_set(split.train)
     labels = positions_of(split.test.labels, dataset.schema.classes)
-    return Prepared(dataset, Encoder(dataset.schema).encode_table(_as_read(split.test)), labels)
+    return Prepared(dataset, Encoder(dataset.schema).encode_table(as_read(split.test)), labels)
 
 
 def accuracy_of(model: Model, test: Table) -> float:
-    decisions = model.decide(model.encoder.encode_table(_as_read(test)))
+    decisions = model.decide(model.encoder.encode_table(as_read(test)))
     return float((np.array(model.classes)[decisions.label] == test.labels).mean())
 
 
-def _as_read(table: Table) -> tables.Table:
+def as_read(table: Table) -> tables.Table:
     return tables.Table.from_columns({name: column.to_numpy() for name, column in table.frame.items()})

@@ -36,7 +36,7 @@ def beside_shap(data: Path, name: str, environments: Path) -> dict[str, Any]:
     bundle, rows = trained(data, name)
     with TemporaryDirectory() as scratch:
         repository = Repository(folder := Path(scratch))
-        version = repository.publish("model", bundle, "")
+        version = repository.publish("model", bundle)
         (folder / "rows.json").write_text(json.dumps(rows))
         output = folder / "results.json"
         run_peer("shap", environments, repository.folder("model", version), folder / "rows.json", output)

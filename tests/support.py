@@ -1,6 +1,7 @@
 """Small made-up tables, and ways to train on them."""
 
 import csv
+from functools import partial
 
 import numpy as np
 from click.testing import CliRunner
@@ -48,9 +49,9 @@ def fit_rows(rows, *, target, unlabeled=None, **options):
     return fit(dataset, Options(**options)).bundle
 
 
-def publish(bundle, root, name):
+def publish(bundle, root, name, **options):
     """Add a bundle to the repository at `root`, and return its version."""
-    return Repository(root).publish(name, bundle, render(name, bundle.manifest))
+    return Repository(root).publish(name, bundle, partial(render, name, bundle.manifest), **options)
 
 
 def write_csv(path, rows):

@@ -53,3 +53,8 @@ def take_rows(whole: Part, rows: Integers | slice) -> Part:
 def in_chunks(rows: int, size: int) -> list[slice]:
     """Slices that cover `rows` rows, `size` at a time."""
     return [slice(start, start + size) for start in range(0, rows, size)]
+
+
+def rows_at_once(most: int, classes: int) -> int:
+    """An SVM keeps several values for each row and pair of classes, so many classes allow fewer rows."""
+    return max(1, min(most, 1_000_000 // classes**2))

@@ -14,6 +14,7 @@ PEERS = {
     "Stacking": ("stacking", "accuracy"),
     "KNORA-U": ("deslib", "KNORA-U"),
     "META-DES": ("deslib", "META-DES"),
+    "CatBoost": ("catboost", "accuracy"),
     "AutoGluon": ("autogluon", "accuracy"),
 }
 TIMED = {"Our CPU s": "default", "AutoGluon's CPU s": "autogluon"}

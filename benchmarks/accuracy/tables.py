@@ -1,4 +1,4 @@
-"""The verdict against the majority, stacking, DESlib and AutoGluon, and printed gains against real ones."""
+"""The verdict against the majority and its peers on small tables, and printed gains against real ones."""
 
 import json
 from functools import partial
@@ -20,7 +20,7 @@ from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
 from truthserum_training.panel.members import Panel
 
-PARTS = ["default", "stacking", "deslib", "ucm", "mts", "autogluon"]
+PARTS = ["default", "stacking", "deslib", "ucm", "mts", "catboost", "autogluon"]
 
 
 def run_panel(panel: Panel, split: Split) -> dict[str, Any]:
@@ -64,8 +64,9 @@ def main() -> None:
     for part in sorted(parts, key=PARTS.index):
         if all((results / part / f"{key}.json").exists() for key in keys):
             continue
-        if part == "autogluon":
-            run_peer(part, arguments.environments, arguments.data, results / part, *sets)
+        if part in ("catboost", "autogluon"):
+            names = [f"uci/{name}" for name in sets]
+            run_peer(part, arguments.environments, arguments.data, results / part, *names)
         elif part == "deslib":
             run_peer(
                 part,

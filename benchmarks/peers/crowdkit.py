@@ -1,27 +1,23 @@
-"""Dawid-Skene, on every answer and the other folds' true labels. `benchmarks.juries.crowd` starts this."""
+"""Dawid-Skene and its one-coin form, on the votes alone. `benchmarks.juries.verdicts` starts this."""
 
 import argparse
 from pathlib import Path
 
 import pandas as pd
-from crowdkit.aggregation import DawidSkene
+from crowdkit.aggregation import DawidSkene, OneCoinDawidSkene
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("answers", type=Path, help="question, worker, answer")
-    parser.add_argument("folds", type=Path, help="question, truth, fold, known")
+    parser.add_argument("votes", type=Path, help="task, worker, label")
     parser.add_argument("output", type=Path)
     arguments = parser.parse_args()
-    answers = pd.read_csv(arguments.answers, dtype=str).set_axis(["task", "worker", "label"], axis=1)
-    questions = pd.read_csv(arguments.folds, dtype={"question": str, "truth": str}, index_col="question")
-    known = questions[questions.known]
-    found = [
-        DawidSkene().fit_predict(answers, known.truth[known.fold != fold]).loc[held_out.index]
-        for fold, held_out in questions.groupby("fold")
-    ]
-    questions["with_labels"], questions["without"] = pd.concat(found), DawidSkene().fit_predict(answers)
-    questions.to_csv(arguments.output)
+    votes = pd.read_csv(arguments.votes, dtype=str)
+    found = {
+        "dawid_skene": DawidSkene().fit_predict(votes),
+        "one_coin": OneCoinDawidSkene().fit_predict(votes),
+    }
+    pd.DataFrame(found).to_csv(arguments.output, index_label="task")
 
 
 if __name__ == "__main__":

@@ -63,7 +63,7 @@ class Spambase:
                 scaler = _scaler(fitted.bundle.manifest.table_schema)
                 trained.pipeline.write_bytes(pickle.dumps(_pipeline(scaler, fitted.voters)))
                 trained.stock_graph.write_bytes(_stock_graph(scaler, fitted.voters))
-            Repository(trained.models).publish(NAME, fitted.bundle, "")
+            Repository(trained.models).publish(NAME, fitted.bundle)
         return trained
 
 

@@ -47,7 +47,7 @@ def main() -> None:
     results = []
     with tempfile.TemporaryDirectory() as scratch:
         models = Path(scratch) / "models"
-        Repository(models).publish("magic", bundle, "")
+        Repository(models).publish("magic", bundle)
         for kind in ("csv", "parquet"):
             data, peaks = Path(scratch) / f"rows.{kind}", []
             for rows in arguments.rows:

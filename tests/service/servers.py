@@ -11,6 +11,7 @@ import time
 from contextlib import contextmanager, suppress
 
 import httpx
+import psutil
 import uvicorn
 
 from tests.support import credit_rows
@@ -33,6 +34,31 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
     return result
+
+
+def ended(processes):
+    """Where nothing reaps orphans, as in some containers, they stay as zombies."""
+
+    def lives(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    return not any(map(lives, processes))
+
+
+def workers_of(api):
+    """The server's live worker processes."""
+    workers = []
+    for child in psutil.Process(api.process.pid).children():
+        with suppress(psutil.NoSuchProcess):
+            if "--multiprocessing-fork" in child.cmdline():
+                workers.append(child)
+    return workers
+
+
+def events(api, name):
+    """The lines of the server's log so far that have this event."""
+    return [line for line in map(json.loads, list(api.log)) if line["event"] == name]
 
 
 def connect(api, sent=b""):

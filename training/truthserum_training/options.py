@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from truthserum.measures.objective import Objective
 from truthserum.rules import Policy
+from truthserum_training.own_voters.voter import OwnVoter
 from truthserum_training.panel.members import Member, Panel
 from truthserum_training.semi_supervised.settings import NetworkOptions, SemiSupervised
 
@@ -12,7 +13,8 @@ from truthserum_training.semi_supervised.settings import NetworkOptions, SemiSup
 @dataclass(frozen=True, kw_only=True)
 class Options:
     panel: Panel | Sequence[Member] = "default"
-    policy: Policy | None = None  # the verdict, or the majority where there are no true labels
+    own_voters: Sequence[OwnVoter] = ()
+    policy: Policy | None = None  # by default the verdict
     objective: Objective = field(default_factory=Objective)
     max_error: float | None = None  # with it, unsure decisions are referred
     as_published: bool = False

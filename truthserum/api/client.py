@@ -13,8 +13,10 @@ from pydantic import TypeAdapter, ValidationError
 from truthserum.api.aggregate import AggregateReply
 from truthserum.api.audit import OutcomesReply, Period, Record, RecordPage, Scorecard
 from truthserum.api.messages import ErrorReply, ModelDetail, ModelList, PredictReply
+from truthserum.cells.words import text_of
 from truthserum.errors import TruthSerumError
 from truthserum.rules import Overturner, Rule
+from truthserum.tables.frames import is_frame, rows_of
 
 Reply = TypeVar("Reply")
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
@@ -56,15 +58,25 @@ class Client:
 
     def predict(
         self,
-        rows: Sequence[Mapping[str, Any]],
+        rows: Any,
         *,
         model: str | None = None,
         version: int | None = None,
         refs: Sequence[str | None] | None = None,
         idempotency_key: str | None = None,
+        reasons: int = 0,
     ) -> PredictReply:
-        """Decide each row. None and NaN are missing. With `idempotency_key` it is safe to try again."""
-        body = {"model": model, "version": version, "rows": list(map(dict, rows)), "refs": refs}
+        """Decide each row of a data frame or of a list of dicts, with its strongest `reasons`.
+
+        None and NaN are missing. With `idempotency_key` it is safe to try again.
+        """
+        body = {
+            "model": model,
+            "version": version,
+            "rows": rows_of(rows) if is_frame(rows) else list(map(dict, rows)),
+            "refs": None if refs is None else list(refs),
+            **({"reasons": reasons} if reasons else {}),
+        }
         return self._post(PredictReply, "/predict", body, idempotency_key)
 
     def aggregate(
@@ -147,7 +159,7 @@ class Client:
         headers = {"Content-Type": "application/json"}
         if idempotency_key is not None:
             headers["Idempotency-Key"] = idempotency_key
-        content = orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)
+        content = orjson.dumps(body, default=text_of, option=orjson.OPT_SERIALIZE_NUMPY)
         return _read(reply, self._http.post(path, content=content, headers=headers))
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from truthserum.features.profile import Profile
 from truthserum.features.schema import Schema
 from truthserum.measures.figures import Estimate, Figures
+from truthserum.measures.jury import JuryFigures
 from truthserum.measures.objective import Objective
 from truthserum.rules import Policy, Rule, verdict
 from truthserum.rules.guard import Guard
@@ -24,15 +25,25 @@ class VoterEntry(_Part):
     """One voter. `rows` is how many rows it learned from, which for a `sampled` voter is not all."""
 
     name: str
-    kind: Literal["fitted", "column", "outside"]
+    kind: Literal["fitted", "column", "own", "outside"]
     rows: int
     sampled: bool = False
+
+
+class OwnGraph(_Part):
+    """How one of the user's own voters gets its probabilities. With no `file`, its columns hold them."""
+
+    file: str | None
+    inputs: dict[str, str]  # from each of the graph's inputs to its column
+    output: str | None
+    classes: list[int]  # the class that each of the probabilities is for
 
 
 class Graphs(_Part):
     """File names. A column's graph turns its `cell` into `features` and `probabilities` for the panel."""
 
     columns: dict[str, str]
+    voters: dict[str, OwnGraph] = {}
     panel: str
     rules: dict[Rule, str]  # for those that have a graph of their own
 
@@ -43,15 +54,18 @@ class VerdictWeights(_Part):
     voters: list[list[list[float]]]
     rules: dict[Rule, list[float]]
     bias: list[float]
+    majority: float = 0.0
 
     @classmethod
     def of(cls, weights: verdict.Weights) -> "VerdictWeights":
         rules = {rule: weight.tolist() for rule, weight in weights.rules.items()}
-        return cls(voters=weights.voters.tolist(), rules=rules, bias=weights.bias.tolist())
+        return cls(
+            voters=weights.voters.tolist(), rules=rules, bias=weights.bias.tolist(), majority=weights.majority
+        )
 
     def as_arrays(self) -> verdict.Weights:
         rules = {rule: np.array(weight) for rule, weight in self.rules.items()}
-        return verdict.Weights(np.array(self.voters), rules, np.array(self.bias))
+        return verdict.Weights(np.array(self.voters), rules, np.array(self.bias), self.majority)
 
 
 class Referral(_Part):
@@ -83,7 +97,7 @@ class PseudoLabelTrial(_Part):
 
 
 class Manifest(_Part):
-    """A model trained with no true labels has no switch, verdict or figures."""
+    """A model trained with no true labels has no switch and no figures."""
 
     format_version: int = FORMAT_VERSION
     created: datetime
@@ -100,6 +114,7 @@ class Manifest(_Part):
     guards: dict[Rule, Guard]
     verdict: VerdictWeights | None
     figures: Figures | None
+    jury: JuryFigures | None = None
     pseudo_labels: PseudoLabelTrial | None = None
     profile: Profile
     notices: list[str]

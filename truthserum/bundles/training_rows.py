@@ -17,7 +17,9 @@ _BEYOND_CHANCE = 3
 def fingerprints(encoded: Encoded) -> Integers:
     """(rows,): a hash of what the voters see, so that every spelling of a row has the same one."""
     # Adding zero turns -0.0 into 0.0, whose bytes differ.
-    rows = zip(encoded.features + np.float32(0), encoded.votes, *encoded.cells.values(), strict=True)
+    rows = zip(
+        encoded.features + np.float32(0), encoded.votes, encoded.numbers, *encoded.cells.values(), strict=True
+    )
     digests = (blake2b(b"|".join(map(np.ndarray.tobytes, row)), digest_size=8).digest() for row in rows)
     return np.frombuffer(b"".join(digests), _FINGERPRINT)
 

@@ -126,7 +126,7 @@ def _rule_on(count: Tally, proposal: Proposal, guard: Guard) -> Ruling:
 
 
 def _weigh(evidence: Evidence, weights: verdict.Weights, costs: Floats | None) -> Verdict:
-    parts = verdict.contributions(weights, *evidence.for_verdict())
+    parts = verdict.contributions(weights, evidence.count, *evidence.for_verdict())
     scores = parts.sum(axis=1)
     probabilities = verdict.softmax(scores)
     worst_last = -scores if costs is None else verdict.expected_costs(probabilities, costs)

@@ -13,12 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from truthserum.arrays import Floats, Integers
-from truthserum.cells import Notation, shown
+from truthserum.cells import CellError, Notation, shown
 from truthserum.cells.dates import date_parts
 from truthserum.cells.images import read_image
 from truthserum.cells.text import terms_of
 from truthserum.cells.tokens import read_tokenizer, tokens_of
-from truthserum.features.readers import DateReader, LevelReader, Reader
+from truthserum.cells.words import spelling_of
+from truthserum.features.readers import DateReader, LevelReader, NumberReader, Reader, as_numbers
 from truthserum.features.rows import RowWarning
 from truthserum.features.schema import (
     BooleanColumn,
@@ -27,6 +28,7 @@ from truthserum.features.schema import (
     Column,
     DateColumn,
     NumberColumn,
+    PassedColumn,
     Schema,
 )
 from truthserum.rules.majority import ABSTAIN
@@ -42,6 +44,8 @@ RANKED_FEATURES = 10
 """Of a category with very many levels, only these have one. The rank tells the others apart."""
 
 NO_FEATURE = -1
+
+_ROUNDED = 1e-6
 
 
 class Coder(ABC):
@@ -199,7 +203,7 @@ class VoteCoder(Coder):
 
 def coder_for(column: Column, schema: Schema, files: Mapping[str, bytes]) -> Coder:
     """`files` are the bundle's, for a kind that keeps more there than the schema holds."""
-    assert not isinstance(column, NumberColumn)
+    assert not isinstance(column, NumberColumn | PassedColumn)
     match column.kind:
         case "category" | "boolean":
             return LevelCoder(column, schema.missing)
@@ -212,3 +216,26 @@ def coder_for(column: Column, schema: Schema, files: Mapping[str, bytes]) -> Cod
             return ImageCoder(column.name, column.side, schema.missing)
         case "vote":
             return VoteCoder(column.name, schema.classes, schema.missing)
+
+
+class PassedCoder(Coder):
+    """A cell as the user's own voters take it. The column may have another coder too, for the panel."""
+
+    def __init__(self, column: Column, schema: Schema) -> None:
+        super().__init__(column.name)
+        self._kind, self.form = column.kind, schema.passed[column.name]
+        self._reader = NumberReader(as_numbers(column), schema.missing)
+
+    def read(self, cell: object, notation: Notation) -> tuple[float | str, None]:
+        if self.form == "word":
+            return "" if cell in self._reader.markers else spelling_of(cell), None
+        try:
+            number = self._reader.read(cell, notation)
+        except CellError:
+            if self._kind in ("passed", "score"):
+                raise
+            # The column's other coder says what is wrong with the cell.
+            return math.nan, None
+        if self._kind == "score" and (number < 0 or number > 1 + _ROUNDED):
+            raise CellError("is not a probability from 0 to 1")
+        return number, None

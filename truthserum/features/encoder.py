@@ -19,10 +19,18 @@ from truthserum.cells.images import as_path, count_pixels
 from truthserum.cells.numbers import LARGEST
 from truthserum.cells.words import Markers, match_names, nearest_name
 from truthserum.errors import LimitError
-from truthserum.features.columns import BOUND, CellCoder, Coder, FeatureCoder, ImageCoder, coder_for
+from truthserum.features.columns import (
+    BOUND,
+    CellCoder,
+    Coder,
+    FeatureCoder,
+    ImageCoder,
+    PassedCoder,
+    coder_for,
+)
 from truthserum.features.readers import NO_NOTATION, NumberReader
 from truthserum.features.rows import Encoded, RowWarning
-from truthserum.features.schema import NumberColumn, Schema
+from truthserum.features.schema import NumberColumn, PassedColumn, Schema
 from truthserum.limits import MAX_REQUEST_PIXELS
 from truthserum.tables import Table
 
@@ -55,8 +63,14 @@ class Encoder:
             for column in self._numbers
         ]
         self.coders = [
-            coder_for(column, schema, files) for column in schema.columns if column.kind != "number"
+            coder_for(column, schema, files)
+            for column in schema.columns
+            if not isinstance(column, NumberColumn | PassedColumn)
         ]
+        self.coders += [
+            PassedCoder(column, schema) for column in schema.columns if column.name in schema.passed
+        ]
+        self._passed = {form: schema.passed_as(form) for form in ("number", "word")}
         self.features = [Feature(column.name, numeric=True) for column in self._numbers]
         self.spans = {column.name: slice(at, at + 1) for at, column in enumerate(self._numbers)}
         for coder in self.coders:
@@ -154,6 +168,10 @@ class Encoder:
         features = np.zeros((rows, len(self.features)), dtype=np.float32)
         votes = np.empty((rows, len(self._voters)), dtype=np.int64)
         own_cells = {}
+        passed = {
+            "number": np.empty((rows, len(self._passed["number"]))),
+            "word": np.empty((rows, len(self._passed["word"])), dtype=object),
+        }
 
         numbers -= self._medians
         numbers /= self._scales
@@ -174,6 +192,8 @@ class Encoder:
                 coder.fill(features[:, self.spans[coder.name]], values)
             elif isinstance(coder, CellCoder):
                 own_cells[coder.name] = values
+            elif isinstance(coder, PassedCoder):
+                passed[coder.form][:, self._passed[coder.form].index(coder.name)] = values
             else:
                 votes[:, self._voters[coder.name]] = values
         faults.check()
@@ -181,7 +201,7 @@ class Encoder:
         warnings: list[tuple[RowWarning, ...]] = [()] * rows
         for row, found in warned.items():
             warnings[row] = tuple(found)
-        return Encoded(features, votes, own_cells, warnings)
+        return Encoded(features, votes, own_cells, passed["number"], passed["word"], warnings)
 
 
 def _picker(names: Sequence[str]) -> Callable[[Mapping[str, Any]], Sequence[Any]]:

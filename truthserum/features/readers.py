@@ -213,11 +213,18 @@ class LevelReader(Reader):
         return isinstance(cell, str) and spelling != level and spelling.casefold() == level.casefold()
 
 
+def as_numbers(column: Column) -> NumberColumn:
+    """The column itself, or for one of another kind, how to read plain numbers in it."""
+    if isinstance(column, NumberColumn):
+        return column
+    return NumberColumn(name=column.name, median=0, scale=1, zero_or_one=True, fractions=True)
+
+
 def reader_for(column: Column, missing: Sequence[str] = ()) -> Reader:
     """`missing` is `Schema.missing`."""
     match column.kind:
-        case "number":
-            return NumberReader(column, missing)
+        case "number" | "score":
+            return NumberReader(as_numbers(column), missing)
         case "date":
             return DateReader(column, missing)
         case "category" | "boolean":

@@ -15,6 +15,9 @@ Kind = Literal["number", "category", "boolean", "date", "text", "image", "identi
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
+Form = Literal["number", "word"]
+"""How one of the user's own voters takes a column."""
+
 
 class _Part(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -135,8 +138,25 @@ class VoteColumn(_Part):
         return None
 
 
+class PassedColumn(_Part):
+    """A column that only the user's own voters read. A `score` is one voter's probability for one class."""
+
+    kind: Literal["passed", "score"]
+    name: str
+
+    def example(self) -> float | None:
+        return 0.5 if self.kind == "score" else None
+
+
 Column = Annotated[
-    NumberColumn | CategoryColumn | BooleanColumn | DateColumn | TextColumn | ImageColumn | VoteColumn,
+    NumberColumn
+    | CategoryColumn
+    | BooleanColumn
+    | DateColumn
+    | TextColumn
+    | ImageColumn
+    | VoteColumn
+    | PassedColumn,
     Field(discriminator="kind"),
 ]
 
@@ -179,6 +199,7 @@ class Schema(_Part):
     left_out: list[LeftOut] = []
     missing: list[str] = []  # more cells to read as blank, in any column
     group: str | None = None  # the column whose equal cells mark rows that belong together
+    passed: dict[str, Form] = {}  # the columns that the user's own voters read, with nothing imputed
 
     @property
     def names(self) -> list[str]:
@@ -194,12 +215,17 @@ class Schema(_Part):
         """In the order of `Encoded.votes`."""
         return [column.name for column in self.columns if column.kind == "vote"]
 
+    def passed_as(self, form: Form) -> list[str]:
+        """In the order of `Encoded.numbers`, or of `Encoded.words`."""
+        return [name for name in self.names if self.passed.get(name) == form]
+
     def names_by_use(self) -> dict[str, list[str]]:
         """Every column but the target, under its kind or the reason to leave it out."""
         groups: dict[str, list[str]] = {}
         for column in self.columns:
             is_duration = column.kind == "number" and column.clock
-            groups.setdefault("Duration" if is_duration else column.kind.capitalize(), []).append(column.name)
+            title = "Read by your own voters" if column.kind == "passed" else column.kind.capitalize()
+            groups.setdefault("Duration" if is_duration else title, []).append(column.name)
         for unused in self.left_out:
             groups.setdefault(f"Left out, as {unused.reason}", []).append(unused.name)
         return groups

@@ -22,24 +22,24 @@ class Graph:
         options.inter_op_num_threads = 1
         options.log_severity_level = 4
         self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-        self._inputs = [node.name for node in self._session.get_inputs()]
+        self.inputs: dict[str, Any] = {node.name: node for node in self._session.get_inputs()}
         self.outputs: list[str] = [node.name for node in self._session.get_outputs()]
 
     def run(self, outputs: Sequence[str], inputs: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
         """Inputs that the graph does not take are passed over."""
-        results: list[NDArray[Any]] = self._session.run(
-            outputs, {name: inputs[name] for name in self._inputs}
-        )
+        results: list[NDArray[Any]] = self._session.run(outputs, {name: inputs[name] for name in self.inputs})
         return results
 
 
 @dataclass(frozen=True)
 class PanelInput:
-    """What the panel graph takes, by the names that it takes them under."""
+    """What the panel graph takes, by the names that it takes them under, and what own voters take."""
 
     features: Floats  # (rows, features): the encoder's, then each column graph's
     outside_votes: Integers  # (rows, outside voters)
-    column_probabilities: Floats  # (rows, column graphs, classes)
+    column_probabilities: Floats  # (rows, column graphs, classes); `OwnVoters` adds its own
+    numbers: Floats  # as in `Encoded`
+    words: NDArray[np.object_]
 
     def __len__(self) -> int:
         return len(self.features)
@@ -56,4 +56,4 @@ def panel_input(encoded: Encoded, column_graphs: Mapping[str, Graph], classes: i
     joined = np.hstack(features) if column_graphs else encoded.features
     # A panel of outside voters may have no features, and operators refuse an empty axis.
     padded = joined if joined.shape[1] else np.zeros((len(encoded), 1), dtype=np.float32)
-    return PanelInput(padded, encoded.votes, probabilities)
+    return PanelInput(padded, encoded.votes, probabilities, encoded.numbers, encoded.words)

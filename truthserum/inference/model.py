@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from truthserum.arrays import Flags, Floats, in_chunks, join_rows, take_rows
+from truthserum.arrays import Flags, Floats, in_chunks, join_rows, rows_at_once, take_rows
 from truthserum.bundles.files import Bundle, read_bundle
 from truthserum.bundles.manifest import Probe
 from truthserum.bundles.training_rows import TRAINING_ROWS_FILE, TrainingRows
@@ -23,6 +23,7 @@ from truthserum.features.encoder import Encoder
 from truthserum.features.rows import Encoded
 from truthserum.inference.graphs import Graph, PanelInput, panel_input
 from truthserum.inference.neighbours import nearest
+from truthserum.inference.own_voters import OwnVoters
 from truthserum.inference.reasons import Explainer, Owners
 from truthserum.rules import RULES, Rule, ucm
 from truthserum.rules.definition import Graphs, named
@@ -42,11 +43,13 @@ class Model:
         self.manifest = manifest = bundle.manifest
         self.hash = bundle.hash
         self.classes = manifest.table_schema.classes
+        self._chunk_rows = rows_at_once(CHUNK_ROWS, len(self.classes))
         self.voters = [voter.name for voter in manifest.voters]
         self.encoder = Encoder(manifest.table_schema, bundle.files)
         self._columns = {
             column: Graph(bundle.files[file]) for column, file in manifest.graphs.columns.items()
         }
+        self._own = OwnVoters(manifest.graphs.voters, manifest.table_schema, bundle.files)
         self._panel = Graph(bundle.files[manifest.graphs.panel])
         self._rules = {rule: Graph(bundle.files[file]) for rule, file in manifest.graphs.rules.items()}
         self._weights = None if manifest.verdict is None else manifest.verdict.as_arrays()
@@ -71,14 +74,14 @@ class Model:
 
     def decide(self, encoded: Encoded) -> Decisions:
         """No row's decision depends on the others."""
-        chunks = [encoded] if len(encoded) <= CHUNK_ROWS else _chunks(encoded)
+        chunks = [encoded] if len(encoded) <= self._chunk_rows else _chunks(encoded, self._chunk_rows)
         return join_rows([self._decide_inputs(self._input(chunk)) for chunk in chunks])
 
     def decide_transductively(self, encoded: Encoded) -> Decisions:
         """UCM as published: these rows are the reference set, and each leaves itself out."""
         if len(encoded) < 2:
             raise InputError("Transductive prediction needs two rows or more: each is the others' reference.")
-        inputs = [self._input(chunk) for chunk in _chunks(encoded)]
+        inputs = [self._input(chunk) for chunk in _chunks(encoded, self._chunk_rows)]
         evidence, features = (
             join_rows([self._evidence(chunk) for chunk in inputs]),
             join_rows(inputs).features,
@@ -112,9 +115,7 @@ class Model:
     @cached_property
     def explainer(self) -> Explainer:
         if self._weights is None:
-            raise InputError(
-                "Reasons explain the verdict, and this model has none: train it with true labels."
-            )
+            raise InputError("Reasons explain the verdict, and this model has none: train it again.")
         schema = self.manifest.table_schema
         baseline = self.encoder.encode_rows(baseline_rows(schema, self.manifest.profile))
         return Explainer(schema, self._decide_inputs, self._input(baseline), self._owners(baseline))
@@ -151,6 +152,8 @@ class Model:
             "features": features or schema.names[:1],
             "outside_votes": schema.outside_voters,
             "column_probabilities": list(self._columns),
+            "numbers": schema.passed_as("number"),
+            "words": schema.passed_as("word"),
         }
         positions = {name: position for position, name in enumerate(schema.names)}
         return {field: np.array([positions[name] for name in own], dtype=int) for field, own in names.items()}
@@ -160,7 +163,7 @@ class Model:
 
     def _evidence(self, inputs: PanelInput) -> Evidence:
         names = self._panel.outputs
-        outputs = dict(zip(names, self._panel.run(names, vars(inputs)), strict=True))
+        outputs = dict(zip(names, self._panel.run(names, vars(self._own.added_to(inputs))), strict=True))
         count = tally(outputs["votes"], outputs["probabilities"])
         findings = {
             rule: RULES[rule].observe(count, Graphs(outputs, partial(self._run_rule, rule, inputs.features)))
@@ -184,8 +187,8 @@ class Model:
         )
 
 
-def _chunks(encoded: Encoded) -> list[Encoded]:
-    return [take_rows(encoded, chunk) for chunk in in_chunks(len(encoded), CHUNK_ROWS)]
+def _chunks(encoded: Encoded, rows: int) -> list[Encoded]:
+    return [take_rows(encoded, chunk) for chunk in in_chunks(len(encoded), rows)]
 
 
 def _same_answers(found: Probe, expected: Probe) -> bool:

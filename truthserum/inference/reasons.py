@@ -86,7 +86,9 @@ class Explainer:
     def _differs(self, row: PanelInput) -> Flags:
         differs = np.zeros((len(self._baseline), len(self._columns)), dtype=np.bool_)
         for name, entries in vars(self._baseline).items():
-            start, entry, *_ = np.nonzero(entries != getattr(row, name))
+            own = getattr(row, name)
+            # A blank number is NaN, which differs from itself.
+            start, entry, *_ = np.nonzero((entries != own) & ((entries == entries) | (own == own)))
             differs[start, self._owners[name][entry]] = True
         return differs
 

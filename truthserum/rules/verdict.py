@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from truthserum.arrays import Floats, Integers
-from truthserum.rules.majority import ABSTAIN
+from truthserum.rules.majority import ABSTAIN, Tally
 
 PROBABILITY_FLOOR = 0.003
 """Bounds how hard one sure voter can veto a class."""
@@ -22,6 +22,7 @@ class Weights:
     voters: Floats  # (2, voters, classes): on a voter's probability, then on its logarithm
     rules: dict[str, Floats]  # by name, each (classes,)
     bias: Floats  # (classes,)
+    majority: float = 0.0  # a head start for the majority's class, which its voters share
 
 
 def voter_evidence(votes: Integers, probabilities: Floats) -> Floats:
@@ -32,11 +33,16 @@ def voter_evidence(votes: Integers, probabilities: Floats) -> Floats:
     return evidence
 
 
-def contributions(weights: Weights, of_voters: Floats, of_rules: Mapping[str, Floats]) -> Floats:
+def contributions(
+    weights: Weights, count: Tally, of_voters: Floats, of_rules: Mapping[str, Floats]
+) -> Floats:
     """(rows, voters + rules + 1, classes): what each voter, each rule and the bias add to a class's score."""
     rows, _, voters, classes = of_voters.shape
     parts = np.empty((rows, voters + len(weights.rules) + 1, classes))
     parts[:, :voters] = (of_voters * weights.voters).sum(axis=1)
+    if weights.majority:
+        backed = (count.votes == count.majority[:, None]) / np.maximum(count.most, 1)[:, None]
+        parts[np.arange(rows), :voters, count.majority] += weights.majority * backed
     for position, (rule, weight) in enumerate(weights.rules.items(), voters):
         parts[:, position] = of_rules[rule] * weight
     parts[:, -1] = weights.bias

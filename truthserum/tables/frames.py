@@ -39,3 +39,10 @@ def _cells(column: Any) -> Cells:
     if cells.dtype == object and hasattr(column, "isna"):
         return np.where(column.isna(), np.array(None), cells)
     return cells
+
+
+def rows_of(frame: Any) -> list[dict[str, Any]]:
+    """One dict for each row, of plain Python cells."""
+    table = table_of(frame)
+    columns = (column.tolist() for column in table.columns)
+    return [dict(zip(table.names, cells, strict=True)) for cells in zip(*columns, strict=True)]

@@ -39,7 +39,7 @@ from truthserum_service.v2.tensors import DATATYPES, read_tensors, rows_of
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses=ERRORS)
 
 Result = TypeVar("Result")
-_INPUT_TYPES: dict[str, Datatype] = {"number": "FP64", "boolean": "BOOL"}
+_INPUT_TYPES: dict[str, Datatype] = {"number": "FP64", "score": "FP64", "boolean": "BOOL"}
 _EXAMPLE = {"inputs": [{"name": "rows", "shape": [1, 3], "datatype": "BYTES", "data": ["41", "car", ""]}]}
 _ANY_KEY = [needs(None)]
 

@@ -19,7 +19,7 @@ def repository(models_dir, tmp_path):
 def test_trainings_at_once_under_one_name_get_distinct_whole_versions(credit_bundle, tmp_path):
     repository = Repository(tmp_path)
     with ThreadPoolExecutor(6) as pool:
-        versions = list(pool.map(lambda _: repository.publish("credit", credit_bundle, ""), range(12)))
+        versions = list(pool.map(lambda _: repository.publish("credit", credit_bundle), range(12)))
     assert sorted(versions) == repository.versions("credit") == list(range(1, 13))
     assert {Model.load(repository.folder("credit", version)).hash for version in versions} == {
         credit_bundle.hash
@@ -34,7 +34,7 @@ def test_no_version_is_visible_until_it_is_whole(credit_bundle, tmp_path, monkey
         seen.append(repository.names())
 
     monkeypatch.setattr(repository_module, "_write_durably", write_and_look)
-    repository.publish("credit", credit_bundle, "")
+    repository.publish("credit", credit_bundle)
     assert seen == [[]] * 5
     assert repository.names() == ["credit"]
 
@@ -42,12 +42,12 @@ def test_no_version_is_visible_until_it_is_whole(credit_bundle, tmp_path, monkey
 @pytest.mark.parametrize("name", ["../x", "a/b", "", ".hidden", "a b", "a:1", "x" * 65, "a\n"])
 def test_a_name_that_is_not_plain_is_refused(name, credit_bundle, tmp_path):
     with pytest.raises(InputError, match="cannot name a model"):
-        Repository(tmp_path / "models").publish(name, credit_bundle, "")
+        Repository(tmp_path / "models").publish(name, credit_bundle)
     assert not list(tmp_path.iterdir())
 
 
 def test_the_newest_is_served_unless_one_is_pinned(repository, credit_bundle):
-    repository.publish("credit", credit_bundle, "")
+    repository.publish("credit", credit_bundle)
     assert repository.resolve("credit") == 2
     run("pin", "credit:1", "--models", repository.root)
     assert repository.resolve("credit") == 1

@@ -36,7 +36,7 @@ def bundle():
 
 @pytest.fixture
 def evaluate(bundle, tmp_path):
-    Repository(tmp_path).publish("toy", bundle, "")
+    Repository(tmp_path).publish("toy", bundle)
 
     def run(text, *flags):
         (tmp_path / "rows.csv").write_text(text)

@@ -124,7 +124,8 @@ def test_classes_that_are_equal_only_as_numbers_stay_apart(tmp_path):
 
 
 def test_the_date_format_that_arff_declares_is_kept(tmp_path):
-    head = "@relation r\n@attribute x date \"ddMMyyyy'T'HH\"\n@attribute other numeric\n@attribute y {a,b}\n@data\n"
+    head = "@relation r\n@attribute x date \"ddMMyyyy'T'HH\"\n"
+    head += "@attribute other numeric\n@attribute y {a,b}\n@data\n"
     (path := tmp_path / "t.arff").write_text(
         head + "".join(f"0{day}022024T10,{day % 3},{'ab'[day % 2]}\n" for day in range(1, 9))
     )

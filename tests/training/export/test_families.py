@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from catboost import CatBoostClassifier
+from lightgbm import LGBMClassifier
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.ensemble import (
     AdaBoostClassifier,
@@ -20,6 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
 
 from truthserum.errors import ExportError
 from truthserum.inference.graphs import Graph
@@ -43,6 +46,10 @@ FAMILIES = {
     "sgd": SGDClassifier(random_state=0),
     "linear svc": LinearSVC(),
     "rbf svm": SVC(),
+    "svm that breaks ties": SVC(kernel="linear", break_ties=True),
+    "lightgbm": LGBMClassifier(n_estimators=6, min_child_samples=3, verbose=-1, n_jobs=1),
+    "xgboost": XGBClassifier(n_estimators=6, n_jobs=1),
+    "catboost": CatBoostClassifier(6, depth=3, verbose=False, allow_writing_files=False, thread_count=1),
     "linear svm": SVC(kernel="linear"),
     "polynomial svm": NuSVC(nu=0.3, kernel="poly", coef0=1),
     "sigmoid svm": SVC(kernel="sigmoid"),
@@ -75,6 +82,7 @@ def exported(voter, features):
 
 @pytest.mark.parametrize(("seen", "classes"), [([0, 1], 2), ([0, 1, 2], 3), ([0, 2, 3, 4], 5), ([1, 2], 3)])
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_the_graph_votes_as_scikit_learn_predicts(family, seen, classes):
     features, labels = blobs(60, seen, seed=0)
     voter = replace(
@@ -82,7 +90,7 @@ def test_the_graph_votes_as_scikit_learn_predicts(family, seen, classes):
     )
     rows = np.vstack([features, blobs(200, seen, seed=1)[0]])
     votes, probabilities = exported(voter, rows)
-    np.testing.assert_array_equal(votes, voter.estimator.predict(rows.astype(float)))
+    np.testing.assert_array_equal(votes, voter.seen[voter.estimator.predict(rows.astype(float)).ravel()])
     # A polynomial kernel multiplies float32's rounding.
     tolerance = 2e-3 if "poly" in family else 2e-4
     np.testing.assert_allclose(probabilities, voter.probabilities(voter.opinion(rows)), atol=tolerance)

@@ -5,8 +5,12 @@ import json
 import numpy as np
 import pytest
 
-from tests.juries import JURY, SPLIT, judged, train
+from tests.juries import JURY, SPLIT, judged, noisy, train, with_a_bloc
 from tests.support import run, write_csv
+from truthserum.aggregation.jury.fitting import fit_jury
+from truthserum.aggregation.jury.votes import Votes
+from truthserum.decisions.explanation import explain
+from truthserum.inference.model import Model
 from truthserum.rules.majority import ABSTAIN
 from truthserum.tables import Table
 from truthserum_training.data.dataset import prepare
@@ -42,14 +46,77 @@ def test_outside_voters_sit_beside_a_fitted_panel():
     assert [voter.kind for voter in voters] == ["fitted"] * 6 + ["outside"] * 4
 
 
-def test_votes_alone_are_decided_by_majority_and_ucm_has_no_neighbours_to_go_by(tmp_path):
-    model = train(tmp_path, [{voter: row[voter] for voter in JURY} for row in judged(100)])
-    assert (model.manifest.policy, model.manifest.verdict) == ("majority", None)
-    output = run("predict", tmp_path / "jury.csv", "--model", "jury", "--models", tmp_path).stdout
+def test_with_no_labels_the_verdict_is_learned_from_the_votes_and_copies_count_once(tmp_path):
+    truth, votes = with_a_bloc(1200, 3)
+    names = [*(f"copy-{n}" for n in range(5)), *(f"own-{n}" for n in range(4))]
+    data = write_csv(tmp_path / "votes.csv", [dict(zip(names, row, strict=True)) for row in votes.tolist()])
+    trained = run("train", data, "--votes", "copy-*,own-?", "--name", "jury", "--models", tmp_path)
+    assert "estimates from how the voters agree" in trained.stderr
+    assert "Near copies, which share their say: 'copy-0'" in trained.stdout
+    output = run("predict", data, "--model", "jury", "--models", tmp_path).stdout
     rows = list(csv.DictReader(io.StringIO(output)))
-    assert all(row["label"] == row["majority"] == row["ucm_proposed"] for row in rows)
-    assert all(row["surprisingly_popular"] == row["surprisingly_popular_proposed"] for row in rows)
-    assert {row["verdict"] + row["dmts"] + row["confidence"] for row in rows} == {""}
+    right = {by: np.mean([int(row[by]) for row in rows] == truth) for by in ("label", "majority")}
+    assert right["label"] > right["majority"] + 0.15
+    assert all(row["label"] == row["verdict"] and row["majority"] == row["ucm_proposed"] for row in rows)
+
+    model = Model.load(tmp_path / "jury" / "1")
+    jury = fit_jury(Votes.from_matrix(votes, 3))
+    decisions, grounds = model.answer(
+        model.encoder.encode_rows(list(csv.DictReader(data.read_text().splitlines())))
+    )
+    served = [list(decision.verdict.probabilities.values()) for decision in decisions]
+    assert served == pytest.approx(jury.model.probabilities(Votes.from_matrix(votes, 3)), abs=1e-4)
+    contributions = explain(decisions[0], grounds[0]).contributions
+    chances = decisions[0].verdict.probabilities
+    assert contributions.log_odds == pytest.approx(
+        np.log(chances[contributions.label] / chances[contributions.against])
+    )
+    assert "Estimated accuracy" in (tmp_path / "jury" / "1" / "report.html").read_text()
+
+
+def jury_of(votes, truth, labelled):
+    labels = np.where(np.arange(len(truth)) < labelled, truth, np.nan)
+    table = Table.from_matrix(np.column_stack([votes, labels]))
+    return fit(prepare(table, target=table.names[-1], votes=table.names[:-1]), Options(panel="none")).bundle
+
+
+def test_a_few_labels_and_many_votes_go_into_one_fit():
+    truth, votes = with_a_bloc(3000, 4)
+
+    def accuracy(rows):
+        model = Model(jury_of(votes[:rows], truth[:rows], 24))
+        return (
+            model.decide(model.encoder.encode_table(Table.from_matrix(votes[1500:]))).label == truth[1500:]
+        ).mean()
+
+    assert accuracy(1500) > max(accuracy(24) + 0.01, 0.88)
+
+
+def test_the_smallest_jury_leaves_out_copies_and_guessers():
+    random = np.random.default_rng(0)
+    truth = random.integers(4, size=1500)
+    good = [noisy(truth, 0.8, 4, random) for _ in range(3)]
+    votes = np.column_stack([good[0], good[0], *good, *(noisy(truth, 0.25, 4, random) for _ in range(3))])
+    jury = jury_of(votes, truth, len(truth)).manifest.jury
+    chosen = sorted(jury.smallest.voters)
+    assert (chosen[0] in jury.copies[0], chosen[1:]) == (True, ["column_4", "column_5"])
+    assert jury.copies == [["column_1", "column_2", "column_3"]]
+    assert jury.jurors[0].accuracy == max((vote == truth).mean() for vote in good)
+
+
+@pytest.mark.parametrize("target", [["--target", "truth"], []])
+def test_a_column_of_probabilities_is_not_taken_for_votes(tmp_path, target):
+    rows = [{"a": row["expert"], "p": n / 100, "truth": row["truth"]} for n, row in enumerate(judged(99))]
+    flags = [*target, "--votes", "a,p", "--name", "x", "--models", tmp_path]
+    assert "--scores" in run("train", write_csv(tmp_path / "t.csv", rows), *flags, succeeds=False).stderr
+
+
+def test_a_pattern_never_takes_the_target_and_must_match(tmp_path):
+    flags = ["--target", "truth", "--ignore", "length", "--name", "x", "--models", tmp_path]
+    data = write_csv(tmp_path / "t.csv", judged(40))
+    run("train", data, "--votes", "*", *flags)
+    assert Model.load(tmp_path / "x" / "1").voters == list(JURY)
+    assert "matches no column" in run("train", data, "--votes", "gpt-*", *flags, succeeds=False).stderr
 
 
 def test_a_crowd_of_rare_voters_counts_as_the_independent_voters_that_they_are():

@@ -21,10 +21,12 @@ from truthserum_training.commands.costs import parse_cost
 from truthserum_training.commands.help_sections import SectionedCommand
 from truthserum_training.commands.publishing import train_and_publish
 from truthserum_training.commands.semi_supervised import semi_supervised_options
+from truthserum_training.commands.voters import graph_voters, is_pattern, score_voters, vote_columns
 from truthserum_training.commands.workers import local_workers
 from truthserum_training.data.dataset import prepare
 from truthserum_training.data.inference import IMAGE_SIDE
 from truthserum_training.options import Options
+from truthserum_training.own_voters.voter import forms_of
 from truthserum_training.panel.members import PANELS, Panel
 from truthserum_training.semi_supervised.settings import NetworkOptions, SemiSupervised
 
@@ -103,10 +105,24 @@ _SECTIONS = {
 )
 @click.option(
     "--votes",
-    metavar="COLUMN,...",
+    metavar="NAME_OR_PATTERN,...",
     multiple=True,
-    help="Columns of outside voters' votes; a blank is an abstention. With these, --target is optional.",
+    help="Columns of votes, such as 'gpt-*'. A blank is an abstention. With these, --target is optional.",
 )
+@click.option(
+    "--scores",
+    metavar="VOTER:CLASS=COLUMN",
+    multiple=True,
+    help="A column that holds a voter's probability for a class. May be repeated.",
+)
+@click.option(
+    "--voter",
+    "graphs",
+    metavar="NAME=FILE.onnx",
+    multiple=True,
+    help="A classifier of your own, whose inputs are named as the columns are. May be repeated.",
+)
+@click.option("--stage", is_flag=True, help="Publish the version, but do not serve it until it is promoted.")
 @click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave this column out. May be repeated.")
 @click.option(
     "--type",
@@ -143,6 +159,9 @@ def train(
     policy: Policy | None,
     unlabeled: Path | None,
     votes: tuple[str, ...],
+    scores: tuple[str, ...],
+    graphs: tuple[str, ...],
+    stage: bool,
     ignore: tuple[str, ...],
     kinds: dict[str, Kind],
     keep_case: tuple[str, ...],
@@ -159,16 +178,26 @@ def train(
     DATA is a file, or several whose columns are matched by name.
     """
     check_name(name)
-    _check_voters(target, votes, panel, policy)
-    expected = [target] if target else votes[0].split(",")
+    _check_voters(target, bool(votes or scores or graphs), panel, policy)
+    expected = (
+        [target] if target else [one for one in ",".join(votes[:1]).split(",") if one and not is_pattern(one)]
+    )
     table = joined_by_name([read_table(path, read_options, expected=expected) for path in data])
     extra = None if unlabeled is None else read_table(unlabeled, read_options, expected=table.names)
-    # A column's own name may hold a comma.
-    voters = [name for given in votes for name in ([given] if given in table.names else given.split(","))]
+    scorers = score_voters(scores, table)
+    own_voters = [*graph_voters(graphs, table), *scorers]
+    scored = {
+        column: label
+        for one in scorers
+        for column, label in zip(one.inputs.values(), one.labels, strict=True)
+    }
+    taken = [table.resolve(column) for column in (target, group, time, *ignore, *scored) if column]
     dataset = prepare(
         table,
         target=target,
-        votes=voters,
+        votes=vote_columns(votes, table, taken),
+        scores=scored,
+        passed=forms_of(own_voters),
         ignore=ignore,
         kinds=kinds,
         keep_case=keep_case,
@@ -179,12 +208,13 @@ def train(
         image_side=image_size,
     )
     del table, extra
-    only_votes = len(dataset.schema.outside_voters) == len(dataset.schema.columns)
+    only_votes = all(column.kind in ("vote", "score", "passed") for column in dataset.schema.columns)
     if only_votes and panel not in (None, "none"):
         raise click.UsageError(f"--panel {panel} has no column to learn from: only votes are left.")
     panel = panel or ("none" if target is None or only_votes else "default")
     options = Options(
         panel=panel,
+        own_voters=own_voters,
         policy=policy,
         objective=Objective(
             name=objective or "accuracy", costs=[parse_cost(cost, dataset.schema.classes) for cost in costs]
@@ -197,22 +227,23 @@ def train(
         jobs=-1,
     )
     with local_workers() if cluster is None else _fitting_on(cluster):
-        train_and_publish(dataset, options, repository, name, objective_chosen=bool(objective or costs))
-    click.echo(f"Next:   {shlex.join(['truthserum', 'serve', '--models', str(repository.root)])}")
+        version = train_and_publish(
+            dataset, options, repository, name, objective_chosen=bool(objective or costs), stage=stage
+        )
+    following = ["promote", f"{name}:{version}"] if stage else ["serve"]
+    click.echo(f"Next:   {shlex.join(['truthserum', *following, '--models', str(repository.root)])}")
 
 
-def _check_voters(
-    target: str | None, votes: tuple[str, ...], panel: Panel | None, policy: Policy | None
-) -> None:
-    if not votes and target is None:
+def _check_voters(target: str | None, brought: bool, panel: Panel | None, policy: Policy | None) -> None:
+    if not brought and target is None:
         raise click.UsageError(
             "Name the column to predict with --target, or the outside voters with --votes."
         )
-    if not votes and panel == "none":
+    if not brought and panel == "none":
         raise click.UsageError("--panel none leaves no voter: name the outside voters with --votes.")
     if target is None and panel not in (None, "none"):
         raise click.UsageError(f"--panel {panel} is fitted on true labels: name their column with --target.")
-    if target is None and policy in ("verdict", "dmts"):
+    if target is None and policy == "dmts":
         raise click.UsageError(
             f"--policy {policy} is fitted on true labels: name their column with --target."
         )

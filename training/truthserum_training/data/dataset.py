@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,17 @@ from truthserum.errors import InputError, LimitError
 from truthserum.features.encoder import Encoder
 from truthserum.features.readers import Reader
 from truthserum.features.rows import Encoded
-from truthserum.features.schema import CategoryColumn, Column, ImageColumn, Kind, LeftOut, Schema, VoteColumn
+from truthserum.features.schema import (
+    CategoryColumn,
+    Column,
+    Form,
+    ImageColumn,
+    Kind,
+    LeftOut,
+    PassedColumn,
+    Schema,
+    VoteColumn,
+)
 from truthserum.limits import MAX_ENCODED_VALUES
 from truthserum.tables import Table
 from truthserum.tables.notation import with_notation
@@ -25,8 +36,10 @@ from truthserum_training.data.probe_rows import probe_rows_of
 from truthserum_training.data.quantities import number_column
 from truthserum_training.data.target import UNLABELED, find_classes, label_notices, read_labels
 from truthserum_training.data.values import Values
+from truthserum_training.data.votes import check_votes, classes_of_votes, classes_without_labels
 
-_NO_KINDS: Mapping[str, Kind] = MappingProxyType({})
+_FEW_LABELS = 500
+_NONE: Mapping[str, Any] = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -52,8 +65,10 @@ def prepare(
     *,
     target: str | None,
     ignore: Sequence[str] = (),
-    kinds: Mapping[str, Kind] = _NO_KINDS,
+    kinds: Mapping[str, Kind] = _NONE,
     votes: Sequence[str] = (),
+    scores: Mapping[str, str] = _NONE,
+    passed: Mapping[str, Form] = _NONE,
     keep_case: Sequence[str] = (),
     group: str | None = None,
     time: str | None = None,
@@ -63,6 +78,7 @@ def prepare(
 ) -> Dataset:
     """Columns are given by name or by number. With no target, the classes are those of the `votes`.
 
+    `scores` gives the class of each column of probabilities, and `passed` is `Schema.passed`.
     Without `find_images`, only `kinds` makes a column one of images.
     """
     if not len(table):
@@ -74,6 +90,8 @@ def prepare(
     kinds = {table.resolve(name): kind for name, kind in kinds.items()}
     group, time = (None if name is None else table.resolve(name) for name in (group, time))
     _check_roles(target, ignore, votes, kinds, group, time)
+    if target in passed:
+        raise InputError(f"{shown(target)} is the target, so no voter may read it.")
     cased = {table.resolve(name) for name in keep_case}
 
     def values_of(name: str) -> Values:
@@ -82,17 +100,23 @@ def prepare(
     if target is not None:
         values = values_of(target)
         classes = find_classes([values], f"The target {shown(target)}")
+        if values.filled.total() < min(len(table), _FEW_LABELS):
+            classes += classes_without_labels(list(map(values_of, votes)), classes)
         labels = read_labels(values, classes)
         notices = [*label_notices(labels, classes), *values.case_notices()]
-    elif votes:
-        classes = find_classes(list(map(values_of, votes)), "The table of votes")
+    elif votes or scores:
+        classes = classes_of_votes(list(map(values_of, votes)), list(scores.values()))
         labels, notices = np.full(len(table), UNLABELED), []
     else:
         raise InputError("Name the column to predict with --target, or the outside voters with --votes.")
     entries: list[Column | LeftOut] = []
     for name in table.names:
         if name in votes:
+            if target is not None:
+                check_votes(values_of(name), classes)
             entries.append(VoteColumn(name=name))
+        elif name in scores:
+            entries.append(PassedColumn(kind="score", name=name))
         elif name == group:
             entries.append(LeftOut(name=name, reason="it names the groups", identifier=True))
         elif name in ignore:
@@ -107,7 +131,7 @@ def prepare(
             notices += values.case_notices() if isinstance(entries[-1], CategoryColumn) else []
     if group is None and target is not None:
         notices += group_notices(values_of(name) for name in table.names if name != target)
-    schema = _schema(target, classes, entries).model_copy(
+    schema = _schema(target, classes, entries, passed).model_copy(
         update={"missing": [*table.missing], "group": group}
     )
     known = labels != UNLABELED
@@ -124,6 +148,7 @@ def prepare_labelled(
     classes: Sequence[str],
     *,
     infer: bool = True,
+    passed: Mapping[str, Form] = _NONE,
     unlabeled: Table | None = None,
 ) -> Dataset:
     """For labels that are already class positions, or UNLABELED, beside a table of features alone.
@@ -138,7 +163,7 @@ def prepare_labelled(
         entries.append(entry if kept else number_column(name, np.empty(0)))
     labels = np.asarray(labels, dtype=np.int64)
     return _dataset(
-        _schema("target", classes, entries), table, labels, unlabeled, label_notices(labels, classes)
+        _schema("target", classes, entries, passed), table, labels, unlabeled, label_notices(labels, classes)
     )
 
 
@@ -178,7 +203,16 @@ def _ignored(values: Values, kind: Kind | None) -> LeftOut:
     return LeftOut(name=values.name, reason="it is ignored", identifier=identifier)
 
 
-def _schema(target: str | None, classes: Sequence[str], entries: Sequence[Column | LeftOut]) -> Schema:
+def _schema(
+    target: str | None,
+    classes: Sequence[str],
+    entries: Sequence[Column | LeftOut],
+    passed: Mapping[str, Form],
+) -> Schema:
+    entries = [
+        PassedColumn(kind="passed", name=one.name) if isinstance(one, LeftOut) and one.name in passed else one
+        for one in entries
+    ]
     columns = [entry for entry in entries if not isinstance(entry, LeftOut)]
     left_out = [entry for entry in entries if isinstance(entry, LeftOut)]
     if not columns:
@@ -187,7 +221,9 @@ def _schema(target: str | None, classes: Sequence[str], entries: Sequence[Column
         cause = f"every one is left out ({reasons}{more})" if left_out else "there is only the target"
         mend = " To keep one, pass --type COLUMN=KIND." * any(entry.identifier for entry in left_out)
         raise InputError(f"There is no column to learn from: {cause}.{mend}")
-    return Schema(target=target, classes=list(classes), columns=columns, left_out=left_out)
+    return Schema(
+        target=target, classes=list(classes), columns=columns, left_out=left_out, passed=dict(passed)
+    )
 
 
 def _dataset(
@@ -248,7 +284,7 @@ def _texts(encoder: Encoder, tables: Sequence[Table], known: Flags) -> dict[str,
 def _row_digests(encoded: Encoded) -> list[bytes]:
     """Of what the voters see, so that every spelling of one table has the same hash."""
     parts: Iterable[tuple[np.ndarray, ...]] = zip(
-        encoded.features, encoded.votes, *encoded.cells.values(), strict=True
+        encoded.features, encoded.votes, encoded.numbers, *encoded.cells.values(), strict=True
     )
     return [
         hashlib.blake2b(b"|".join(map(np.ndarray.tobytes, row)), digest_size=16).digest() for row in parts

@@ -45,7 +45,7 @@ def with_copies(encoded: Encoded, groups: Integers | None) -> Integers | None:
 
 
 def _of_inputs(encoded: Encoded) -> Integers:
-    return fingerprints(replace(encoded, votes=encoded.votes[:, :0]))
+    return fingerprints(replace(encoded, votes=encoded.votes[:, :0], numbers=encoded.numbers[:, :0]))
 
 
 def _first_alike(values: Integers) -> Integers:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -35,6 +36,8 @@ from truthserum_training.data.dataset import prepare_labelled
 from truthserum_training.estimator import format_1
 from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
+from truthserum_training.own_voters.pipelines import sees_own_columns, voter_from_estimator
+from truthserum_training.own_voters.voter import forms_of
 from truthserum_training.panel.members import Member, Panel
 from truthserum_training.report import render
 
@@ -56,7 +59,8 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
 
     Args:
         estimators: (name, classifier) pairs, as for VotingClassifier. They get the encoded features:
-            numbers imputed and standardised, categories one-hot. With None, `panel` names the voters.
+            numbers imputed and standardised, categories one-hot. A FrozenEstimator, and a pipeline that
+            picks columns by name, get the columns of X instead. With None, `panel` names the voters.
         panel: "default", "mts" or "ucm".
         policy: What `predict` answers with: "verdict", "majority", "surprisingly_popular", "dmts" or "ucm".
         objective: "accuracy", or "balanced" to make each class count the same, however rare.
@@ -68,7 +72,7 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
 
     Attributes:
         classes_: The labels, sorted.
-        named_estimators_: The fitted voters, which predict positions in `classes_` from encoded features.
+        named_estimators_: The voters that take encoded features. They predict positions in `classes_`.
         notices_: What training found worth saying about the rows and the voters.
         figures_: Held-out figures of the verdict, each rule and each voter.
     """
@@ -115,10 +119,13 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
         if len(classes) < 2:
             raise InputError("y has one class, and a classifier needs two or more.")
         spelt = [spelling_of(label) for label in classes.tolist()]
+        names = spelt if len(set(spelt)) == len(spelt) else list(map(str, classes))
+        options = _with_own_voters(options, X, table, labels, names)
         dataset = prepare_labelled(
             table,
             labels,
-            spelt if len(set(spelt)) == len(spelt) else list(map(str, classes)),
+            names,
+            passed=forms_of(options.own_voters),
             infer=is_frame(X),
             unlabeled=None if unlabeled is None else self._table(unlabeled, reset=False),
         )
@@ -161,12 +168,17 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
         check_is_fitted(self)
         return explained(self._model, self._table(X, reset=False), reasons=reasons)
 
-    def save(self, name: str, models: str | PathLike[str] = "models") -> int:
-        """Add the model to a repository that `truthserum serve` reads, and return its version."""
+    def save(self, name: str, models: str | PathLike[str] = "models", *, stage: bool = False) -> int:
+        """Add the model to a repository that `truthserum serve` reads, and return its version.
+
+        With `stage`, it is not served until it is promoted.
+        """
         check_is_fitted(self)
         if not hasattr(self, "feature_names_in_"):
             warnings.warn(_NO_NAMES, stacklevel=2)
-        return Repository(Path(models)).publish(name, self._bundle, render(name, self._bundle.manifest))
+        return Repository(Path(models)).publish(
+            name, self._bundle, partial(render, name, self._bundle.manifest), stage=stage
+        )
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """As in VotingClassifier, a voter's own parameters appear as `<name>__<parameter>`."""
@@ -247,6 +259,19 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
         """The names of the training frame's columns, or numbers for columns that had none."""
         numbers = (numbered(position) for position in range(self.n_features_in_))
         return list(getattr(self, "feature_names_in_", numbers))
+
+
+def _with_own_voters(options: Options, X: Any, table: Table, labels: Integers, classes: list[str]) -> Options:
+    if isinstance(options.panel, str):
+        return options
+    rows = X if is_frame(X) else np.column_stack(table.columns)
+    own = [
+        voter_from_estimator(member.name, member.estimator, rows, table, labels, classes)
+        for member in options.panel
+        if sees_own_columns(member.estimator)
+    ]
+    others = [member for member in options.panel if not sees_own_columns(member.estimator)]
+    return replace(options, panel=others, own_voters=own)
 
 
 def _costs(costs: Mapping[tuple[Any, Any], float]) -> list[Cost]:

@@ -13,6 +13,13 @@ from onnx import helper, numpy_helper
 OPSETS = {"": 21, "ai.onnx.ml": 3}
 IR_VERSION = 10
 
+_LIST_TYPES = {
+    int: onnx.AttributeProto.INTS,
+    float: onnx.AttributeProto.FLOATS,
+    str: onnx.AttributeProto.STRINGS,
+    bytes: onnx.AttributeProto.STRINGS,
+}
+
 Shape = Sequence[int | None]
 Operand = str | NDArray[Any]
 """The name of a value in the graph, or an array that becomes a constant."""
@@ -53,11 +60,17 @@ class GraphBuilder:
         """Add an operator with one result."""
         return self.op_with_results(1, kind, *operands, **attributes)[0]
 
-    def op_with_results(self, results: int, kind: str, *operands: Operand, **attributes: Any) -> list[str]:
+    def op_with_results(
+        self, results: int, kind: str, *operands: Operand, domain: str = "", **attributes: Any
+    ) -> list[str]:
         names = [self._new_name() for _ in range(results)]
-        self._graph.node.append(
-            helper.make_node(kind, list(map(self.constant, operands)), names, **attributes)
+        node = self._graph.node.add(
+            op_type=kind, input=list(map(self.constant, operands)), output=names, domain=domain
         )
+        for name, value in attributes.items():
+            # Left to infer a list's type, onnx looks at each of a forest's million entries several times.
+            list_type = _LIST_TYPES[type(value[0])] if isinstance(value, list | range) else None
+            node.attribute.append(helper.make_attribute(name, value, attr_type=list_type))
         return names
 
     def cast(self, value: str, dtype: DTypeLike) -> str:
@@ -66,6 +79,12 @@ class GraphBuilder:
     def affine(self, value: str, weights: ArrayLike, offsets: ArrayLike) -> str:
         """`value @ weights + offsets`, in float32."""
         return self.op("Gemm", value, floats(weights), floats(offsets))
+
+    def places(self, value: str, known: Sequence[float] | Sequence[int] | Sequence[str]) -> str:
+        """Each value's place among the `known`, or one past the last. Floats are float32."""
+        keys = {float: "keys_floats", int: "keys_int64s", str: "keys_strings"}[type(known[0])]
+        table = {keys: known, "values_int64s": range(len(known)), "default_int64": len(known)}
+        return self.op("LabelEncoder", value, domain="ai.onnx.ml", **table)
 
     def with_ones(self, value: str, dtype: DTypeLike) -> str:
         """A last column of ones, through which a wide product adds its offsets faster than `affine` does."""

@@ -7,29 +7,36 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
-from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from truthserum.errors import ExportError
-from truthserum_training.export import kernels, linear, neighbours, trees
+from truthserum_training.export import boosters, kernels, linear, neighbours, trees
 from truthserum_training.export.builder import OPSETS, GraphBuilder, floats
+from truthserum_training.export.trees import Features
 from truthserum_training.panel.compressor import Compressor
 from truthserum_training.panel.families import SVMS, has_probabilities
 
 _TIE_BREAK = 5e-7
 """Neighbours and trees often tie. The first class then wins, however a batch's sums happen to round."""
 
+_TREE_WRITERS: dict[str, Callable[[GraphBuilder, Any, Features], str]] = {
+    "DecisionTreeClassifier": trees.write_forest,
+    "ExtraTreeClassifier": trees.write_forest,
+    "ExtraTreesClassifier": trees.write_forest,
+    "RandomForestClassifier": trees.write_forest,
+    "HistGradientBoostingClassifier": trees.write_boosting,
+    "LGBMClassifier": boosters.write_lightgbm,
+    "XGBClassifier": boosters.write_xgboost,
+    "XGBRFClassifier": boosters.write_xgboost,
+    "CatBoostClassifier": boosters.write_catboost,
+}
+"""By name, so that no library is imported for them."""
+
 _PROBABILITY_WRITERS: dict[type, Callable[[GraphBuilder, Any, str], str]] = {
-    DecisionTreeClassifier: trees.write_forest,
-    ExtraTreeClassifier: trees.write_forest,
-    ExtraTreesClassifier: trees.write_forest,
-    RandomForestClassifier: trees.write_forest,
-    HistGradientBoostingClassifier: trees.write_boosting,
     LinearDiscriminantAnalysis: linear.write_logistic,
     LogisticRegression: linear.write_logistic,
     LogisticRegressionCV: linear.write_logistic,
@@ -47,16 +54,17 @@ class Written:
     scores: str  # (rows, classes seen): probabilities, where it has them
 
 
-def write_estimator(graph: GraphBuilder, estimator: Any, features: str) -> Written:
-    """Write a fitted classifier, or a pipeline that ends in one."""
+def write_estimator(
+    graph: GraphBuilder, estimator: Any, features: str, doubles: str | None = None
+) -> Written:
+    """Write a fitted classifier, or a pipeline that ends in one. `doubles` is as in `Features`."""
     if isinstance(estimator, Pipeline):
         for _, step in estimator.steps[:-1]:
-            features = _write_transformer(graph, step, features)
+            features = write_transformer(graph, step, features)
         return write_estimator(graph, estimator[-1], features)
     if isinstance(estimator, SVMS):
         scores, ranking = kernels.write_svm(graph, estimator, features)
-    elif writer := _PROBABILITY_WRITERS.get(type(estimator)):
-        scores = writer(graph, estimator, features)
+    elif scores := _write_probabilities(graph, estimator, Features(features, doubles)):
         ranking = graph.op("Sub", scores, floats(_TIE_BREAK * np.arange(len(estimator.classes_))))
     elif has_probabilities(estimator):
         _, scores = _write_stock(graph, estimator, features)
@@ -68,7 +76,15 @@ def write_estimator(graph: GraphBuilder, estimator: Any, features: str) -> Writt
     return Written(graph.op("ArgMax", ranking, axis=1), scores)
 
 
-def _write_transformer(graph: GraphBuilder, step: Any, features: str) -> str:
+def _write_probabilities(graph: GraphBuilder, estimator: Any, features: Features) -> str:
+    """Empty for a family that has no converter here."""
+    if of_trees := _TREE_WRITERS.get(type(estimator).__name__):
+        return of_trees(graph, estimator, features)
+    writer = _PROBABILITY_WRITERS.get(type(estimator))
+    return writer(graph, estimator, features.singles) if writer else ""
+
+
+def write_transformer(graph: GraphBuilder, step: Any, features: str) -> str:
     if step in (None, "passthrough"):
         return features
     if isinstance(step, Compressor):
@@ -79,9 +95,13 @@ def _write_transformer(graph: GraphBuilder, step: Any, features: str) -> str:
 
 
 def _write_stock(graph: GraphBuilder, estimator: Any, features: str) -> list[str]:
-    # Slow to import, and none of the built-in panels needs it.
-    from skl2onnx import to_onnx
-
+    try:
+        from skl2onnx import to_onnx
+    # Beside a scikit-learn that is too new for it, it fails in its own ways.
+    except Exception as error:
+        raise ExportError(
+            f"{type(estimator).__name__} needs skl2onnx, which cannot be imported ({error})"
+        ) from error
     example = np.zeros((1, estimator.n_features_in_), dtype=np.float32)
     options = {id(estimator): {"zipmap": False}} if is_classifier(estimator) else None
     try:

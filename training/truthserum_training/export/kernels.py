@@ -26,10 +26,11 @@ def write_svm(graph: GraphBuilder, svm: Any, features: str) -> tuple[str, str]:
     first, second = (graph.op("Gather", halves, integers(side[pair]), axis=1) for side in sides.T)
     margins = graph.op("Mul", graph.op("Sum", first, second, floats(svm.intercept_[pair])), sign)
     won = graph.cast(graph.op("Greater", margins, floats(0)), np.float32)
-    return (
-        graph.op("ReduceMin", margins, integers([2]), keepdims=0),
-        graph.op("ReduceSum", won, integers([2]), keepdims=0),
-    )
+    ranking = graph.op("ReduceSum", won, integers([2]), keepdims=0)
+    if svm.break_ties:
+        bounded = graph.op("Softsign", graph.op("ReduceSum", margins, integers([2]), keepdims=0))
+        ranking = graph.op("Add", ranking, graph.op("Div", bounded, floats(3)))
+    return graph.op("ReduceMin", margins, integers([2]), keepdims=0), ranking
 
 
 def _write_kernel(graph: GraphBuilder, svm: Any, features: str) -> str:

@@ -4,7 +4,9 @@ import numpy as np
 
 from truthserum.arrays import Floats
 from truthserum.inference.graphs import PanelInput
+from truthserum.rules.majority import ABSTAIN
 from truthserum_training.export.builder import GraphBuilder, floats, integers
+from truthserum_training.export.level_effects import write_level_effects
 from truthserum_training.export.voter import Ballots, write_voter
 from truthserum_training.panel.polling import FittedPanel
 
@@ -13,10 +15,13 @@ def write_panel(graph: GraphBuilder, panel: FittedPanel, like: PanelInput) -> st
     """Add inputs shaped `like` these, and the outputs `votes` and `probabilities`. Returns the features."""
     _, heads, classes = like.column_probabilities.shape
     features = graph.input("features", np.float32, [None, like.features.shape[1]])
-    parts = [write_voter(graph, voter, features) for voter in panel.voters]
+    widened = write_level_effects(graph, panel.level_effects, features)
+    parts = [write_voter(graph, voter, widened) for voter in panel.voters]
     if heads:
         given = graph.input("column_probabilities", np.float32, [None, heads, classes])
-        parts.append((graph.op("ArgMax", given, axis=2, keepdims=0), graph.op("Flatten", given)))
+        voted = graph.op("Greater", graph.op("ReduceSum", given, integers([2]), keepdims=0), floats(0))
+        choice = graph.op("Where", voted, graph.op("ArgMax", given, axis=2, keepdims=0), integers(ABSTAIN))
+        parts.append((choice, graph.op("Flatten", given)))
     if len(panel.vote_tables):
         parts.append(_write_outside_voters(graph, panel.vote_tables))
     voters = len(panel.voters) + heads + len(panel.vote_tables)

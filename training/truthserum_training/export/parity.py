@@ -1,21 +1,21 @@
 """Checking that each voter's graph answers as scikit-learn does. Converters have been silently wrong."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import Pipeline
 
-from truthserum.arrays import Flags, Floats, Integers
+from truthserum.arrays import Flags, Floats, Integers, in_chunks
 from truthserum.errors import ExportError
 from truthserum.inference.graphs import Graph
 from truthserum_training.export.builder import GraphBuilder
 from truthserum_training.export.voter import write_voter
-from truthserum_training.panel.families import final_step
+from truthserum_training.panel.families import final_step, through_steps
 from truthserum_training.panel.voters import Voter, quietly_on_one_thread
 
 _MOST_ROWS = 500
-_TOLERANCE = 2e-3
+TOLERANCE = 2e-3
 _NUDGE = 1e-5
 _NUDGES = 32
 
@@ -25,7 +25,7 @@ def check_parity(voters: Sequence[Voter], features: Floats) -> None:
     rows = _with_crosses(features[: _MOST_ROWS // 2])
     for voter in voters:
         with quietly_on_one_thread():
-            wrong = _mismatches(voter, rows, *_run_exported(voter, rows))
+            wrong = sum(_mismatches(voter, *answers) for answers in _run_exported(voter, rows))
         if wrong:
             raise ExportError(
                 f"Voter {voter.member.name!r} cannot be exported: its ONNX graph differs from scikit-learn "
@@ -39,31 +39,38 @@ def _with_crosses(rows: Floats) -> Floats:
     return np.vstack([rows, np.where(own, rows, np.roll(rows, 1, axis=0))])
 
 
-def _run_exported(voter: Voter, rows: Floats) -> tuple[Integers, Floats]:
+def _run_exported(voter: Voter, rows: Floats) -> list[tuple[Floats, Integers, Floats]]:
+    """Some rows at a time, with their votes and probabilities."""
     graph = GraphBuilder()
     vote, scores = write_voter(graph, voter, graph.input("features", np.float32, [None, rows.shape[1]]))
     graph.output("votes", vote, np.int64, [None, 1])
     graph.output("probabilities", scores, np.float32, [None, voter.classes])
     try:
-        votes, probabilities = Graph(graph.serialise()).run(["votes", "probabilities"], {"features": rows})
+        exported, chunks = (
+            Graph(graph.serialise()),
+            [rows[at] for at in in_chunks(len(rows), voter.rows_at_once)],
+        )
+        answers = [exported.run(["votes", "probabilities"], {"features": chunk}) for chunk in chunks]
     # onnxruntime's errors share no base class.
     except Exception as error:
         raise ExportError(
             f"Voter {voter.member.name!r} cannot be exported: onnxruntime refuses its graph."
         ) from error
-    return votes[:, 0], probabilities
+    return [(chunk, votes[:, 0], scores) for chunk, (votes, scores) in zip(chunks, answers, strict=True)]
 
 
 def _mismatches(voter: Voter, features: Floats, votes: Integers, probabilities: Floats) -> int:
     opinion = voter.opinion(features)
     expected = voter.probabilities(opinion)
-    predicted = (
-        opinion.votes if voter.estimator is None else voter.estimator.predict(features.astype(np.float64))
-    )
+    predicted = opinion.votes
+    if voter.estimator is not None:
+        predicted = voter.seen[np.ravel(voter.estimator.predict(features.astype(np.float64)))]
     rows = np.arange(len(features))
-    drawn = np.abs(expected[rows, predicted] - expected[rows, votes]) <= _TOLERANCE
-    close = (np.abs(expected - probabilities) <= _TOLERANCE).all(axis=1)
-    suspects = np.flatnonzero(~(close & ((predicted == votes) | drawn)) & ~_neighbours_tie(voter, features))
+    drawn = np.abs(expected[rows, predicted] - expected[rows, votes]) <= TOLERANCE
+    close = (np.abs(expected - probabilities) <= TOLERANCE).all(axis=1)
+    suspects = np.flatnonzero(
+        ~(close & ((predicted == votes) | drawn)) & ~neighbours_tie(voter.estimator, features)
+    )
     return sum(not _on_a_boundary(voter, features[row]) for row in suspects)
 
 
@@ -71,18 +78,14 @@ def _on_a_boundary(voter: Voter, row: Floats) -> bool:
     """Whether scikit-learn's own answer jumps within rounding of this row."""
     noise = np.random.default_rng(0).uniform(-_NUDGE, _NUDGE, (_NUDGES, len(row)))
     opinion = voter.opinion(row + noise * (1 + np.abs(row)))
-    return bool(np.ptp(opinion.votes) or np.ptp(voter.probabilities(opinion), axis=0).max() > _TOLERANCE)
+    return bool(np.ptp(opinion.votes) or np.ptp(voter.probabilities(opinion), axis=0).max() > TOLERANCE)
 
 
-def _neighbours_tie(voter: Voter, features: Floats) -> Flags:
+def neighbours_tie(estimator: Any, features: Any) -> Flags:
     """Rows whose last neighbour could as well be another: scikit-learn promises no order among those."""
-    knn = final_step(voter.estimator)
+    knn = final_step(estimator)
     if not isinstance(knn, KNeighborsClassifier) or knn.n_neighbors >= knn.n_samples_fit_:
         return np.zeros(len(features), dtype=bool)
-    estimator = voter.estimator
-    while isinstance(estimator, Pipeline):
-        features = estimator[:-1].transform(features) if len(estimator) > 1 else features
-        estimator = estimator[-1]
-    distances, _ = knn.kneighbors(features, knn.n_neighbors + 1)
+    distances, _ = knn.kneighbors(through_steps(estimator, features), knn.n_neighbors + 1)
     tie: Flags = np.isclose(distances[:, -1] ** 2, distances[:, -2] ** 2, rtol=_NUDGE, atol=_NUDGE)
     return tie

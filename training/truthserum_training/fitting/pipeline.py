@@ -8,8 +8,11 @@ import numpy as np
 from truthserum.arrays import Integers, join_rows, take_rows
 from truthserum.bundles.files import Bundle
 from truthserum.errors import InputError
+from truthserum.features.encoder import Encoder
 from truthserum.features.rows import Encoded
+from truthserum.features.schema import Schema
 from truthserum.inference.graphs import Graph, panel_input
+from truthserum.inference.own_voters import OwnVoters
 from truthserum_training.column_models.network import ColumnNetwork
 from truthserum_training.column_models.text import fit_text_column
 from truthserum_training.column_models.training import train_columns
@@ -18,14 +21,19 @@ from truthserum_training.data.splitting import with_copies
 from truthserum_training.export.trial import refuse_unexportable
 from truthserum_training.fitting.bundling import Fitted, bundle_of
 from truthserum_training.fitting.objective import objective_for
+from truthserum_training.fitting.own_voters import brought_votes, seat
 from truthserum_training.fitting.pseudo_label_trial import better_of, with_pseudo_labels
+from truthserum_training.fitting.unlabeled import fit_without_labels
 from truthserum_training.options import Options
+from truthserum_training.own_voters.voter import OwnVoter
 from truthserum_training.panel.folds import FEWEST_GROUPS, Folds, assign_folds
+from truthserum_training.panel.level_effects import Candidate, candidates_of
 from truthserum_training.panel.members import Member, Size, members
+from truthserum_training.panel.outside_voters import seat_jury
 from truthserum_training.panel.polling import Rows, poll_in_rounds
 from truthserum_training.panel.voters import Voter, quietly_on_one_thread
 from truthserum_training.progress import Progress, prefixed, silently
-from truthserum_training.rules.nesting import HeldOut, Nesting, fit_unguarded_rules
+from truthserum_training.rules.nesting import HeldOut, Nesting
 
 _MOST_UNLABELED = 8000
 """Beliefs and the reference set have no use for more."""
@@ -59,6 +67,9 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
     groups, times = take_rows(dataset.groups, order), take_rows(dataset.times, order)
     folds = assign_folds(labels, trained.unseen, groups=groups, times=times)
     classes = len(dataset.schema.classes)
+    every_row = join_rows([dataset.encoded, dataset.unlabeled]) if len(dataset.unlabeled) else dataset.encoded
+    own = seat(options.own_voters, dataset.schema, every_row)
+    votes = brought_votes(own, every_row, classes)
 
     with quietly_on_one_thread():
         networks = {}
@@ -72,8 +83,13 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
                 folds=folds.splits,
                 seed=options.seed,
             )
-        rows = _rows(labelled, labels, unlabeled, folds, networks, classes)
-        fitted = _fit_rows(rows, networks, dataset, options, progress)
+        rows = _rows(labelled, labels, unlabeled, folds, networks, own, classes)
+        _hold_out_own_voters(rows, options.own_voters, dataset.table_rows[order])
+        if len(labels):
+            rows = replace(rows, jury=seat_jury(every_row.votes, classes))
+            fitted = _fit_rows(rows, networks, dataset, options, progress)
+        else:
+            fitted = fit_without_labels(rows.unlabeled, votes, networks, options.seed)
         # Where networks read every column, they have had the use of the unlabeled rows.
         if (
             options.semi_supervised
@@ -82,7 +98,7 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
         ):
             fitted = _try_pseudo_labels(fitted, rows, dataset, options, progress)
         progress("Exporting", 0, 1)
-        return Trained(bundle_of(fitted, dataset, options), fitted.panel.voters, fitted.held_out)
+        return Trained(bundle_of(fitted, dataset, options, votes), fitted.panel.voters, fitted.held_out)
 
 
 def _check_rows(dataset: Dataset, options: Options) -> None:
@@ -115,17 +131,27 @@ def _rows(
     unlabeled: Encoded,
     folds: Folds,
     networks: dict[str, ColumnNetwork],
+    own: OwnVoters,
     classes: int,
 ) -> Rows:
     """The panel's inputs, from the column graphs that will serve, but with the heads' held-out answers."""
     graphs = {column: Graph(network.graph) for column, network in networks.items()}
-    both = panel_input(join_rows([labelled, unlabeled]), graphs, classes)
+    both = own.added_to(panel_input(join_rows([labelled, unlabeled]), graphs, classes))
     inputs = take_rows(both, slice(len(labels)))
     for position, network in enumerate(networks.values()):
         if network.held_out is not None:
             for _, held_out in folds.splits:
                 inputs.column_probabilities[held_out, position] = network.held_out[held_out]
     return Rows(inputs, labels, take_rows(both, slice(len(labels), None)), folds)
+
+
+def _hold_out_own_voters(rows: Rows, voters: Sequence[OwnVoter], table_rows: Integers) -> None:
+    """Those that were fitted here answer each fold after learning without it."""
+    for position, voter in enumerate(voters, -len(voters)):
+        if voter.refit is not None:
+            for training, held_out in rows.folds.splits:
+                found = voter.refit(table_rows[training], table_rows[held_out])
+                rows.labelled.column_probabilities[held_out, position] = found
 
 
 def _fit_rows(
@@ -138,10 +164,8 @@ def _fit_rows(
         seed=options.seed,
         jobs=options.jobs,
         on_fit=lambda done, total: progress("Fitting voters", done, total),
+        candidates=_candidates(dataset.schema) if options.panel == "default" else (),
     )
-    if not folds:
-        rules = fit_unguarded_rules(final, seed=options.seed)
-        return Fitted(rows.unlabeled, networks, panel, rules, None, final.unlabeled.count.posterior)
     progress("Fitting rules, guards and the verdict", 0, 1)
     costs = options.objective.cost_table(dataset.schema.classes)
     nesting = Nesting(
@@ -164,6 +188,11 @@ def _try_pseudo_labels(
         )
     again = _fit_rows(taught, alone.networks, dataset, options, prefixed(progress, "With pseudo-labels"))
     return better_of(alone, again, taught, options, dataset.schema.classes)
+
+
+def _candidates(schema: Schema) -> list[Candidate]:
+    plain = [column for column in schema.columns if column.kind not in ("text", "image")]
+    return candidates_of(Encoder(schema.model_copy(update={"columns": plain})))
 
 
 def _members(rows: Rows, options: Options) -> Sequence[Member]:

@@ -15,6 +15,14 @@ def final_step(estimator: Any) -> Any:
     return final_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
 
 
+def through_steps(estimator: Any, rows: Any) -> Any:
+    """The rows as the final step gets them."""
+    while isinstance(estimator, Pipeline):
+        rows = estimator[:-1].transform(rows) if len(estimator) > 1 else rows
+        estimator = estimator[-1]
+    return rows
+
+
 def has_probabilities(estimator: Any) -> bool:
     """An SVM's own probabilities can contradict its vote, so it counts as having scores only."""
     return hasattr(estimator, "predict_proba") and not isinstance(final_step(estimator), SVMS)

@@ -23,8 +23,11 @@ PANELS: tuple[Panel, ...] = get_args(Panel)
 KERNEL_ROWS = 5000
 """An SVM's fit grows with the square of its rows, and its answers and a KNN's grow with them."""
 
-_FOREST_ROWS, _FOREST_LEAVES = 20_000, 2048
+_FOREST_LEAVES = 2048
 """Forests are most of a bundle's size and of its time to answer."""
+
+_CELLS_OF_A_TREE, _ROWS_OF_A_TREE = 400_000, (4000, 20_000)
+_FOREST_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,9 @@ def members(panel: Panel, size: Size, seed: int) -> list[Member]:
 
 def _default(size: Size, seed: int) -> list[Member]:
     """Tuned on tables other than those that the benchmarks report on."""
-    trees = {"n_estimators": 100, "max_leaf_nodes": _FOREST_LEAVES, "random_state": seed}
+    trees: dict[str, Any] = {"n_estimators": 100, "max_leaf_nodes": _FOREST_LEAVES, "random_state": seed}
+    if size.rows > (most := int(np.clip(_CELLS_OF_A_TREE / size.features, *_ROWS_OF_A_TREE))):
+        trees |= {"bootstrap": True, "max_samples": most / min(size.rows, _FOREST_ROWS)}
     extra_trees = ExtraTreesClassifier(max_features=min(ceil(size.features / 2), 64), **trees)
     knn = KNeighborsClassifier(size.neighbours(10), weights="distance")
     return [

@@ -2,8 +2,42 @@
 
 import numpy as np
 
+from truthserum.aggregation.jury.fitting import MAX_TABLE_CELLS, fit_jury
+from truthserum.aggregation.jury.labels import learn_from_labels
+from truthserum.aggregation.jury.model import Jury
+from truthserum.aggregation.jury.votes import Votes
 from truthserum.arrays import Floats, Integers
-from truthserum.rules.majority import ballots
+from truthserum.rules.majority import ABSTAIN, ballots
+from truthserum.rules.verdict import PROBABILITY_FLOOR, softmax
+
+_SMALLEST_JURY = 3
+"""The votes of fewer do not show who is right."""
+
+
+def seat_jury(votes: Integers, classes: int) -> Jury | None:
+    """What these votes, (rows, voters), say of their voters with no label. None if they cannot say."""
+    voters = votes.shape[1]
+    if voters < _SMALLEST_JURY or voters * classes**2 > MAX_TABLE_CELLS or (votes == ABSTAIN).all():
+        return None
+    return fit_jury(Votes.from_matrix(votes, classes))
+
+
+def jury_tables(jury: Jury, votes: Integers, labels: Integers) -> tuple[Floats, Floats]:
+    """Vote tables and a bias, corrected by these rows, under which the verdict is the jury's model.
+
+    That holds with a weight of 1 on the logarithm of each table, so the tables allow for the verdict's floor.
+    """
+    classes = len(jury.model.bias)
+    model = learn_from_labels(jury, Votes.from_matrix(votes, classes), labels)
+    evidence = np.pad(model.evidence, ((0, 0), (0, 1), (0, 0)))
+    shares = softmax(evidence.reshape(-1, classes)).reshape(evidence.shape)
+    tables = (shares * (1 + classes * PROBABILITY_FLOOR) - PROBABILITY_FLOOR).clip(min=0)
+    return (tables / tables.sum(axis=2, keepdims=True)).astype(np.float32), model.bias
+
+
+def votes_of(probabilities: Floats) -> Integers:
+    """(rows, voters), for voters that give probabilities, which are all zero where one abstains."""
+    return np.where(probabilities.any(axis=2), probabilities.argmax(axis=2), ABSTAIN)
 
 
 def fit_vote_tables(votes: Integers, labels: Integers, classes: int) -> Floats:

@@ -1,26 +1,33 @@
 """The panel's votes: out of fold for fitting and measuring, and from all rows for the bundle."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby, zip_longest
 
 import numpy as np
 from joblib import Parallel, delayed
 
+from truthserum.aggregation.jury.model import Jury
 from truthserum.arrays import Floats, Integers, join_rows, take_rows
 from truthserum.inference.graphs import PanelInput
 from truthserum.rules.majority import Tally, tally
 from truthserum_training.panel.folds import Folds, Split
+from truthserum_training.panel.level_effects import Candidate, LevelEffects, fit_level_effects
 from truthserum_training.panel.members import Member
-from truthserum_training.panel.outside_voters import fit_vote_tables, vote_probabilities
-from truthserum_training.panel.voters import Opinion, Voter, fit_voter
+from truthserum_training.panel.outside_voters import (
+    fit_vote_tables,
+    jury_tables,
+    vote_probabilities,
+    votes_of,
+)
+from truthserum_training.panel.voters import Opinion, Voter, fit_voter, quietly_on_one_thread
 
 _MOST_IN_SAMPLE = 10_000
 
 
 @dataclass(frozen=True)
 class PanelVotes:
-    """Some rows, and what the panel said of them: fitted voters, then column heads, then outside voters."""
+    """Some rows, and what the panel said of them: fitted voters, column heads, own and outside voters."""
 
     features: Floats  # (rows, features)
     probabilities: Floats  # (rows, voters, classes)
@@ -36,15 +43,17 @@ class FittedPanel:
 
     voters: list[Voter]
     vote_tables: Floats  # (outside voters, classes + 1, classes)
+    level_effects: LevelEffects = field(default_factory=LevelEffects)  # which the fitted voters see too
 
     def poll(self, rows: PanelInput, opinions: Sequence[Opinion] | None = None) -> PanelVotes:
         """Ask every voter, unless their `opinions` of these rows are at hand."""
         if opinions is None:
-            opinions = [voter.opinion(rows.features) for voter in self.voters]
+            features = self.level_effects.added_to(rows.features)
+            opinions = [voter.opinion(features) for voter in self.voters]
         votes = np.column_stack(
             [
                 *(opinion.votes for opinion in opinions),
-                rows.column_probabilities.argmax(axis=2),
+                votes_of(rows.column_probabilities),
                 rows.outside_votes,
             ]
         )
@@ -62,6 +71,14 @@ class FittedPanel:
 
 
 @dataclass(frozen=True)
+class JuryStart:
+    """The last so many `voters` have tables that already add up to a verdict, with this `bias`."""
+
+    voters: int
+    bias: Floats  # (classes,)
+
+
+@dataclass(frozen=True)
 class Round:
     """What one fitting of the panel said: a fold's, or the final one, which holds no row out."""
 
@@ -71,6 +88,7 @@ class Round:
     unlabeled: PanelVotes
     in_sample: PanelVotes  # of rows that it was fitted on; empty unless asked for
     in_sample_labels: Integers
+    jury: JuryStart | None = None
 
 
 @dataclass(frozen=True)
@@ -81,6 +99,7 @@ class Rows:
     labels: Integers
     unlabeled: PanelInput
     folds: Folds
+    jury: Jury | None = None  # of the outside voters, from the votes on all rows
     pseudo_labels: Sequence[Integers] = ()  # of the first unlabeled rows, for each of the `rounds`
 
     @property
@@ -123,8 +142,12 @@ def poll_in_rounds(
     seed: int,
     jobs: int,
     on_fit: Callable[[int, int], None],
+    candidates: Sequence[Candidate] = (),
 ) -> tuple[FittedPanel, Round, list[Round]]:
-    """The panel fitted on every row, its round, and the round of each fold."""
+    """The panel fitted on every row, its round, and the round of each fold.
+
+    The voters also get the effects of the levels of those `candidates` that have some.
+    """
     plans = [
         _Plan(training, held_out, training[: _MOST_IN_SAMPLE if in_sample else 0], taught)
         for (training, held_out), taught in zip_longest(
@@ -132,7 +155,12 @@ def poll_in_rounds(
         )
     ]
     alike = [list(group) for _, group in groupby(plans, key=_Plan.training_set)]
-    tasks = [delayed(_fit)(member, rows, group, seed) for member in panel for group in alike]
+    effects = [_fit_effects(candidates, rows, group[0].training) for group in alike]
+    tasks = [
+        delayed(_fit)(member, rows, group, *fitted, seed)
+        for member in panel
+        for group, fitted in zip(alike, effects, strict=True)
+    ]
     done: list[_Fit] = []
     for number, fits in enumerate(Parallel(n_jobs=jobs, return_as="generator", batch_size=1)(tasks), 1):
         done += fits
@@ -152,25 +180,50 @@ def poll_in_rounds(
             )
             for position, fit in enumerate(fits)
         ]
-        votes = rows.labelled.outside_votes[plan.training]
-        panels.append(FittedPanel(voters, fit_vote_tables(votes, rows.labels[plan.training], rows.classes)))
-        rounds.append(_round(panels[-1], fits, rows, plan))
-    return panels[0], rounds[0], rounds[1:]
+        tables, start = _vote_tables(rows, plan.training)
+        panels.append(FittedPanel(voters, tables))
+        rounds.append(replace(_round(panels[-1], fits, rows, plan), jury=start))
+    return replace(panels[0], level_effects=effects[0][0]), rounds[0], rounds[1:]
 
 
-def _fit(member: Member, rows: Rows, alike: Sequence[_Plan], seed: int) -> list[_Fit]:
+def _vote_tables(rows: Rows, training: Integers) -> tuple[Floats, JuryStart | None]:
+    votes, labels = rows.labelled.outside_votes[training], rows.labels[training]
+    if rows.jury is None:
+        return fit_vote_tables(votes, labels, rows.classes), None
+    tables, bias = jury_tables(rows.jury, votes, labels)
+    return tables, JuryStart(len(tables), bias)
+
+
+def _fit_effects(
+    candidates: Sequence[Candidate], rows: Rows, training: Integers
+) -> tuple[LevelEffects, Floats]:
+    with quietly_on_one_thread():
+        return fit_level_effects(
+            candidates,
+            rows.labelled.features[training],
+            rows.labels[training],
+            classes=rows.classes,
+            groups=take_rows(rows.folds.groups, training),
+        )
+
+
+def _fit(
+    member: Member, rows: Rows, alike: Sequence[_Plan], effects: LevelEffects, of_training: Floats, seed: int
+) -> list[_Fit]:
     features, plan = rows.labelled.features, alike[0]
+    training = np.hstack([features[plan.training], of_training])
+    unlabeled = effects.added_to(rows.unlabeled.features)
     voter = fit_voter(
         member,
-        np.concatenate([features[plan.training], rows.unlabeled.features[: len(plan.pseudo_labels)]]),
+        np.concatenate([training, unlabeled[: len(plan.pseudo_labels)]]),
         np.concatenate([rows.labels[plan.training], plan.pseudo_labels]),
         classes=rows.classes,
         seed=seed,
     )
     # A fold's estimator is not asked again, and a forest is large to send back.
     kept = replace(voter, estimator=None) if len(plan.held_out) else voter
-    unlabeled, in_sample = voter.opinion(rows.unlabeled.features), voter.opinion(features[plan.in_sample])
-    return [_Fit(kept, voter.opinion(features[own.held_out]), unlabeled, in_sample) for own in alike]
+    shared = voter.opinion(unlabeled), voter.opinion(training[: len(plan.in_sample)])
+    return [_Fit(kept, voter.opinion(effects.added_to(features[own.held_out])), *shared) for own in alike]
 
 
 def _round(panel: FittedPanel, fits: Sequence[_Fit], rows: Rows, plan: _Plan) -> Round:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 from zlib import crc32
@@ -13,16 +14,20 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
-from truthserum.arrays import Floats, Integers, in_chunks, join_rows
+from truthserum.arrays import Floats, Integers, in_chunks, join_rows, rows_at_once
 from truthserum.rules.verdict import softmax
-from truthserum_training.panel.families import SVMS, duels, final_step, has_probabilities
+from truthserum_training.panel.families import SVMS, duels, final_step, has_probabilities, through_steps
 from truthserum_training.panel.folds import sample_rows
 from truthserum_training.panel.members import Member
 
 _THREAD_POOLS = ThreadpoolController()
 _ROWS_AT_ONCE = 4096
 _SCALE_BOUNDS = (1e-3, 50.0)
-_SMALL_TABLE_WARNINGS = ("Got `batch_size` less than 1 or larger", "The number of unique classes is greater")
+_HARMLESS_WARNINGS = (
+    "Got `batch_size` less than 1 or larger",
+    "The number of unique classes is greater",
+    "X does not have valid feature names, but LGBM",  # LightGBM makes names up for an array
+)
 
 
 @dataclass(frozen=True)
@@ -48,8 +53,13 @@ class Voter:
     def needs_scale(self) -> bool:
         return not has_probabilities(self.member.estimator)
 
+    @property
+    def rows_at_once(self) -> int:
+        is_svm = isinstance(final_step(self.estimator), SVMS)
+        return rows_at_once(_ROWS_AT_ONCE, self.classes) if is_svm else _ROWS_AT_ONCE
+
     def opinion(self, features: Floats) -> Opinion:
-        chunks = in_chunks(max(len(features), 1), _ROWS_AT_ONCE)
+        chunks = in_chunks(max(len(features), 1), self.rows_at_once)
         with quietly_on_one_thread():
             return join_rows([self._opinion(features[chunk].astype(np.float64)) for chunk in chunks])
 
@@ -86,7 +96,7 @@ def quietly_on_one_thread() -> Iterator[None]:
     """
     with _THREAD_POOLS.limit(limits=1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        for message in _SMALL_TABLE_WARNINGS:
+        for message in _HARMLESS_WARNINGS:
             warnings.filterwarnings("ignore", message, UserWarning)
         yield
 
@@ -100,10 +110,9 @@ def fit_voter(member: Member, features: Floats, labels: Integers, *, classes: in
     if len(seen) == 1 or not np.ptp(features, axis=0).any():
         return Voter(member, None, np.bincount(labels).argmax(axis=0, keepdims=True), classes, len(rows))
     estimator = clone(member.estimator)
-    if isinstance(svm := final_step(estimator), SVMS):
-        svm.set_params(decision_function_shape="ovo", break_ties=False)
     with quietly_on_one_thread():
-        estimator.fit(features.astype(np.float64), labels)
+        # XGBoost takes only classes that count from 0, with none left out.
+        estimator.fit(features.astype(np.float64), np.searchsorted(seen, labels))
     return Voter(member, estimator, seen, classes, len(rows))
 
 
@@ -118,11 +127,12 @@ def _scores(estimator: Any, features: Floats) -> tuple[Floats, Floats]:
     if has_probabilities(estimator):
         probabilities = estimator.predict_proba(features)
         return probabilities, probabilities
-    decision = estimator.decision_function(features)
-    if decision.ndim == 1:
-        decision = decision[:, None] * [-1, 1]
-    elif isinstance(svm := final_step(estimator), SVMS):
+    if isinstance(svm := final_step(estimator), SVMS) and len(svm.classes_) > 2:
         pair, sign = duels(len(svm.classes_))
-        margins = decision[:, pair] * sign
-        return margins.min(axis=2), (margins > 0).sum(axis=2)
-    return decision, decision
+        by_pair = copy(svm).set_params(decision_function_shape="ovo")
+        margins = by_pair.decision_function(through_steps(estimator, features))[:, pair] * sign
+        total = margins.sum(axis=2) * svm.break_ties
+        return margins.min(axis=2), (margins > 0).sum(axis=2) + total / (3 * (np.abs(total) + 1))
+    decision = estimator.decision_function(features)
+    scores = decision[:, None] * [-1, 1] if decision.ndim == 1 else decision
+    return scores, scores

@@ -7,10 +7,10 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from truthserum.bundles.manifest import Manifest
-from truthserum.features.schema import Schema
 from truthserum.measures.figures import SIGNIFICANCE
 from truthserum.rules import RULE_TITLES
 from truthserum_training.evaluation import wording
+from truthserum_training.report.jury import smallest_sentence
 from truthserum_training.report.pseudo_labels import trial_sentence
 
 
@@ -38,6 +38,7 @@ _TEMPLATES.globals.update(
     ranked_voters=wording.ranked_voters,
     referral_sentence=wording.referral_sentence,
     significance=SIGNIFICANCE,
+    smallest_sentence=smallest_sentence,
     subsets=wording.subsets,
     titles=RULE_TITLES,
     trial_sentence=trial_sentence,
@@ -57,15 +58,6 @@ def render(
         manifest=manifest,
         figures=manifest.figures,
         importance=importance,
-        column_groups=_column_groups(manifest.table_schema),
+        column_groups=manifest.table_schema.names_by_use(),
         style=(files(__name__) / "templates" / "report.css").read_text(),
     )
-
-
-def _column_groups(schema: Schema) -> dict[str, list[str]]:
-    groups: dict[str, list[str]] = {}
-    for column in schema.columns:
-        groups.setdefault(f"Used as {column.kind}", []).append(column.name)
-    for unused in schema.left_out:
-        groups.setdefault(f"Left out, as {unused.reason}", []).append(unused.name)
-    return groups

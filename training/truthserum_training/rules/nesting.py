@@ -19,7 +19,7 @@ from truthserum_training.panel.folds import Folds
 from truthserum_training.panel.polling import Round
 from truthserum_training.rules.fitter import Examples, FittedRule, fitter_of
 from truthserum_training.rules.guard import fit_guard
-from truthserum_training.rules.verdict import fit_weights
+from truthserum_training.rules.verdict import fit_weights, majority_head_start
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class FittedRules:
 
     rules: dict[Rule, FittedRule]
     guards: dict[Rule, Guard]
-    weights: Weights | None
+    weights: Weights
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class HeldOut:
     groups: Integers | None  # (rows,)
 
 
-def fit_unguarded_rules(final: Round, *, seed: int) -> FittedRules:
+def fit_unguarded_rules(final: Round, weights: Weights, *, seed: int) -> FittedRules:
     """The rules that need no true labels."""
     examples = Examples(
         own=final,
@@ -52,7 +52,7 @@ def fit_unguarded_rules(final: Round, *, seed: int) -> FittedRules:
         seed=seed,
     )
     rules = {rule: fitter_of(rule).fit(examples) for rule in RULES if not fitter_of(rule).NEEDS_LABELS}
-    return FittedRules(rules, dict.fromkeys(rules, UNGUARDED), weights=None)
+    return FittedRules(rules, dict.fromkeys(rules, UNGUARDED), weights)
 
 
 class Nesting:
@@ -75,20 +75,20 @@ class Nesting:
 
     def rules(self) -> FittedRules:
         examples = self._examples(self._final, self._every_fold)
-        guards, weights = self._guards_and_weights(self._every_fold)
+        guards, weights = self._guards_and_weights(self._final, self._every_fold)
         return FittedRules({rule: fitter_of(rule).fit(examples) for rule in RULES}, guards, weights)
 
     def held_out(self, policy: Policy) -> HeldOut:
         decided, measured = [], self._folds.measured
         for fold in measured:
             teachers = self._folds.teachers(fold)
-            guards, weights = self._guards_and_weights(teachers)
+            guards, weights = self._guards_and_weights(self._rounds[fold], teachers)
             evidence = self._evidence(fold, teachers)
             decided.append(decide(evidence, guards=guards, weights=weights, policy=policy, costs=self._costs))
         folds = np.repeat(measured, [len(decisions) for decisions in decided])
         return HeldOut(join_rows(decided), self._labels(measured), folds, self._groups(measured))
 
-    def _guards_and_weights(self, folds: frozenset[int]) -> tuple[dict[Rule, Guard], Weights]:
+    def _guards_and_weights(self, own: Round, folds: frozenset[int]) -> tuple[dict[Rule, Guard], Weights]:
         ordered = sorted(folds)
         evidence = join_rows([self._evidence(fold, folds & self._folds.teachers(fold)) for fold in ordered])
         labels, groups = self._labels(ordered), self._groups(ordered)
@@ -98,7 +98,11 @@ class Nesting:
             else fit_guard(evidence.count, proposal, labels, costs=self._costs, groups=groups)
             for rule, proposal in evidence.proposals().items()
         }
-        return guards, fit_weights(evidence, labels)
+        weights = fit_weights(evidence, labels, own.jury)
+        # A plain vote is no safe answer where mistakes cost unequally, or where a jury knows better.
+        if self._costs is None and own.jury is None:
+            weights = replace(weights, majority=majority_head_start(len(labels)))
+        return guards, weights
 
     def _evidence(self, fold: int, teachers: frozenset[int]) -> Evidence:
         """A fold's evidence, from rules that have read the labels of the `teachers` alone."""

@@ -52,7 +52,7 @@ def learn_from_labels(jury: Jury, votes: Votes, labels: Integers) -> JuryModel:
         by_cell = votes.confusions(errors)
         by_voter = (by_cell * weighted).sum(axis=(1, 2))
         parts = [shared @ by_voter, of_voters * by_voter, of_bias * errors.sum(axis=0), of_cells * by_cell]
-        return loss + point @ point / 2, point + np.concatenate([part.ravel() for part in parts])
+        return loss + float(point @ point) / 2, point + np.concatenate([part.ravel() for part in parts])
 
     return model_at(minimise(loss_and_gradient, np.zeros(ends[-1])))[0]
 
@@ -63,7 +63,7 @@ def _sureness(scores: Floats, truth: Floats) -> float:
     def loss_and_gradient(logarithm: Floats) -> tuple[float, Floats]:
         scaled = np.exp(logarithm) * scores
         loss, errors = log_loss(scaled, truth)
-        return loss + logarithm @ logarithm / 2, logarithm + (errors * scaled).sum()
+        return loss + float(logarithm @ logarithm) / 2, logarithm + (errors * scaled).sum()
 
     return float(np.exp(minimise(loss_and_gradient, np.zeros(1))[0]))
 

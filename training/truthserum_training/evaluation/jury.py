@@ -1,0 +1,62 @@
+"""The figures of the voters that the user brought: who is right, who copies whom, and who is needed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from truthserum.aggregation.jury.fitting import MAX_TABLE_CELLS, fit_jury
+from truthserum.aggregation.jury.pairs import Pairs
+from truthserum.aggregation.jury.votes import Votes
+from truthserum.arrays import Floats, Integers
+from truthserum.measures.jury import Juror, JuryFigures, Mistake
+from truthserum.measures.objective import Objective
+from truthserum_training.data.dataset import Dataset
+from truthserum_training.evaluation.smallest_jury import smallest_jury
+from truthserum_training.rules.nesting import HeldOut
+
+_MISTAKES = 3
+
+
+def jury_figures(
+    matrix: Integers, voters: Sequence[str], dataset: Dataset, held_out: HeldOut | None, objective: Objective
+) -> JuryFigures | None:
+    """`matrix` has the votes of the last `voters`, on the labelled rows and then the others."""
+    classes, labels, seats = dataset.schema.classes, dataset.labels, matrix.shape[1]
+    votes, names = Votes.from_matrix(matrix, len(classes)), voters[len(voters) - seats :]
+    if seats < 2 or not len(votes.vote) or seats * len(classes) ** 2 > MAX_TABLE_CELLS:
+        return None
+    if len(labels):
+        copies = Pairs(votes).copies()
+        confusions = votes.on(np.arange(len(labels))).confusions(np.eye(len(classes))[labels])
+    else:
+        jury = fit_jury(votes)
+        copies, confusions = jury.copies, jury.confusions
+    jurors = [
+        Juror(
+            name=name,
+            votes=int(cast),
+            accuracy=float(own.trace() / own.sum()) if own.any() else None,
+            say=float(say),
+            mistakes=_mistakes(own, classes),
+        )
+        for name, cast, own, say in zip(names, votes.cast, confusions, copies.say, strict=True)
+    ]
+    return JuryFigures(
+        measured=bool(len(labels)),
+        jurors=sorted(jurors, key=lambda juror: -(juror.accuracy or 0)),
+        copies=[[names[voter] for voter in group] for group in copies.groups],
+        smallest=held_out and smallest_jury(held_out, names, objective, classes),
+    )
+
+
+def _mistakes(confusions: Floats, classes: Sequence[str]) -> list[Mistake]:
+    """`confusions` is (vote, true class)."""
+    wrong = confusions * (1 - np.eye(len(classes)))
+    commonest = np.unravel_index(np.argsort(-wrong, axis=None, kind="stable")[:_MISTAKES], wrong.shape)
+    return [
+        Mistake(
+            true=classes[true], vote=classes[vote], share=float(wrong[vote, true] / confusions[:, true].sum())
+        )
+        for vote, true in zip(*commonest, strict=True)
+        if wrong[vote, true] >= 1
+    ]

@@ -1,0 +1,132 @@
+"""Which columns, and pairs of columns, say something of the label through their very values.
+
+A product code or a postcode has thousands of levels in no useful order, whether it is read as a category or
+as a number. Trees cannot split on them all, and they are too many for a feature each.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from truthserum.arrays import Floats, Integers
+
+_MANY_LEVELS = 64
+_ENOUGH_ROWS_FOR_PAIRS = 5000
+_MOST_ROWS = 40_000
+_MOST_CELLS = 400_000
+_MOST_COLUMNS = 24
+_MOST_CANDIDATES = 40
+_MOST_KEYS = 8
+_CLEAR = 3.0
+"""In standard errors."""
+
+_FAVOUR_OF_SINGLES = 1.5
+_BINS = 16
+
+
+@dataclass(frozen=True)
+class Key:
+    """One column or two, by place among the candidates, and how hard its levels' effects are held to 0."""
+
+    columns: tuple[int, ...]
+    pull: float
+
+
+def choose_keys(features: Floats, levels: Sequence[Integers], truth: Floats) -> list[Key]:
+    """Greedily, by what a quick booster leaves unexplained. `truth` is (classes, rows), one-hot.
+
+    `levels` has an array for each candidate column, which numbers its values in their order.
+    """
+    rows = slice(min(_MOST_ROWS, _MOST_CELLS // len(truth)))
+    features, levels, truth = features[rows], [column[rows] for column in levels], truth[:, rows]
+    many = [at for at, column in enumerate(levels) if _has_unordered_levels(column, truth)]
+    if not many and len(features) < _ENOUGH_ROWS_FOR_PAIRS:
+        return []
+    repeated = [
+        at for at, column in enumerate(levels) if 2 * len(np.unique(column)) < len(column) or at in many
+    ]
+    columns = sorted(repeated, key=lambda at: (at not in many, -levels[at].max()))[:_MOST_COLUMNS]
+    ids: dict[tuple[int, ...], Integers] = {(at,): levels[at] for at in columns}
+    ids |= {
+        (one, other): np.unique(levels[one] * (levels[other].max() + 1) + levels[other], return_inverse=True)[
+            1
+        ]
+        for one, other in combinations(columns, 2)
+    }
+    keys = _greedily(ids, truth, _quick_scores(features, truth)) if ids else []
+    # A column whose effect another has taken still adds to it on levels that the other has seldom seen.
+    others = [at for at in columns if at in many and all(key.columns != (at,) for key in keys)]
+    base = np.broadcast_to(truth.mean(axis=1, keepdims=True), truth.shape)
+    return keys + [Key((at,), 4 / _spread(levels[at], truth, base)[1]) for at in others[:_MOST_KEYS]]
+
+
+def _has_unordered_levels(levels: Integers, truth: Floats) -> bool:
+    """Whether there are many, and their labels differ by more than their order explains."""
+    if (np.bincount(levels) > 1).sum() <= _MANY_LEVELS:
+        return False
+    bins = np.searchsorted(np.quantile(levels, np.arange(1, _BINS) / _BINS), levels)
+    by_bin = sums_by(bins, truth) / np.bincount(bins).clip(min=1)
+    return _spread(levels, truth, by_bin[:, bins])[0] > 2 * _CLEAR
+
+
+def _quick_scores(features: Floats, truth: Floats) -> Floats:
+    booster = HistGradientBoostingClassifier(
+        max_iter=40,
+        learning_rate=0.3,
+        max_leaf_nodes=8,
+        max_bins=32,
+        l2_regularization=1,
+        early_stopping=False,
+    ).fit(features, truth.argmax(axis=0))
+    probabilities = np.zeros_like(truth)
+    probabilities[booster.classes_] = booster.predict_proba(features).T
+    scores: Floats = np.log(probabilities + 1e-6)
+    return scores
+
+
+def _greedily(ids: dict[tuple[int, ...], Integers], truth: Floats, scores: Floats) -> list[Key]:
+    keys, candidates = list[Key](), list(ids)
+    while candidates and len(keys) < _MOST_KEYS:
+        expected = softmax(scores, axis=0)
+        found = {columns: _spread(ids[columns], truth, expected) for columns in candidates}
+        clear = [columns for columns in candidates if found[columns][0] > _CLEAR]
+        if not clear:
+            break
+        clear.sort(key=lambda columns: -found[columns][0] * (_FAVOUR_OF_SINGLES if len(columns) == 1 else 1))
+        best, *candidates = clear[:_MOST_CANDIDATES]
+        keys.append(Key(best, pull := 1 / found[best][1]))
+        # Each row takes the effect that the other rows of its level show.
+        level, errors, weights = ids[best], truth - expected, expected * (1 - expected)
+        others = (sums_by(level, errors)[:, level] - errors) / (
+            sums_by(level, weights)[:, level] - weights + pull
+        )
+        scores = scores + others / overlap(len(truth))
+    return keys
+
+
+def _spread(level: Integers, truth: Floats, expected: Floats) -> tuple[float, float]:
+    """How clearly the errors within a level agree, in standard errors, and the variance of the effects."""
+    errors, weights = truth - expected, expected * (1 - expected)
+    squares, of_level = errors * errors, sums_by(level, weights)
+    say = 1 / (of_level + 3)
+
+    def over_pairs_of_rows(values: Floats, sums: Floats, scale: Floats) -> float:
+        return float(((sums * sums - sums_by(level, values * values)) * scale).sum())
+
+    agreement = over_pairs_of_rows(errors, sums_by(level, errors), say)
+    chance = np.sqrt(2 * max(over_pairs_of_rows(squares, sums_by(level, squares), say * say), 1e-18))
+    return agreement / chance, max(agreement / max(over_pairs_of_rows(weights, of_level, say), 1e-9), 1e-3)
+
+
+def sums_by(level: Integers, values: Floats, levels: int = 0) -> Floats:
+    """(classes, levels), from `values` of (classes, rows)."""
+    return np.stack([np.bincount(level, of_class, levels) for of_class in values])
+
+
+def overlap(classes: int) -> float:
+    """A step for every class at once moves the log-odds this many times as far as each intends."""
+    return 2.0 if classes == 2 else 1.3

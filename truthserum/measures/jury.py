@@ -1,0 +1,42 @@
+"""What is known of the voters that the user brought."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Mistake(_Part):
+    """The voter says `vote` on this share of the rows that are `true`."""
+
+    true: str
+    vote: str
+    share: float
+
+
+class Juror(_Part):
+    """`say` is how much of an independent witness it is: 1/n for one of n exact copies."""
+
+    name: str
+    votes: int
+    accuracy: float | None
+    say: float
+    mistakes: list[Mistake]  # its commonest
+
+
+class SmallestJury(_Part):
+    """Both scores are by the objective, on rows that had no part in choosing or weighing the voters."""
+
+    voters: list[str]
+    score: float
+    whole_score: float
+
+
+class JuryFigures(_Part):
+    """Unless they are `measured` on true labels, accuracies and mistakes are estimated from the votes."""
+
+    measured: bool
+    jurors: list[Juror]  # the most accurate first
+    copies: list[list[str]]
+    smallest: SmallestJury | None  # None with no true labels, or where no part of the jury will do
