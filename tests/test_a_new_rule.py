@@ -104,7 +104,7 @@ def test_a_toy_rule_is_trained_served_and_explained_beside_what_was_stored_witho
         record, *_ = api.records(model="toy", overturned_by="underdog")
         assert f"it got {record['underdog']['lift']:.1f} times its share" in record["summary"]
         assert "underdog" in record["contributions"]["rules"]
-        assert "underdog" in api.read("/models/toy/scorecard")["total"]["rules"]
+        assert "underdog" in api.read("/models/toy/scorecard")["versions"][0]["total"]["rules"]
         assert "Underdog" in api.get(f"/audit/{record['id']}").text
         assert api.decide(rows, model="credit")[0]["verdict"] == earlier["verdict"]
         assert api.read(f"/explain/{earlier['id']}") == earlier | {"underdog": None}

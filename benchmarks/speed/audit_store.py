@@ -1,10 +1,12 @@
 """The audit store with a million decisions in it: its size, the time to read it, and the rate that it takes.
 
-The decisions are real ones on Spambase, by the `mts` panel, repeated under new ids. PostgreSQL is a throwaway
-cluster with its default settings, and is left out if its server programs are not installed.
+The decisions are real ones on Spambase, by the `mts` panel, repeated under new ids. One in four has
+an outcome. PostgreSQL is a throwaway cluster with its default settings, and is left out if its server
+programs are not installed.
 """
 
 import argparse
+import json
 import sys
 import time
 from collections.abc import Iterator
@@ -15,24 +17,26 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from statistics import median
 from tempfile import TemporaryDirectory
+from uuid import uuid4
 
 import httpx
-from uuid_utils import uuid7
 
 from benchmarks.reporting import print_table
 from benchmarks.speed import servers
 from benchmarks.speed.served_models import NAME, Spambase, add_spambase_arguments
 from tests.service.postgresql import Cluster, find_binaries
 from truthserum.rules import OVERTURNERS, RULES
-from truthserum_service.audit.database import Database
-from truthserum_service.audit.ids import first_id_at
+from truthserum_service.audit.evidence.verifying import Verification
+from truthserum_service.audit.ids import TIME_DIGITS, first_id_at
 from truthserum_service.audit.opening import open_database
-from truthserum_service.audit.sqlite import Sqlite
+from truthserum_service.audit.outcomes import write_outcomes
+from truthserum_service.audit.store.database import Database
+from truthserum_service.audit.store.sqlite import Sqlite
 from truthserum_service.audit.writing import Entry, Recorder
 from truthserum_service.runtime.registry import Loaded
 
 _DAYS, _VERSIONS, _FILL_ROWS, _READS = 90, 3, 1000, 21
-_QUIET_MODEL_EVERY = 200
+_QUIET_MODEL_EVERY, _OUTCOME_EVERY = 200, 4
 _COMMITS = {1: 1000, 16: 500, 256: 100}
 """For each size of commit, how many are timed."""
 
@@ -59,12 +63,14 @@ class Traffic:
             yield self.entry(min(_FILL_ROWS, decisions - start), self.moment(share), **origin)
 
     def entry(self, rows: int, moment: datetime, **origin: object) -> Entry:
-        entry, nanoseconds = Entry(replace(self.source, **origin), None, None), int(moment.timestamp() * 1e9)
-        for offset in range(rows):
-            at = (number := next(self._numbers)) % len(self._rows)
-            decision = self._decisions[at]
-            decision.id, decision.ref = str(uuid7(nanoseconds=nanoseconds + offset * 10**5)), f"mail-{number}"
-            entry.add([self._rows[at]], [decision], [self._grounds[at]])
+        entry, start = Entry(replace(self.source, **origin), None, None), first_id_at(moment)[:TIME_DIGITS]
+        numbers = [next(self._numbers) for _ in range(rows)]
+        places, middle = [number % len(self._rows) for number in numbers], str(uuid4())[TIME_DIGITS:-12]
+        decisions = [
+            replace(self._decisions[at], id=f"{start}{middle}{number:012x}", ref=f"mail-{number}")
+            for number, at in zip(numbers, places, strict=True)
+        ]
+        entry.add([self._rows[at] for at in places], decisions, [self._grounds[at] for at in places])
         return entry
 
 
@@ -88,8 +94,13 @@ def main() -> None:
             recorder = Recorder(database)
             for entry in traffic.history(arguments.decisions):
                 recorder.record([entry])
+                known = map(json.loads, entry.decisions[::_OUTCOME_EVERY])
+                write_outcomes(database, {one["id"]: one["majority"]["label"] for one in known}, None)
             filled[store] = traffic, recorder
             columns[store] = {"Bytes a decision": f"{_settled_bytes(database) / arguments.decisions:,.0f}"}
+            columns[store]["Decisions verified a second"] = (
+                f"{arguments.decisions / _verifying(database):,.0f}"
+            )
         for store, (traffic, recorder) in filled.items():
             print(f"Timing {store}", file=sys.stderr)
             with servers.running(
@@ -111,6 +122,14 @@ def _settled_bytes(database: Database) -> int:
         return connection.exec_driver_sql("SELECT pg_database_size(current_database())").scalar_one()
 
 
+def _verifying(database: Database) -> float:
+    started = time.perf_counter()
+    with database.snapshot() as connection:
+        if faults := list(Verification(connection).faults(None)):
+            raise RuntimeError(faults[0])
+    return time.perf_counter() - started
+
+
 def _reads(url: str, traffic: Traffic, decisions: int) -> dict[str, str]:
     early, middle = traffic.moment(0.1).isoformat(), traffic.moment(0.5)
     searches = {
@@ -118,6 +137,9 @@ def _reads(url: str, traffic: Traffic, decisions: int) -> dict[str, str]:
         "all": {"all": True},
         **{f"overturned_by={name}": {"overturned_by": name} for name in OVERTURNERS},
         **{f"proposed_by={name}": {"proposed_by": name} for name in RULES},
+        "referred": {"referred": True},
+        "max_confidence, which none meets": {"all": True, "max_confidence": 0.1},
+        "has_outcome": {"all": True, "has_outcome": True},
         "ref": {"ref": f"mail-{decisions // 3}", "all": True},
         "model, one that is seldom used": {"model": "quiet"},
         "version, the oldest": {"version": 1},
@@ -146,7 +168,8 @@ def _reads(url: str, traffic: Traffic, decisions: int) -> dict[str, str]:
             **{f"/explain: {name}": timed("/explain", search) for name, search in searches.items()},
             "/explain/{id}": timed(f"/explain/{id}", {}),
             "Scorecard of the last 7 days": timed(f"/models/{NAME}/scorecard", last_week, 3),
-            f"Scorecard of all {_DAYS} days": timed(f"/models/{NAME}/scorecard", {}, 1),
+            f"Scorecard of all {_DAYS} days": timed(f"/models/{NAME}/scorecard", {}, 3),
+            "The same, by day": timed(f"/models/{NAME}/scorecard", {"period": "day"}, 3),
         }
 
 

@@ -17,7 +17,7 @@ from truthserum.errors import TruthSerumError
 from truthserum_service.http.bodies import refusal
 from truthserum_service.http.exchange import SECURITY_SCHEMES, DirectRoute
 from truthserum_service.http.gate import Gate, error_response
-from truthserum_service.routes import aggregate, explain, health, models, outcomes, pages, predict, v2
+from truthserum_service.routes import aggregate, docs, explain, health, models, outcomes, pages, predict, v2
 from truthserum_service.runtime.service import Service
 from truthserum_service.settings import Settings
 
@@ -49,7 +49,7 @@ class _App(FastAPI):
             await super().__call__(scope, receive, send)
 
     def openapi(self) -> dict[str, Any]:
-        """Completes what `routes.plumbing.takes` began, and makes the example one that works here."""
+        """Completes what `http.exchange.takes` began."""
         document = super().openapi()
         components = document["components"]
         for operations in document["paths"].values():
@@ -60,12 +60,7 @@ class _App(FastAPI):
         if service.settings.api_keys:
             components["securitySchemes"] = SECURITY_SCHEMES
             document["security"] = [{scheme: []} for scheme in SECURITY_SCHEMES]
-        # This document needs no key, so it shows a model's columns only where anybody may see them.
-        elif loaded := next(iter(service.models.served.values()), None):
-            example = {"model": loaded.name, "rows": [loaded.model.manifest.table_schema.example_row()]}
-            document["paths"]["/predict"]["post"]["requestBody"]["content"]["application/json"]["example"] = (
-                example
-            )
+            document["info"]["description"] = "Authorize first: the example of /predict then fits your model."
         return document
 
 
@@ -79,7 +74,7 @@ def create_app(settings: Settings) -> FastAPI:
         yield
         service.close()
 
-    routers = (predict, aggregate, explain, outcomes, models, health, v2, pages)
+    routers = (predict, aggregate, explain, outcomes, models, health, v2, pages, docs)
     return _App(
         service,
         title="truthserum",
@@ -88,7 +83,7 @@ def create_app(settings: Settings) -> FastAPI:
         # An included router would be matched twice over, and would hide its direct routes.
         routes=[route for module in routers for route in module.router.routes],
         lifespan=lifespan,
-        redoc_url=None,
+        openapi_url=None,
         exception_handlers={HTTPException: _routing_error, RequestValidationError: _parameter_error},
     )
 

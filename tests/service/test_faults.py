@@ -14,7 +14,7 @@ from tests.service.postgresql import Relay, backends, locked, paused, pgbouncer,
 from tests.service.servers import Load, ended, events, in_process, refused, wait_until, workers_of
 from tests.support import run
 from truthserum_service import server
-from truthserum_service.audit.postgresql import MAX_CONNECTIONS
+from truthserum_service.audit.store.postgresql import MAX_CONNECTIONS
 
 slow = pytest.mark.slow
 

@@ -1,18 +1,28 @@
 """Records, outcomes and scorecards, as the server and the client share them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, StrictBool, StrictFloat, StrictInt
+from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
+from pydantic_core import PydanticCustomError
 
-from truthserum.api.messages import RequestPart
+from truthserum.api.messages import ModelName, Ref, RequestPart
 from truthserum.decisions.explanation import Explanation
 from truthserum.decisions.reply import Decision
+from truthserum.measures.groups import GroupComparison
+from truthserum.measures.objective import Objective
 from truthserum.rules import Policy
 
 Kind = Literal["predict", "aggregate"]
 Period = Literal["day", "week", "month"]
+
+
+@dataclass(frozen=True)
+class ReportedOutcome:
+    label: str
+    time: datetime
+    key_name: str | None
 
 
 @dataclass(kw_only=True)
@@ -28,6 +38,7 @@ class Record(Explanation, Decision):
     input: dict[str, Any]
     outcome: str | None
     outcome_time: datetime | None
+    outcome_history: list[ReportedOutcome] = field(default_factory=list)  # oldest first
 
 
 @dataclass(frozen=True)
@@ -39,10 +50,18 @@ class RecordPage:
 
 
 class Outcome(RequestPart):
-    """The true label of the decision with this id."""
+    """The true label of the decision with this `id`, or of every decision of this `model` with this `ref`."""
 
-    id: str
+    id: str | None = None
+    model: ModelName | None = None
+    ref: Ref | None = None
     label: str | StrictBool | StrictInt | StrictFloat
+
+    @model_validator(mode="after")
+    def _names_decisions(self) -> Self:
+        if [self.model is None, self.ref is None] != [self.id is not None] * 2:
+            raise PydanticCustomError("no_decision", "Needs either `id`, or both `model` and `ref`")
+        return self
 
 
 class OutcomesRequest(RequestPart):
@@ -71,18 +90,35 @@ class RuleScore:
 
 @dataclass(frozen=True)
 class Drift:
-    """`disagreement` and `inputs` are population stability indices against training, on `rows` decisions."""
+    """`disagreement` and `inputs` are population stability indices against training, on `rows` decisions.
+
+    A shift is named only where its index is over 0.25, and is more than so few rows would give by chance.
+    """
 
     rows: int
     disagreement: float
     inputs: dict[str, float]
     unanimous_share: float
     training_unanimous_share: float
+    shifted_inputs: list[str] = field(default_factory=list)  # the largest shift first
+    disagreement_shifted: bool = False
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    """Among the decisions with an outcome. A rate is null where there is none to measure it on."""
+
+    outcomes: int
+    precision: float | None
+    recall: float | None
 
 
 @dataclass(frozen=True)
 class Score:
-    """The decisions made from `since` until just before `until`. `accuracy` is that of their `label`."""
+    """The decisions made from `since` until just before `until`. `accuracy` is that of their `label`.
+
+    `score` is by the model's objective, beside that of the best constant answer, `constant_label`.
+    """
 
     since: datetime
     until: datetime
@@ -92,6 +128,12 @@ class Score:
     accuracy: float | None
     rules: dict[Policy, RuleScore]
     drift: Drift | None
+    score: float | None = None
+    constant_label: str | None = None
+    constant_score: float | None = None
+    classes: dict[str, ClassScore] = field(default_factory=dict)
+    referred_share: float = 0.0
+    unreferred_error: float | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +145,9 @@ class VersionScore:
     held_out_accuracy: dict[Policy, float]
     total: Score
     periods: list[Score]
+    objective: Objective = field(default_factory=Objective)
+    held_out_score: float | None = None
+    by: GroupComparison | None = None
 
 
 @dataclass(frozen=True)

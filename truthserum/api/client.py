@@ -14,6 +14,7 @@ from truthserum.api.aggregate import AggregateReply
 from truthserum.api.audit import OutcomesReply, Period, Record, RecordPage, Scorecard
 from truthserum.api.messages import ErrorReply, ModelDetail, ModelList, PredictReply
 from truthserum.cells.words import text_of
+from truthserum.decisions.reply import Reasons
 from truthserum.errors import TruthSerumError
 from truthserum.rules import Overturner, Rule
 from truthserum.tables.frames import is_frame, rows_of
@@ -90,12 +91,20 @@ class Client:
         """One decision, with its input, its explanation and its outcome."""
         return self._get(Record, f"/explain/{quote(id, safe='')}")
 
+    def reasons(self, id: str) -> Reasons:
+        """Each input column's part in a recorded decision."""
+        return self._get(Reasons, f"/explain/{quote(id, safe='')}/reasons")
+
     def decisions(
         self,
         *,
         all: bool = False,
         overturned_by: Overturner | None = None,
         proposed_by: Rule | None = None,
+        referred: bool | None = None,
+        label: str | None = None,
+        max_confidence: float | None = None,
+        has_outcome: bool | None = None,
         ref: str | None = None,
         model: str | None = None,
         version: int | None = None,
@@ -111,6 +120,10 @@ class Client:
                 all=all,
                 overturned_by=overturned_by,
                 proposed_by=proposed_by,
+                referred=referred,
+                label=label,
+                max_confidence=max_confidence,
+                has_outcome=has_outcome,
                 ref=ref,
                 model=model,
                 version=version,
@@ -122,9 +135,12 @@ class Client:
             if (cursor := page.next_cursor) is None:
                 return
 
-    def report_outcomes(self, labels: Mapping[str, str]) -> OutcomesReply:
-        """Record or correct true labels, given by decision id."""
-        outcomes = [{"id": id, "label": label} for id, label in labels.items()]
+    def report_outcomes(self, labels: Mapping[str, str], *, model: str | None = None) -> OutcomesReply:
+        """Record or correct true labels, given by decision id, or with `model` by ref."""
+        outcomes = [
+            {"id": key, "label": label} if model is None else {"model": model, "ref": key, "label": label}
+            for key, label in labels.items()
+        ]
         return self._post(OutcomesReply, "/outcomes", {"outcomes": outcomes})
 
     def models(self) -> ModelList:
@@ -141,9 +157,10 @@ class Client:
         period: Period | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
+        by: str | None = None,
     ) -> Scorecard:
         path = f"/models/{quote(name, safe='')}/scorecard"
-        return self._get(Scorecard, path, version=version, period=period, since=since, until=until)
+        return self._get(Scorecard, path, version=version, period=period, since=since, until=until, by=by)
 
     def _get(self, reply: type[Reply], path: str, **filters: Any) -> Reply:
         given = {

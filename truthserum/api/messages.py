@@ -1,6 +1,6 @@
 """Requests and replies of the HTTP API, shared by the server and the client."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -43,10 +43,13 @@ class PredictRequest(RequestPart):
     """Rows to decide. A cell of `null` is missing; keys that the model does not use are only recorded."""
 
     model: ModelName | None = Field(None, description="Optional with one model, or with a default.")
-    version: Version | None = Field(None, description="By default the pinned version, or else the newest.")
+    version: Version | None = Field(None, description="By default the one that is served.")
     rows: list[_Row] = Field(min_length=1, fail_fast=True, description="One object a row, by column name.")
     refs: list[Ref | None] | None = Field(
         None, fail_fast=True, description="Your own reference for each row."
+    )
+    reasons: int | None = Field(
+        None, ge=0, description="How many of its strongest reasons each decision gets. For up to 100 rows."
     )
 
 
@@ -71,6 +74,7 @@ class ModelSummary:
     created: datetime
     classes: list[str]
     policy: Policy
+    staged: list[int] = field(default_factory=list, kw_only=True)
 
 
 @dataclass(frozen=True)

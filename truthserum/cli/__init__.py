@@ -12,12 +12,16 @@ _COMMANDS = {
     "predict": ("truthserum.cli.predict", "Decide each row of a file."),
     "evaluate": ("truthserum_training.commands.evaluate", "Measure a model on a labelled file."),
     "serve": ("truthserum_service.commands.serve", "Serve the models, and record each decision."),
-    "aggregate": ("truthserum.cli.aggregate", "Decide items from votes with stated beliefs."),
+    "aggregate": ("truthserum.cli.aggregate", "Decide items from a table of votes."),
     "demo": ("truthserum_training.commands.demo", "Train a demo model, and serve it."),
-    "models": ("truthserum.cli.models", "List the models and their versions."),
+    "models": ("truthserum.cli.models", "List the models, their versions and their history."),
+    "promote": (
+        "truthserum_service.commands.promote",
+        "Serve a staged version, perhaps only if it is better.",
+    ),
     "pin": ("truthserum.cli.models", "Hold a model at one version, or roll it back."),
     "unpin": ("truthserum.cli.models", "Serve a model's newest version again."),
-    "audit": ("truthserum_service.commands.audit", "Export, replay or erase recorded decisions."),
+    "audit": ("truthserum_service.commands.audit", "Verify, export or erase decisions, and load outcomes."),
 }
 _DETAILS_SHOWN = 10
 

@@ -1,5 +1,7 @@
 """`truthserum models`, `pin` and `unpin`."""
 
+from collections.abc import Iterator
+
 import click
 
 from truthserum.bundles.files import read_manifest
@@ -9,16 +11,32 @@ from truthserum.errors import BundleError, InputError
 
 
 @click.command()
+@click.option(
+    "--history", is_flag=True, help="List each training, promotion and pin, and what was then served."
+)
 @models_option
-def models(repository: Repository) -> None:
+def models(history: bool, repository: Repository) -> None:
     """List the models and their versions."""
     if not repository.names():
         click.echo(f"There is no model in {repository.root}: train one with `truthserum train`.", err=True)
     for name in repository.names():
-        served, mark = repository.resolve(name), "pinned" if repository.pinned(name) else "served"
-        for version in repository.versions(name):
-            state = mark if version == served else ""
-            click.echo(f"{f'{name}:{version}':24} {state:6}  {_describe(repository, name, version)}")
+        for line in _history(repository, name) if history else _versions(repository, name):
+            click.echo(line)
+
+
+def _versions(repository: Repository, name: str) -> Iterator[str]:
+    served, mark = repository.served(name), "pinned" if repository.pinned(name) else "served"
+    for version in repository.versions(name):
+        state = mark if version == served else "staged" if repository.is_staged(name, version) else ""
+        yield f"{f'{name}:{version}':24} {state:6}  {_describe(repository, name, version)}"
+
+
+def _history(repository: Repository, name: str) -> Iterator[str]:
+    for event in repository.history(name):
+        subject = name if event.version is None else f"{name}:{event.version}"
+        served = "nothing" if event.served is None else f"{name}:{event.served}"
+        line = f"{event.time}  {event.action:8}  {subject:24}  serving {served}"
+        yield f"{line}  {event.evidence}" if event.evidence else line
 
 
 def _describe(repository: Repository, name: str, version: int) -> str:
@@ -28,8 +46,9 @@ def _describe(repository: Repository, name: str, version: int) -> str:
         return f"broken: {error.message}"
     facts = [f"{manifest.created:%Y-%m-%d %H:%M} UTC", f"{len(manifest.voters)} voters"]
     if manifest.figures is not None:
-        accuracy = manifest.figures.rules[manifest.policy].accuracy.value
-        facts.append(f"{manifest.policy} {accuracy:.1%} held out")
+        objective = manifest.objective
+        facts.append(f"{manifest.policy} {objective.shown(manifest.figures.served.score.value)} held out")
+        facts += [f"({objective.title})"] * (objective.title != "accuracy")
     return "  ".join(facts)
 
 
@@ -40,7 +59,9 @@ def pin(reference: str, repository: Repository) -> None:
     """Serve this version of a model, whatever is trained later."""
     name, version = parse_reference(reference)
     if version is None:
-        raise InputError(f"Name the version to pin, such as {name}:{repository.resolve(name)}.")
+        raise InputError(
+            f"Name the version to pin, such as {name}:{max(repository.versions(name), default=1)}."
+        )
     load_model(repository, reference)
     repository.pin(name, version)
     click.echo(f"{reference} is pinned.")
@@ -50,6 +71,6 @@ def pin(reference: str, repository: Repository) -> None:
 @click.argument("name")
 @models_option
 def unpin(name: str, repository: Repository) -> None:
-    """Serve the newest version of a model again."""
+    """Serve a model's newest version again, of those that are not staged."""
     repository.unpin(name)
     click.echo(f"{name}:{repository.resolve(name)}, the newest, is served.")

@@ -22,7 +22,7 @@ model_option = click.option(
     "reference",
     metavar="NAME[:VERSION]",
     required=True,
-    help="With no version, the one that is served: the pinned one, or else the newest.",
+    help="With no version, the one that is served: the pinned one, or else the newest not staged.",
 )
 cluster_option = click.option(
     "--cluster", metavar="ADDRESS", help="Do the work on this Dask cluster, such as tcp://scheduler:8786."

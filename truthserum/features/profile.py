@@ -59,7 +59,7 @@ def profile_of(schema: Schema, encoded: Encoded, posterior: Floats) -> Profile:
             bins = [*binner.levels(column.name), "other"]
         else:
             continue
-        counts = binner.count(column.name, edges, len(bins) + 1)
+        counts = np.bincount(binner.bins(column.name, edges, len(bins) + 1), minlength=len(bins) + 1)
         columns.append(
             ColumnSpread(
                 name=column.name,
@@ -78,18 +78,18 @@ def profile_of(schema: Schema, encoded: Encoded, posterior: Floats) -> Profile:
 
 
 def bin_rows(profile: Profile, schema: Schema, rows: Sequence[Mapping[str, Any]]) -> dict[str, Integers]:
-    """For each profiled column, how many of these rows fall in each bin. They are rows that were served."""
+    """For each profiled column, the bin of each of these rows. They are rows that were served."""
     profiled = {spread.name for spread in profile.columns}
     schema = schema.model_copy(update={"columns": [c for c in schema.columns if c.name in profiled]})
     binner = _Binner(schema, Encoder(schema).encode_rows(rows))
     return {
-        spread.name: binner.count(spread.name, spread.edges, len(spread.bins)) for spread in profile.columns
+        spread.name: binner.bins(spread.name, spread.edges, len(spread.bins)) for spread in profile.columns
     }
 
 
 def bin_disagreement(profile: Profile, disagreement: Sequence[float] | Floats) -> Integers:
-    """How many of these values, each 1 - the top posterior, fall in each bin."""
-    return _count(np.asarray(disagreement, dtype=np.float64), profile.disagreement.edges)
+    """The bin of each of these values, which are 1 - the top posterior."""
+    return np.searchsorted(profile.disagreement.edges, disagreement)
 
 
 class _Binner:
@@ -123,7 +123,7 @@ class _Binner:
         column, levels = self._columns[name], self._coders[name].levels
         return levels[: min(column.common, _BINS)] if column.kind == "category" else levels
 
-    def count(self, name: str, edges: Sequence[float], bins: int) -> Integers:
+    def bins(self, name: str, edges: Sequence[float], bins: int) -> Integers:
         column = self._columns[name]
         if isinstance(column, NumberColumn | DateColumn):
             found = np.searchsorted(edges, self.quantities(column))
@@ -134,7 +134,7 @@ class _Binner:
             found = by_feature[coder.features_in(self._features[name])]
             found[self.flagged(name, "unseen")] = bins - 2
         found[self.flagged(name, "missing")] = bins - 1
-        return np.bincount(found, minlength=bins)
+        return found
 
 
 def _edges(values: Floats) -> list[float]:

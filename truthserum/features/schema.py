@@ -15,6 +15,9 @@ Kind = Literal["number", "category", "boolean", "date", "text", "image", "identi
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
+KEPT_PREFIX = "kept:"
+"""It marks a column that `audit export` added for people, and that no model is to learn from."""
+
 Form = Literal["number", "word"]
 """How one of the user's own voters takes a column."""
 

@@ -10,14 +10,13 @@ from truthserum.cells import CellError
 from truthserum.cells.numbers import read_number
 from truthserum.cells.words import match_names, text_of
 from truthserum.features.readers import Reader, reader_for
-from truthserum.features.schema import Column, Schema
+from truthserum.features.schema import KEPT_PREFIX, Column, Schema
 from truthserum.tables import open_writer
 from truthserum_service.audit.columns import decision_columns, decision_types
-from truthserum_service.audit.database import Database
 from truthserum_service.audit.ids import time_of
 from truthserum_service.audit.reading import Filters, Stored, walk_records
-from truthserum_service.audit.training import Training
-from truthserum_service.audit.writing import Source
+from truthserum_service.audit.sources import Source
+from truthserum_service.audit.store.database import Database
 
 _ABOUT = {"time": str, "ref": str, "version": int}
 
@@ -30,17 +29,19 @@ def export_records(
     *,
     labelled: bool | None,
     with_decisions: bool,
+    keep: Sequence[str] = (),
 ) -> tuple[int, int]:
     """Write the columns that any of `sources` uses, and the outcome under the newest one's target.
 
     `sources` are newest first. Returns how many rows were written, and how many of them have an outcome.
     """
-    schemas = [Training.model_validate_json(source.training or "").table_schema for source in sources]
+    schemas = [source.trained.table_schema for source in sources]
     target = next((schema.target for schema in schemas if schema.target), "outcome")
     columns = _columns(schemas, target)
     classes = list(dict.fromkeys(label for schema in schemas for label in schema.classes))
     types: dict[str, type] = {column.name: reader_for(column).plain_type for column in columns}
     types[target] = str
+    types |= {KEPT_PREFIX + key: str for key in keep}
     if with_decisions:
         types |= {f"decision_{name}": kind for name, kind in (decision_types(classes) | _ABOUT).items()}
 
@@ -53,7 +54,8 @@ def export_records(
             }
             for batch in walk_records(database, source, filters):
                 kept = [row for row in batch if labelled in (None, row.outcome is not None)]
-                inputs = [_respelt(orjson.loads(row.input), list(readers)) for row in kept]
+                sent = [orjson.loads(row.input) for row in kept]
+                inputs = [_respelt(row, list(readers)) for row in sent]
                 table = {
                     column.name: [
                         _cell(row.get(column.name), readers[column.name], types[column.name])
@@ -62,6 +64,8 @@ def export_records(
                     for column in columns
                 }
                 table[target] = [row.outcome for row in kept]
+                for key in keep:
+                    table[KEPT_PREFIX + key] = [_as_text(_respelt(row, [key]).get(key)) for row in sent]
                 write(table | _decisions(kept, classes) if with_decisions else table)
                 rows += len(kept)
                 with_outcome += sum(row.outcome is not None for row in kept)
@@ -90,11 +94,15 @@ def _cell(cell: object, reader: Reader, written_as: type) -> float | str | None:
         return None
 
 
+def _as_text(cell: object) -> str | None:
+    return cell if cell is None or isinstance(cell, str) else orjson.dumps(cell).decode()
+
+
 def _decisions(rows: Sequence[Stored], classes: Sequence[str]) -> dict[str, list[Any]]:
     decisions = [orjson.loads(row.decision) for row in rows]
     columns = decision_columns(decisions, classes) | {
         "time": [time_of(row.id).isoformat(timespec="milliseconds") for row in rows],
         "ref": [decision["ref"] for decision in decisions],
-        "version": [row.version for row in rows],
+        "version": [row.source.version for row in rows],
     }
     return {f"decision_{name}": values for name, values in columns.items()}

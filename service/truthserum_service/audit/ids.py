@@ -10,6 +10,7 @@ TIME_DIGITS = 13
 _ID = re.compile(ID_PATTERN)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
+_MILLISECONDS_A_DAY = 86_400_000
 
 
 def is_id(text: str) -> bool:
@@ -29,3 +30,12 @@ def first_id_at(time: datetime) -> str:
 def in_utc(time: datetime) -> datetime:
     """A time with no zone is in UTC."""
     return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def day_of(id: str) -> int:
+    """Counted in UTC from 1970-01-01."""
+    return int(id[:8] + id[9:TIME_DIGITS], 16) // _MILLISECONDS_A_DAY
+
+
+def start_of_day(day: int) -> datetime:
+    return _EPOCH + timedelta(days=day)

@@ -1,6 +1,7 @@
-"""Finding records."""
+"""Finding records. Each read is bounded in rows and in bytes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
@@ -8,50 +9,66 @@ from typing import Any, TypeVar, cast
 
 import orjson
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Connection, Row, Select, select
+from sqlalchemy import ColumnElement, Connection, Select, select
 
-from truthserum.api.audit import Record, RecordPage
+from truthserum.api.audit import Record, RecordPage, ReportedOutcome
 from truthserum.arrays import in_chunks
 from truthserum.decisions.explanation import explain
 from truthserum.decisions.record import Grounds, upgraded_grounds
 from truthserum.decisions.reply import Decision
 from truthserum.errors import NotFoundError
 from truthserum.rules import Overturner, Rule
-from truthserum_service.audit.database import Database
-from truthserum_service.audit.ids import first_id_at, in_utc, is_id, time_of
-from truthserum_service.audit.tables import (
+from truthserum_service.audit.ids import first_id_at, is_id, time_of
+from truthserum_service.audit.sources import Source
+from truthserum_service.audit.store.database import Database
+from truthserum_service.audit.store.tables import (
+    HAS_OUTCOME,
     OVERTURNED,
-    against_majority,
+    PROPOSED,
+    REFERRED,
     decisions,
     idempotency_keys,
     outcomes,
     sources,
 )
-from truthserum_service.audit.writing import IdempotencyKey, Source
+from truthserum_service.audit.writing import IdempotencyKey, listed
 from truthserum_service.errors import KeyReusedError
 
-Stored = Row[*tuple[Any, ...]]
 Part = TypeVar("Part")
 Condition = ColumnElement[bool]
 
+BATCH_BYTES = 8 * 2**20
+"""The most text of records that is read at once, unless a single record has more."""
+
 _BATCH_ROWS = 1000
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
-_ORIGIN = (sources.c.kind, sources.c.model, sources.c.version, sources.c.bundle_hash)
-_RECORDS = select(
-    *decisions.c["id", "source", "key_name", "input", "decision", "grounds"],
-    *_ORIGIN,
-    outcomes.c.label.label("outcome"),
-    outcomes.c.time.label("outcome_time"),
-).select_from(decisions.join(sources, sources.c.key == decisions.c.source).outerjoin(outcomes))
+_SOURCE = sources.c["kind", "model", "version", "bundle_hash", "training"]
+
+
+@dataclass(slots=True)
+class Stored:
+    """A record as it was written. `input`, `decision` and `grounds` are JSON."""
+
+    id: str
+    source: Source
+    key_name: str | None
+    outcome: str | None
+    input: bytes
+    decision: bytes
+    grounds: bytes
 
 
 @dataclass(frozen=True, kw_only=True)
 class Filters:
-    """All must hold. Without `all`, `overturned_by` or `proposed_by`, something must have overturned."""
+    """All must hold. Without `all`, `overturned_by`, `proposed_by` or `referred`, something must overturn."""
 
     all: bool = False
     overturned_by: Overturner | None = None
     proposed_by: Rule | None = None
+    referred: bool | None = None
+    label: str | None = None
+    max_confidence: float | None = None
+    has_outcome: bool | None = None
     ref: str | None = None
     model: str | None = None
     version: int | None = None
@@ -63,18 +80,24 @@ class Filters:
         return [sources.c[column] == value for column, value in wanted.items() if value is not None]
 
     def on_decisions(self) -> list[Condition]:
-        conditions: list[Condition] = []
+        columns, conditions = decisions.c, list[Condition]()
         if self.overturned_by:
-            conditions.append(against_majority(self.overturned_by))
-        # A rule that overturned has proposed, and its own index is the smaller.
-        if self.proposed_by and self.proposed_by != self.overturned_by:
-            conditions.append(against_majority(f"{self.proposed_by}_proposed"))
-        if not conditions and not self.all:
+            conditions += [OVERTURNED, columns.overturned_by.contains(listed([self.overturned_by]))]
+        if self.proposed_by:
+            conditions += [PROPOSED, columns.proposed_by.contains(listed([self.proposed_by]))]
+        if not conditions and not self.all and not self.referred:
             conditions.append(OVERTURNED)
+        for wanted, condition in ((self.referred, REFERRED), (self.has_outcome, HAS_OUTCOME)):
+            if wanted is not None:
+                conditions.append(condition if wanted else ~condition)
+        if self.label is not None:
+            conditions.append(columns.label == self.label)
+        if self.max_confidence is not None:
+            conditions.append(columns.confidence <= self.max_confidence)
         if self.ref is not None:
-            conditions.append(decisions.c.ref == self.ref)
+            conditions.append(columns.ref == self.ref)
         if self.since is not None:
-            conditions.append(decisions.c.id >= first_id_at(self.since))
+            conditions.append(columns.id >= first_id_at(self.since))
         return conditions
 
     def before(self, cursor: str | None = None) -> list[Condition]:
@@ -85,23 +108,35 @@ class Filters:
 
 def find_record(database: Database, id: str) -> Record:
     with database.reading() as connection:
-        found = _fetch(connection, [id.lower()]) if is_id(id) else []
+        found = _records(connection, next(fetch(connection, [id.lower()] if is_id(id) else []), []))
     if not found:
         raise NotFoundError("There is no decision with that id.")
-    return _record(found[0])
+    return found[0]
 
 
 def list_records(database: Database, filters: Filters, *, limit: int, cursor: str | None) -> RecordPage:
     """The cursor is the last id of a page, so new records and purges shift no later page."""
     with database.reading() as connection:
         ids = _newest_ids(connection, filters, limit + 1, cursor)
-        found = _fetch(connection, ids[:limit])
-    return RecordPage(list(map(_record, reversed(found))), ids[limit - 1] if len(ids) > limit else None)
+        found = _records(connection, next(fetch(connection, ids[:limit]), []))
+    last = found[-1].id if found else next(reversed(ids[:limit]), None)
+    return RecordPage(found, None if not ids or last == ids[-1] else last)
+
+
+def newer_cursor(database: Database, filters: Filters, *, limit: int, cursor: str) -> str | None:
+    """The cursor of the page before this one, or None if that is the newest."""
+    conditions = [*filters.on_decisions(), *filters.before(), decisions.c.id >= cursor.lower()]
+    ids: list[str] = []
+    with database.reading() as connection:
+        for key in connection.scalars(select(sources.c.key).where(*filters.on_sources())).all():
+            oldest = ids_of(key, conditions).order_by(decisions.c.source, decisions.c.id)
+            ids += connection.scalars(oldest.limit(limit + 1))
+    return sorted(ids)[limit] if len(ids) > limit else None
 
 
 def list_sources(database: Database, filters: Filters) -> list[Source]:
     """By model, and then newest version first."""
-    query = select(*_ORIGIN, sources.c.training).where(*filters.on_sources())
+    query = select(*_SOURCE).where(*filters.on_sources())
     with database.reading() as connection:
         found = connection.execute(query.order_by(sources.c.model, sources.c.version.desc(), sources.c.key))
         return [Source(*row) for row in found]
@@ -116,9 +151,45 @@ def walk_records(database: Database, source: Source, filters: Filters) -> Iterat
         with database.reading() as connection:
             if not (ids := connection.scalars(query.limit(_BATCH_ROWS)).all()):
                 return
-            batch = _fetch(connection, ids)
+            batch = next(fetch(connection, ids), [])
+        if batch:
+            yield batch
+        start = [decisions.c.id > (batch[-1].id if batch else ids[-1])]
+
+
+def fetch(connection: Connection, ids: Sequence[str]) -> Iterator[list[Stored]]:
+    """These records in batches, in the order given, and without any that have just been purged."""
+    known: dict[int, Source] = {}
+    columns = select(*decisions.c["id", "source", "key_name", "outcome", "body"])
+    for chunk in in_chunks(len(ids), _BATCH_ROWS):
+        sized = select(decisions.c.id, decisions.c.size).where(decisions.c.id.in_(ids[chunk]))
+        sizes = {id: size for id, size in connection.execute(sized)}  # noqa: C416
+        for batch in within_bytes(((id, sizes[id]) for id in ids[chunk] if id in sizes), BATCH_BYTES):
+            found = {}
+            for id, key, key_name, outcome, body in connection.execute(
+                columns.where(decisions.c.id.in_(batch))
+            ).all():
+                source = known[key] = known.get(key) or source_by_key(connection, key)
+                found[id] = Stored(id, source, key_name, outcome, *source.packer.unpack(body).split(b"\n"))
+            yield [found[id] for id in batch if id in found]
+
+
+def within_bytes(sized: Iterable[tuple[Part, int]], limit: int) -> Iterator[list[Part]]:
+    """Batches whose sizes come to `limit` at most, unless they hold one part alone."""
+    batch: list[Part] = []
+    room = limit
+    for part, size in sized:
+        if batch and size > room:
+            yield batch
+            batch, room = [], limit
+        batch.append(part)
+        room -= size
+    if batch:
         yield batch
-        start = [decisions.c.id > ids[-1]]
+
+
+def source_by_key(connection: Connection, key: int) -> Source:
+    return Source(*connection.execute(select(*_SOURCE).where(sources.c.key == key)).one())
 
 
 def first_answer(database: Database, claim: IdempotencyKey) -> tuple[Source, list[str]] | None:
@@ -130,16 +201,12 @@ def first_answer(database: Database, claim: IdempotencyKey) -> tuple[Source, lis
         if first.request_hash != claim.request_hash:
             raise KeyReusedError("This Idempotency-Key came with another request before: use a new key.")
         ids = first.ids.split()
-        found = {row.id: row for row in _fetch(connection, ids)}
-    if len(found) < len(ids):
-        return None
-    origin = found[ids[0]]
-    source = Source(origin.kind, origin.model, origin.version, origin.bundle_hash)
-    return source, [found[id].decision for id in ids]
+        found = [(row.source, row.decision.decode()) for batch in fetch(connection, ids) for row in batch]
+    return (found[0][0], [text for _, text in found]) if len(found) == len(ids) else None
 
 
-def parse(kind: type[Part], text: str) -> Part:
-    """A stored JSON column, as the dataclass that it was written from."""
+def parse(kind: type[Part], text: str | bytes) -> Part:
+    """Stored JSON, as the dataclass that it was written from."""
     return cast(Part, _adapter(kind).validate_json(text))
 
 
@@ -170,30 +237,30 @@ def _newest_ids(connection: Connection, filters: Filters, count: int, cursor: st
     return ids
 
 
-def _fetch(connection: Connection, ids: Sequence[str]) -> list[Stored]:
-    """Oldest first, and without any that have just been purged."""
-    found = [
-        row
-        for chunk in in_chunks(len(ids), _BATCH_ROWS)
-        for row in connection.execute(_RECORDS.where(decisions.c.id.in_(ids[chunk])))
-    ]
-    return sorted(found, key=lambda row: row.id)
+def _records(connection: Connection, rows: Sequence[Stored]) -> list[Record]:
+    histories = defaultdict(list)
+    if ids := [row.id for row in rows if row.outcome is not None]:
+        reported = select(outcomes).where(outcomes.c.decision.in_(ids)).order_by(outcomes.c.number)
+        for one in connection.execute(reported):
+            time = datetime.fromisoformat(one.time)
+            histories[one.decision].append(ReportedOutcome(one.label, time, one.key_name))
+    return [_record(row, histories[row.id]) for row in rows]
 
 
-def _record(row: Stored) -> Record:
-    decision = parse(Decision, row.decision)
+def _record(row: Stored, history: list[ReportedOutcome]) -> Record:
+    decision, source = parse(Decision, row.decision), row.source
+    grounds = _adapter(Grounds).validate_python(upgraded_grounds(orjson.loads(row.grounds)))
     return Record(
         **vars(decision),
-        **vars(
-            explain(decision, _adapter(Grounds).validate_python(upgraded_grounds(orjson.loads(row.grounds))))
-        ),
-        kind=row.kind,
+        **vars(explain(decision, grounds)),
+        kind=source.kind,
         time=time_of(row.id),
-        model=row.model,
-        version=row.version,
-        bundle_hash=row.bundle_hash,
+        model=source.model,
+        version=source.version,
+        bundle_hash=source.bundle_hash,
         key_name=row.key_name,
         input=orjson.loads(row.input),
-        outcome=row.outcome,
-        outcome_time=row.outcome_time and in_utc(row.outcome_time),
+        outcome=history[-1].label if history else None,
+        outcome_time=history[-1].time if history else None,
+        outcome_history=history,
     )

@@ -4,21 +4,23 @@ import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
-from functools import cached_property, lru_cache
+from dataclasses import astuple, dataclass, field
 from hashlib import sha256
+from itertools import compress
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
-from truthserum.api.audit import Kind
+from truthserum.decisions.ids import new_ids
 from truthserum.decisions.record import Grounds
 from truthserum.decisions.reply import Decision
-from truthserum.rules import Overturner
-from truthserum_service.audit import tables
-from truthserum_service.audit.database import Database
-from truthserum_service.audit.ids import TIME_DIGITS, time_of
+from truthserum.rules import POLICIES, RULES, Overturner
+from truthserum_service.audit.evidence.log import SALT_BYTES, append_block, entry_of
+from truthserum_service.audit.ids import day_of
+from truthserum_service.audit.sources import Source
+from truthserum_service.audit.store import tables
+from truthserum_service.audit.store.database import Database
 from truthserum_service.errors import StoreError
 from truthserum_service.logs import log
 
@@ -27,23 +29,6 @@ _PROOF_SECONDS = 1.0
 
 _RECOVERY_BYTES = 256 * 1024
 """A full disk may still take a small write, so recovery is shown by a large one."""
-
-
-@dataclass(frozen=True)
-class Source:
-    """What made some decisions: one bundle, or for `aggregate` none. `training` is `Training` as JSON."""
-
-    kind: Kind
-    model: str | None = None
-    version: int | None = None
-    bundle_hash: str | None = None
-    training: str | None = field(default=None, repr=False, compare=False)
-
-    @cached_property
-    def key(self) -> int:
-        """Every replica arrives at the same key without asking the store."""
-        digest = sha256(orjson.dumps([self.kind, self.model, self.version, self.bundle_hash])).digest()
-        return int.from_bytes(digest[:8], signed=True)
 
 
 @dataclass(frozen=True)
@@ -70,6 +55,7 @@ class Entry:
     key_name: str | None
     claim: IdempotencyKey | None
     rows: list[tuple[Any, ...]] = field(default_factory=list)
+    logged: list[bytes] = field(default_factory=list)
     overturns: list[Overturner] = field(default_factory=list)
     decisions: list[str] = field(default_factory=list)
     """As JSON: the reply is made of the very text that is recorded."""
@@ -77,39 +63,63 @@ class Entry:
     def add(
         self, inputs: Sequence[Mapping[str, Any]], decisions: Sequence[Decision], grounds: Sequence[Grounds]
     ) -> None:
-        shared = (self.source.key, self.key_name, self.claim and self.claim.key)
-        for row, decision, its_grounds in zip(inputs, decisions, grounds, strict=True):
+        request = decisions[0].id if self.claim else None
+        for row, decision, its_grounds, salt in zip(
+            inputs, decisions, grounds, salts(len(inputs)), strict=True
+        ):
+            text = orjson.dumps(decision)
+            lines = b"\n".join([orjson.dumps(row), text, orjson.dumps(its_grounds)])
+            stored = decision_row(self.source, self.key_name, request, decision, lines, salt)
+            self.rows.append(stored)
+            self.logged.append(entry_of(tables.decisions, stored))
             # orjson's bytes keep its whole buffer, so they are not held.
-            text = orjson.dumps(decision).decode()
-            popular, dmts, ucm = decision.surprisingly_popular, decision.dmts, decision.ucm
-            self.decisions.append(text)
+            self.decisions.append(text.decode())
             self.overturns += decision.overturned_by
-            self.rows.append(
-                (
-                    decision.id,
-                    _timestamp(decision.id[:TIME_DIGITS]),
-                    *shared,
-                    decision.ref,
-                    decision.label,
-                    ",".join(decision.overturned_by) or None,
-                    decision.majority.label,
-                    decision.verdict and decision.verdict.label,
-                    popular.label,
-                    dmts and dmts.label,
-                    ucm and ucm.label,
-                    popular.proposed,
-                    dmts and dmts.proposed,
-                    ucm and ucm.proposed,
-                    orjson.dumps(row).decode(),
-                    text,
-                    orjson.dumps(its_grounds).decode(),
-                )
-            )
 
 
-@lru_cache(maxsize=4)
-def _timestamp(start_of_id: str) -> str:
-    return time_of(start_of_id).isoformat(" ", "milliseconds")
+def salts(count: int) -> list[str]:
+    return os.urandom(count * SALT_BYTES).hex(" ", SALT_BYTES).split()
+
+
+def decision_row(
+    source: Source, key_name: str | None, request: str | None, decision: Decision, lines: bytes, salt: str
+) -> tuple[Any, ...]:
+    """A row of `decisions`, with no outcome. `lines` are its input, decision and grounds."""
+    label, majority, parts = decision.label, decision.majority.label, vars(decision)
+    dissent = {name: part.label for name in POLICIES if (part := parts[name]) and part.label != label}
+    proposed_by = [rule for rule in RULES if (part := parts[rule]) and part.proposed != majority]
+    return (
+        None,
+        decision.id,
+        source.key,
+        key_name,
+        request,
+        day_of(decision.id),
+        int(salt[:4], 16) % tables.DRAWS,
+        decision.ref,
+        label,
+        decision.confidence,
+        int(decision.referred),
+        orjson.dumps(dissent).decode() if dissent else None,
+        listed(decision.overturned_by),
+        listed(proposed_by),
+        len(lines),
+        salt,
+        source.packer.pack(lines),
+    )
+
+
+def listed(names: Sequence[str]) -> str | None:
+    """With a comma at each end too, so that a search for one name cannot find a part of another."""
+    return f",{','.join(names)}," if names else None
+
+
+def add_source(database: Database, connection: Connection, source: Source) -> list[bytes]:
+    """Its entry for the log, unless the store has it already."""
+    row = (*new_ids(1), source.key, *astuple(source))
+    insert = database.insert(tables.sources).values(row).on_conflict_do_nothing()
+    added = connection.execute(insert, execution_options={"preserve_rowcount": True}).rowcount
+    return [entry_of(tables.sources, row)] if added else []
 
 
 class Recorder:
@@ -127,19 +137,17 @@ class Recorder:
         new = {
             entry.source.key: entry.source for entry in entries if entry.source.key not in recorded_sources
         }
-        if not new and not any(entry.claim for entry in entries):
-            with self._watched():
-                self._database.commit_rows(tables.decisions, [row for entry in entries for row in entry.rows])
-            return [True] * len(entries)
         with self._watched(), self._database.writing() as connection:
             # Writers that take their locks in one order cannot deadlock.
-            for key in sorted(new):
-                insert = self._database.insert(tables.sources).on_conflict_do_nothing()
-                connection.execute(insert, {"key": key, **asdict(new[key])})
+            logged = [one for key in sorted(new) for one in add_source(self._database, connection, new[key])]
             first = self._claim(connection, entries)
             kept = [entry.claim is None or first.get(entry.claim.key) is entry for entry in entries]
-            rows = [row for entry, keep in zip(entries, kept, strict=True) if keep for row in entry.rows]
+            rows = []
+            for entry in compress(entries, kept):
+                rows += entry.rows
+                logged += entry.logged
             self._database.append(connection, tables.decisions, rows)
+            append_block(self._database, connection, logged)
         recorded_sources.update(new)
         return kept
 
@@ -158,14 +166,14 @@ class Recorder:
         if not first:
             return {}
         claims = [
-            {**vars(claim), "ids": " ".join(row[0] for row in entry.rows)}
+            {**vars(claim), "ids": " ".join(row[1] for row in entry.rows), "request": entry.rows[0][1]}
             for _, (claim, entry) in sorted(first.items())
         ]
         keys = tables.idempotency_keys
-        won = connection.scalars(
-            self._database.insert(keys).on_conflict_do_nothing().returning(keys.c.key), claims
-        )
-        return {key: first[key][1] for key in won}
+        connection.execute(self._database.insert(keys).on_conflict_do_nothing(), claims)
+        # RETURNING would save this query, but SQLite has it only from 3.35.
+        ours = select(keys.c.key).where(keys.c.request.in_([claim["request"] for claim in claims]))
+        return {key: first[key][1] for key in connection.scalars(ours)}
 
     @contextmanager
     def _watched(self) -> Iterator[None]:

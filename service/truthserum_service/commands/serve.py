@@ -69,7 +69,7 @@ def serve(
 def _check_store(url: str) -> None:
     """A PostgreSQL that is down may come up, but a file that cannot be opened is a mistake."""
     from truthserum_service.audit.opening import open_database
-    from truthserum_service.audit.sqlite import Sqlite
+    from truthserum_service.audit.store.sqlite import Sqlite
     from truthserum_service.errors import StoreError
 
     database = open_database(url)

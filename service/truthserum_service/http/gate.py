@@ -4,14 +4,22 @@ import asyncio
 from collections.abc import Mapping
 from time import perf_counter
 
+from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from truthserum.api.messages import ErrorReply
 from truthserum.errors import LimitError, TruthSerumError
-from truthserum_service.audit.deadlines import deadline_in
-from truthserum_service.errors import DeadlineError, InternalError, MalformedError, OverloadError, StoreError
+from truthserum_service.audit.store.deadlines import deadline_in
+from truthserum_service.errors import (
+    DeadlineError,
+    InternalError,
+    MalformedError,
+    OverloadError,
+    StoreError,
+    UnauthenticatedError,
+)
 from truthserum_service.http.bodies import MAX_DETAILS
 from truthserum_service.http.compression import Unpacker, unpacker_for
 from truthserum_service.http.exchange import KEY_NAME, json_reply
@@ -31,6 +39,13 @@ _CODE = "truthserum.error_code"
 def error_response(
     scope: Scope, error: TruthSerumError, headers: Mapping[str, str] | None = None
 ) -> Response:
+    # A browser asks for another password only after a 401.
+    if (
+        error.status == 403
+        and is_page(scope)
+        and Headers(scope=scope).get("authorization", "").startswith("Basic")
+    ):
+        error = UnauthenticatedError(error.message)
     scope[_CODE] = error.code
     # Probes need no key, and the driver's words name the store's host and user.
     message = (

@@ -5,6 +5,7 @@ from functools import cache
 from http import HTTPStatus
 from typing import TYPE_CHECKING
 
+import orjson
 from starlette.responses import HTMLResponse
 from starlette.types import Scope
 
@@ -52,6 +53,7 @@ def _environment() -> "Environment":
         "percent": _percent,
         "moment": _moment,
         "rule": heading_of,
+        "as_sent": _as_sent,
         "thousands": "{:,}".format,
     }
     return environment
@@ -59,6 +61,10 @@ def _environment() -> "Environment":
 
 def _percent(share: float | None, decimals: int = 0) -> str:
     return "\N{EN DASH}" if share is None else f"{share:.{decimals}%}"
+
+
+def _as_sent(cell: object) -> str:
+    return cell if isinstance(cell, str) else orjson.dumps(cell).decode()
 
 
 def _moment(time: datetime) -> str:

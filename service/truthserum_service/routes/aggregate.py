@@ -11,7 +11,7 @@ from truthserum.api.aggregate import AggregateReply, AggregateRequest
 from truthserum.decisions.record import Grounds
 from truthserum.decisions.reply import Decision
 from truthserum.errors import LimitError
-from truthserum_service.audit.writing import Source
+from truthserum_service.audit.sources import Source
 from truthserum_service.http.bodies import count_of, parse_json, validate
 from truthserum_service.http.exchange import (
     ERRORS,

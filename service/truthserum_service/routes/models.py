@@ -11,7 +11,7 @@ from truthserum.api.messages import ModelDetail, ModelList, ModelName, ModelSumm
 from truthserum.bundles.repository import Repository
 from truthserum.errors import TruthSerumError
 from truthserum_service.audit.reading import Filters, list_sources
-from truthserum_service.audit.scorecard import score_versions
+from truthserum_service.audit.scoring.scorecard import score_versions
 from truthserum_service.http.exchange import ERRORS, TheService, json_reply, needs
 from truthserum_service.runtime.registry import Loaded
 from truthserum_service.runtime.service import Service
@@ -26,13 +26,14 @@ class Span(BaseModel):
     period: Period = Field("week", description="In UTC. Weeks start on Monday.")
     since: datetime | None = Field(None, description="From this time. With no zone it is UTC.")
     until: datetime | None = Field(None, description="Before this time.")
+    by: str | None = Field(None, max_length=256, description="Compare the groups of this key of the input.")
 
     def scorecard(self, service: Service, name: str) -> Scorecard:
         """A model that is no longer served keeps its scorecard."""
         if not list_sources(service.database, Filters(model=name)):
             service.models.current(name)
         filters = Filters(all=True, model=name, version=self.version, since=self.since, until=self.until)
-        return Scorecard(name, self.period, score_versions(service.database, filters, self.period))
+        return Scorecard(name, self.period, score_versions(service.database, filters, self.period, self.by))
 
 
 @router.get("/models", response_model=ModelList, dependencies=[needs(None)])
@@ -60,7 +61,7 @@ def describe_model(service: TheService, name: ModelName, version: Version | None
 
 @router.get("/models/{name}/scorecard", response_model=Scorecard, dependencies=[needs("audit")])
 def scorecard(service: TheService, name: ModelName, span: Annotated[Span, Query()]) -> Response:
-    """Live accuracy by rule, and drift, for each version and period. Needs the scope `audit`."""
+    """Live scores, and drift, for each version and period. Needs the scope `audit`."""
     return json_reply(span.scorecard(service, name))
 
 
@@ -73,6 +74,7 @@ def _summary(loaded: Loaded, repository: Repository) -> ModelSummary:
         name=loaded.name,
         version=loaded.version,
         versions=repository.versions(loaded.name),
+        staged=[one for one in repository.versions(loaded.name) if repository.is_staged(loaded.name, one)],
         pinned=pinned,
         bundle_hash=loaded.model.hash,
         created=loaded.model.manifest.created,

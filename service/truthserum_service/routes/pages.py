@@ -1,11 +1,16 @@
-"""GET /audit, /audit/scorecard and /audit/{id}."""
+"""GET /, /audit, /audit/scorecard and /audit/{id}."""
 
+from contextlib import suppress
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Request, Response
+from anyio.to_thread import run_sync
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import RedirectResponse
+from pydantic import BaseModel
 
+from truthserum.errors import NotFoundError, TruthSerumError
 from truthserum.rules import OVERTURNERS, RULES
-from truthserum_service.audit.reading import Filters, find_record, list_sources
+from truthserum_service.audit.reading import Filters, find_record, list_records, list_sources, newer_cursor
 from truthserum_service.http.bodies import validate
 from truthserum_service.http.exchange import TheService, needs
 from truthserum_service.pages.rendering import render
@@ -13,47 +18,86 @@ from truthserum_service.routes.explain import Search
 from truthserum_service.routes.models import Span
 from truthserum_service.runtime.service import Service
 
-router = APIRouter(include_in_schema=False, dependencies=[needs("audit")])
+router = APIRouter(include_in_schema=False)
+_AUDITOR = [needs("audit")]
 
 
-@router.get("/audit")
+@router.get("/")
+async def home(request: Request) -> Response:
+    if "text/html" not in request.headers.get("accept", ""):
+        raise HTTPException(404)
+    return RedirectResponse("/audit")
+
+
+@router.get("/audit", dependencies=_AUDITOR)
 def decisions_page(request: Request, service: TheService) -> Response:
-    given = _filled_in(request)
+    given, database = _filled_in(request, Search), service.database
+    if "ref" in given:
+        # Whoever looks for one case wants all of its decisions.
+        given["all"] = "true"
     search = validate(Search, given)
-    page = search.page(service.database)
+    page = search.page(database)
+    if search.ref and not page.decisions:
+        given["ref"] = pasted = search.ref.strip()
+        with suppress(NotFoundError):
+            return RedirectResponse(f"/audit/{find_record(database, pasted).id}")
+        page = (search := validate(Search, given)).page(database)
     given.pop("cursor", None)
+
+    def address(cursor: str | None) -> str:
+        return f"/audit?{urlencode(given | ({'cursor': cursor} if cursor else {}))}"
+
+    cursor = search.cursor
     return render(
         "decisions.html",
         records=page.decisions,
         search=search,
-        given=given,
         models=_model_names(service),
         overturners=OVERTURNERS,
         rules=RULES,
-        newest=urlencode(given),
-        older=page.next_cursor and urlencode({**given, "cursor": page.next_cursor}),
+        newest=address(None),
+        newer=cursor and address(newer_cursor(database, search.filters, limit=search.limit, cursor=cursor)),
+        older=page.next_cursor and address(page.next_cursor),
     )
 
 
-@router.get("/audit/scorecard")
+@router.get("/audit/scorecard", dependencies=_AUDITOR)
 def scorecard_page(request: Request, service: TheService) -> Response:
-    given, models = _filled_in(request), _model_names(service)
-    name = given.pop("model", None) or service.settings.default_model or next(iter(models), None)
+    given, models = _filled_in(request, Span), _model_names(service)
+    name = request.query_params.get("model") or _model_in_use(service, models)
     span = validate(Span, given)
     card = name and span.scorecard(service, validate(Search, {"model": name}).model or "")
     return render("scorecard.html", card=card, span=span, given=given, models=models)
 
 
-@router.get("/audit/{id}")
-def decision_page(service: TheService, id: str) -> Response:
-    return render("decision.html", record=find_record(service.database, id))
+@router.get("/audit/{id}", dependencies=_AUDITOR)
+async def decision_page(service: TheService, id: str) -> Response:
+    record = await run_sync(find_record, service.database, id)
+    try:
+        reasons, unavailable = await service.reasons(record), None
+    except TruthSerumError as error:
+        reasons, unavailable = None, error.message
+    return await run_sync(
+        lambda: render("decision.html", record=record, reasons=reasons, unavailable=unavailable)
+    )
 
 
-def _filled_in(request: Request) -> dict[str, str]:
-    """A form sends its empty fields too."""
-    return {name: value for name, value in request.query_params.items() if value}
+def _filled_in(request: Request, form: type[BaseModel]) -> dict[str, str]:
+    """A form sends its empty fields too, and a link may have gained others, such as utm_source."""
+    return {
+        name: value for name, value in request.query_params.items() if value and name in form.model_fields
+    }
 
 
 def _model_names(service: Service) -> list[str]:
     recorded = {source.model for source in list_sources(service.database, Filters()) if source.model}
     return sorted(recorded | service.models.served.keys())
+
+
+def _model_in_use(service: Service, models: list[str]) -> str | None:
+    """The first that has a decision, starting from the default."""
+    names = [*filter(None, [service.settings.default_model]), *models]
+    for name in names:
+        if list_records(service.database, Filters(all=True, model=name), limit=1, cursor=None).decisions:
+            return name
+    return next(iter(names), None)

@@ -30,5 +30,7 @@ async def predict(request: Request) -> Response:
     content = parse_json(await request.body())
     service.check_rows(max(count_of(content, "rows"), count_of(content, "refs")))
     asked = validate(PredictRequest, content)
-    question = Question(asked.rows, asked.refs, key_name, claim_of(request, key_name, content))
+    question = Question(
+        asked.rows, asked.refs, key_name, claim_of(request, key_name, content), asked.reasons or 0
+    )
     return decisions_reply(await service.predict(asked.model, asked.version, question))

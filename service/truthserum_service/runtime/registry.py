@@ -12,8 +12,7 @@ from truthserum.decisions.record import Grounds
 from truthserum.decisions.reply import Decision
 from truthserum.errors import BundleError, InputError, NotFoundError, TruthSerumError
 from truthserum.inference.model import Model
-from truthserum_service.audit.training import Training
-from truthserum_service.audit.writing import Source
+from truthserum_service.audit.sources import Source, Training
 from truthserum_service.errors import UnavailableError
 from truthserum_service.logs import log
 
@@ -55,6 +54,7 @@ class Registry:
         self.served: dict[str, Loaded] = {}
         self.broken: dict[str, BrokenBundle] = {}
         self._default = default
+        self._unserved: frozenset[str] = frozenset()
         self._attempts: dict[tuple[str, int], _Attempt] = {}  # oldest first
         self._loading = threading.RLock()
 
@@ -71,6 +71,10 @@ class Registry:
             return served[name]
         if name in broken:
             raise BundleError(broken[name].error)
+        if name in self._unserved:
+            raise NotFoundError(
+                f"Every version of {name!r} is staged: ask for one by `version`, or promote it."
+            )
         if not name or name == self._default:
             raise UnavailableError(
                 f"No model {f'{name!r} ' if name else ''}is loaded: run `truthserum train`."
@@ -79,17 +83,19 @@ class Registry:
 
     def at_hand(self, name: str | None, version: int | None) -> Loaded | None:
         """What `load` would give, if that takes no waiting."""
-        current = self.current(name)
-        if version is None or version == current.version:
+        if version is None:
+            return self.current(name)
+        name = self._name_of(name)
+        if (current := self.served.get(name)) is not None and current.version == version:
             return current
-        attempt = self._attempts.get((current.name, version))
+        attempt = self._attempts.get((name, version))
         return attempt.loaded if attempt else None
 
     def load(self, name: str | None, version: int | None) -> Loaded:
-        """Any version of a served model. This may read a bundle, so keep it off the event loop."""
+        """Any version, staged ones too. This may read a bundle, so keep it off the event loop."""
         if (loaded := self.at_hand(name, version)) is not None:
             return loaded
-        name = self.current(name).name
+        name = self._name_of(name)
         if version is None or version not in self.repository.versions(name):
             raise NotFoundError(f"Model {name!r} has no version {version}.")
         with self._loading:
@@ -118,7 +124,12 @@ class Registry:
             for name in self.served.keys() - served.keys():
                 log.info("model_removed", model=name)
             self.served, self.broken = served, broken
+            self._unserved = frozenset(names) - served.keys() - broken.keys()
             self._forget_spares()
+
+    def _name_of(self, name: str | None) -> str:
+        """A model whose versions are all staged is not served, but may be asked for one of them."""
+        return name if name is not None and name in self._unserved else self.current(name).name
 
     def _choose(self, name: str) -> tuple[Loaded | None, BrokenBundle | None]:
         """The pinned version, or else the newest sound one, so that a restart changes nothing."""
@@ -127,7 +138,7 @@ class Registry:
             pinned = self.repository.pinned(name)
         except (TruthSerumError, OSError) as error:
             return self.served.get(name), BrokenBundle(name, None, self._without_root(error))
-        for version in reversed(self.repository.versions(name)) if pinned is None else [pinned]:
+        for version in reversed(self.repository.unstaged(name)) if pinned is None else [pinned]:
             try:
                 return self._load(name, version), fault
             except BundleError as error:

@@ -9,19 +9,23 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import Any, Protocol
 
+from anyio import CapacityLimiter
 from anyio.to_thread import run_sync
 
+from truthserum.api.audit import Record
 from truthserum.bundles.repository import Repository
 from truthserum.decisions.record import Grounds
-from truthserum.decisions.reply import Decision
-from truthserum.errors import InputError, LimitError, TruthSerumError
+from truthserum.decisions.reply import Decision, Reasons
+from truthserum.errors import InputError, LimitError, NotFoundError, TruthSerumError
 from truthserum_service.audit.opening import open_database
 from truthserum_service.audit.reading import first_answer
-from truthserum_service.audit.writing import Entry, IdempotencyKey, Recorder, Source
+from truthserum_service.audit.sources import Source
+from truthserum_service.audit.writing import Entry, IdempotencyKey, Recorder
 from truthserum_service.errors import StoreError
 from truthserum_service.logs import log
 from truthserum_service.runtime.batching import Batcher
 from truthserum_service.runtime.metrics import Metrics
+from truthserum_service.runtime.reasons import Ration, WithReasons, reasons_of
 from truthserum_service.runtime.registry import Loaded, Registry
 from truthserum_service.settings import Settings
 
@@ -53,6 +57,7 @@ class Question:
     refs: Sequence[str | None] | None = None
     key_name: str | None = None
     claim: IdempotencyKey | None = None
+    reasons: int = 0
 
 
 @dataclass(slots=True)
@@ -83,6 +88,7 @@ class Service:
         self._large_commits: Batcher[Entry, Answer | None] = Batcher(
             "large commits", self._record, capacity=_BATCH_ROWS
         )
+        self._reasoning, self._ration = CapacityLimiter(1), Ration()
         self._checks = Batcher("store checks", self._check_store, capacity=settings.max_requests)
         self._writing_since: float | None = None
         self._closed = threading.Event()
@@ -109,9 +115,32 @@ class Service:
 
     async def predict(self, name: str | None, version: int | None, question: Question) -> Answer:
         try:
-            return await self.decide(await self.model(name, version), question)
+            loaded = await self.model(name, version)
+            if not question.reasons:
+                return await self.decide(loaded, question)
+            with self._ration.taken(len(question.rows)):
+                return await self.decide(WithReasons(loaded, question.reasons), question)
         except TruthSerumError as error:
             return await self.first_answer_despite(error, question.claim)
+
+    async def reasons(self, record: Record) -> Reasons:
+        """Worked out afresh, by the bundle that made the decision."""
+        if record.model is None:
+            raise NotFoundError(
+                "This decision was made from votes alone, so it has no columns to give as reasons."
+            )
+        try:
+            loaded = await self.model(record.model, record.version)
+        except NotFoundError:
+            loaded = None
+        if loaded is None or loaded.model.hash != record.bundle_hash:
+            raise NotFoundError(
+                f"Reasons need the bundle that decided, {record.model}:{record.version}, "
+                "and it is no longer in the repository."
+            )
+        model = loaded.model
+        with self._ration.taken(1):
+            return await run_sync(lambda: next(reasons_of(model, [record.input])), limiter=self._reasoning)
 
     async def first_answer_despite(self, error: TruthSerumError, claim: IdempotencyKey | None) -> Answer:
         """A retry gets its first reply, even if the model that gave it is gone. Others get `error`."""
@@ -154,6 +183,11 @@ class Service:
     async def _attempt(self, decider: Decider, question: Question) -> Answer | None:
         """None if the request's idempotency key is taken."""
         job, rows = (decider, question), len(question.rows)
+        if question.reasons:
+            (entry,) = await run_sync(_decide, [job], limiter=self._reasoning)
+            if isinstance(entry, Exception):
+                raise entry
+            return await self._large_commits.submit(entry, rows)
         if rows <= SMALL_REQUEST_ROWS and not decider.slow:
             return await self._small.submit(job, rows)
         # A large commit takes long enough to be worth a thread of its own, while the next request is decided.

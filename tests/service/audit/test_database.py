@@ -15,10 +15,10 @@ from sqlalchemy import create_engine, event
 from tests.service.postgresql import free_port, paused, sql
 from tests.service.servers import in_thread
 from truthserum.errors import InputError
-from truthserum_service.audit import postgresql, tables
-from truthserum_service.audit.database import VERSION_TABLE
-from truthserum_service.audit.deadlines import deadline_in, no_deadline
 from truthserum_service.audit.opening import open_database
+from truthserum_service.audit.store import postgresql, tables
+from truthserum_service.audit.store.database import VERSION_TABLE
+from truthserum_service.audit.store.deadlines import deadline_in, no_deadline
 from truthserum_service.errors import StoreError
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
@@ -194,7 +194,8 @@ def test_no_connection_writes_while_another_checkpoints(sqlite_url):
         with ThreadPoolExecutor() as pool:
             scrubbed = pool.submit(one.scrub)
             assert checkpointing.wait(30)
-            other.commit_rows(tables.write_checks, [(b"x",)])
+            with other.writing() as connection:
+                other.append(connection, tables.write_checks, [(b"x",)])
             order.append("write")
         scrubbed.result()
     assert order == ["checkpoint", "write"]

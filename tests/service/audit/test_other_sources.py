@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tests.service.servers import ROW, in_thread
 from tests.support import run
-from truthserum_service.audit.writing import Source
+from truthserum_service.audit.sources import Source
 from truthserum_service.runtime.service import Question
 
 

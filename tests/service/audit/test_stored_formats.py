@@ -16,7 +16,8 @@ from sqlalchemy import MetaData, create_engine
 from tests.service.servers import ROW, in_thread
 from tests.support import run
 from truthserum_service.access import parse_keys
-from truthserum_service.audit import tables
+from truthserum_service.audit import format_1, opening
+from truthserum_service.audit.store import tables
 
 STORED = Path(__file__).parents[1] / "stored"
 SECRET = "stored-secret-0123456789"
@@ -77,5 +78,27 @@ def test_an_audit_database_of_format_1_opens_whole_without_its_bundles(first_for
         repeat = api.decide(rows, version=1, refs=["loan-1", None], headers={"Idempotency-Key": "order-1"})
         assert [decision["id"] for decision in repeat] == [records[-1]["id"], records[-2]["id"]]
         assert api.report([(records[-1]["id"], "bad")]).json() == {"recorded": 1, "corrected": 1}
+    assert "Verified 6 decisions" in run("audit", "verify", "--audit-url", first_format_url).stdout
     exported = run("audit", "export", "--audit-url", first_format_url).stdout.splitlines()
     assert (exported[:2], len(exported)) == (["age,purpose,savings,risk", "41.0,car,900.5,bad"], 6)
+
+
+def test_a_migration_that_is_interrupted_goes_on_where_it_was(first_format_url, monkeypatch):
+    batches = []
+
+    def move_two_batches(database, connection):
+        batches.append(format_1.move_batch(database, connection))
+        if len(batches) % 2 == 0:
+            raise KeyboardInterrupt
+        return batches[-1]
+
+    monkeypatch.setattr(format_1, "_BATCH_ROWS", 2)
+    monkeypatch.setattr(opening, "move_batch", move_two_batches)
+    for _ in range(3):
+        with closing(opening.open_database(first_format_url)) as database, pytest.raises(KeyboardInterrupt):
+            database.migrate()
+    assert "Verified 6 decisions" in run("audit", "verify", "--audit-url", first_format_url).stdout
+    assert batches == [True] * 5 + [False] * 2
+    run("audit", "purge", "--ref", "loan-1", "--audit-url", first_format_url)
+    with closing(opening.open_database(first_format_url)) as database, database.reading() as connection:
+        assert connection.execute(tables.idempotency_keys.select()).all() == []

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import sqlite3
 from contextlib import closing
 from types import SimpleNamespace
@@ -10,7 +11,8 @@ from sqlalchemy import func, select
 from tests.service.servers import ROW, applications, in_thread, refused
 from tests.support import publish, run
 from truthserum.tables import read_table
-from truthserum_service.audit import reading, tables
+from truthserum_service.audit import reading
+from truthserum_service.audit.store import tables
 from truthserum_training.data.dataset import prepare
 
 
@@ -88,12 +90,18 @@ def test_replay_on_another_version_shows_what_a_rollout_would_change(store, two_
 def test_replay_names_a_record_that_was_altered(models_dir, sqlite_url):
     with in_thread(models_dir, sqlite_url) as api:
         _, altered, unreadable = api.decide([ROW] * 3)
+        packer = api.service.models.current(None).source.packer
     with closing(sqlite3.connect(api.service.database.path)) as store, store:
-        store.execute(
-            "UPDATE decisions SET decision = json_set(decision, '$.confidence', 0.01) WHERE id = ?",
-            [altered["id"]],
-        )
-        store.execute("UPDATE decisions SET input = '{}' WHERE id = ?", [unreadable["id"]])
+        for record, line, text in [
+            (altered, 1, json.dumps(altered | {"confidence": 0.01})),
+            (unreadable, 0, "{}"),
+        ]:
+            (body,) = store.execute("SELECT body FROM decisions WHERE id = ?", [record["id"]]).fetchone()
+            lines = packer.unpack(body).split(b"\n")
+            lines[line] = text.encode()
+            store.execute(
+                "UPDATE decisions SET body = ? WHERE id = ?", [packer.pack(b"\n".join(lines)), record["id"]]
+            )
 
     output = run("audit", "replay", "--models", models_dir, "--audit-url", sqlite_url, succeeds=False).stdout
 
@@ -137,6 +145,8 @@ def test_purge_erases_a_decision_with_all_that_is_kept_about_it(models_dir, audi
     ("arguments", "words"),
     [
         (["purge"], "exactly one of"),
+        (["purge", "--where", "customer"], "a key and a value"),
+        (["verify"], "no audit store at"),
         (["purge", "--id", "7"], "not a decision's id"),
         (["purge", "--before", "May"], "--before"),
         (["export"], "no audit store at"),
@@ -145,3 +155,33 @@ def test_purge_erases_a_decision_with_all_that_is_kept_about_it(models_dir, audi
 def test_a_mistake_is_one_message_and_makes_no_store(arguments, words, sqlite_url, tmp_path):
     assert words in run("audit", *arguments, "--audit-url", sqlite_url, succeeds=False).stderr
     assert list(tmp_path.iterdir()) == []
+
+
+def test_what_an_export_adds_for_people_is_not_trained_on(store, tmp_path):
+    store.audit("export", "--keep", "Customer", "--with-decisions", "--output", tmp_path / "rows.csv")
+    table = read_table(tmp_path / "rows.csv")
+    assert table.column("kept:Customer")[-1] == "Ada"
+    schema = prepare(table, target="risk").schema
+    assert schema.names == ["age", "purpose", "savings"]
+    assert {one.name for one in schema.left_out} >= {"kept:Customer", "decision_label"}
+
+
+def test_outcomes_are_loaded_by_ref_from_a_file_and_the_missing_are_named(models_dir, audit_url, tmp_path):
+    def load(text, *flags, **expected):
+        (tmp_path / "known.csv").write_text(text)
+        return run("audit", "outcomes", tmp_path / "known.csv", *flags, "--audit-url", audit_url, **expected)
+
+    with in_thread(models_dir, audit_url) as api:
+        decisions = api.decide([ROW] * 4, refs=["007", "007", "8", "9"])
+
+        def outcomes():
+            return [api.read(f"/explain/{one['id']}")["outcome"] for one in decisions]
+
+        assert "Line 3" in load("ref,risk\n007,bad\n8,awful\n", succeeds=False).stderr
+        assert "--ref" in load("loan,risk\n007,bad\n", succeeds=False).stderr
+        assert outcomes() == [None] * 4
+        printed = load("loan,risk\n007,bad\n7,good\n8,GOOD\n9,\n", "--ref", "loan").stdout
+        assert outcomes() == ["bad", "bad", "good", None]
+        assert "There is no decision of credit with the ref '7'" in printed
+        assert "3 decisions, 0 of them corrections. 1 rows were not found, and 1 have no label" in printed
+        assert "1 of them corrections" in load(f"id,label\n{decisions[0]['id']},good\n").stdout

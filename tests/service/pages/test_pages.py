@@ -1,9 +1,9 @@
-import shutil
 from types import SimpleNamespace
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.browser import chromium
 from tests.service.servers import applications, in_thread
 from tests.support import credit_rows, fit_rows, publish
 from truthserum_service.access import parse_keys
@@ -13,7 +13,7 @@ MARKUP = "<script>document.title='run'</script>\"><img src=x>"
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def site(tmp_path_factory, module_audit_url):
     """A model with markup for a label and a column's name, and 120 decisions with markup in their refs."""
 
     def marked(row):
@@ -24,9 +24,7 @@ def site(tmp_path_factory):
 
     root = tmp_path_factory.mktemp("site")
     publish(fit_rows(list(map(marked, credit_rows(120))), target="risk", panel="ucm"), root, "credit")
-    with in_thread(
-        root, f"sqlite:///{root}/audit.db", api_keys=parse_keys(f"me:predict+audit:{SECRET}")
-    ) as api:
+    with in_thread(root, module_audit_url, api_keys=parse_keys(f"me:predict+audit:{SECRET}")) as api:
         api.headers["X-API-Key"] = SECRET
         rows, truths = applications(120)
         rows = [{**marked(row), "note": [MARKUP]} for row in rows]
@@ -41,7 +39,7 @@ def test_users_text_stays_text_on_every_page(site):
     pages = {
         "/audit": {"all": True, "ref": first["ref"]},
         f"/audit/{first['id']}": {},
-        "/audit/scorecard": {},
+        "/audit/scorecard": {"by": MARKUP},
     }
     for path, parameters in pages.items():
         response = site.api.get(path, params=parameters).raise_for_status()
@@ -67,11 +65,9 @@ def test_a_mistake_is_a_page_too(site, address, status):
 
 @pytest.mark.slow
 def test_an_auditor_goes_from_the_list_to_a_decision_and_the_scorecard(site):
-    if (chromium := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        pytest.skip("Chromium is not installed")
     overturned = [one for one in reversed(site.decisions) if one["overturned_by"]]
     record = site.api.read(f"/explain/{overturned[0]['id']}")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
+    with chromium() as browser:
         page = browser.new_page(http_credentials={"username": "", "password": SECRET})
         fetched, complaints = [], []
         page.on("request", lambda request: fetched.append(request.resource_type))
@@ -86,7 +82,10 @@ def test_an_auditor_goes_from_the_list_to_a_decision_and_the_scorecard(site):
             expect(rows).to_have_count(50)
             page.get_by_role("link", name="Older").click()
         expect(rows).to_have_count(20)
-        page.get_by_label("Ref").fill(record["ref"])
+        for number in (69, 119):
+            page.get_by_role("link", name="Newer").click()
+            expect(rows.first).to_contain_text(f"{MARKUP}{number}")
+        page.get_by_label("Ref or id").fill(record["ref"])
         page.get_by_role("button", name="Filter").click()
         expect(rows).to_have_count(1)
         rows.get_by_role("link").click()

@@ -110,7 +110,7 @@ def test_learned_beliefs_with_no_target_are_served_and_explained(tmp_path, sqlit
     train(tmp_path, judged(60), "--ignore", "truth")
     with in_thread(tmp_path, sqlite_url) as api:
         split, silent = api.decide([{"length": 50, **SPLIT}, {"length": 50, **dict.fromkeys(SPLIT)}])
-        assert (split["label"], split["decided_by"], split["verdict"]) == ("pass", "majority", None)
+        assert (split["label"], split["decided_by"], split["dmts"]) == ("pass", "verdict", None)
         record = api.read(f"/explain/{split['id']}")
         assert (record["votes"], record["guards"]["ucm"]["guarded"]) == (SPLIT, False)
         assert api.read(f"/explain/{silent['id']}")["summary"].startswith("Nobody voted.")

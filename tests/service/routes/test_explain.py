@@ -4,7 +4,11 @@ from types import SimpleNamespace
 import pytest
 
 from tests.service.servers import ROW, applications, in_thread, refused
+from tests.support import publish
+from truthserum.bundles.files import Bundle
+from truthserum.bundles.manifest import Referral
 from truthserum.rules import OVERTURNERS, RULES
+from truthserum_service.audit import reading
 
 
 @pytest.fixture(scope="module")
@@ -130,3 +134,41 @@ def test_new_decisions_shift_no_page_and_any_text_is_kept(models_dir, audit_url)
         assert second["next_cursor"] is None
         for decision in older[:2]:
             assert [one["input"] for one in api.records(all=True, ref=decision["ref"])] == [row]
+
+
+def test_referred_decisions_are_found_and_scored(credit_bundle, audit_url, tmp_path):
+    referral = Referral(max_error=0.05, smallest_confidence=0.8)
+    manifest = credit_bundle.manifest.model_copy(update={"referral": referral})
+    publish(Bundle.of(manifest, credit_bundle.files), tmp_path / "models", "credit")
+    rows, truths = applications(200)
+    with in_thread(tmp_path / "models", audit_url) as api:
+        decisions = api.decide(rows)
+        known = dict(zip((one["id"] for one in decisions[:100]), truths, strict=False))
+        api.report(known.items())
+        for filters, wanted in [
+            ({"referred": True}, lambda one: one["referred"]),
+            (
+                {"referred": True, "has_outcome": False},
+                lambda one: one["referred"] and one["id"] not in known,
+            ),
+            ({"all": True, "referred": False}, lambda one: not one["referred"]),
+            ({"all": True, "has_outcome": True}, lambda one: one["id"] in known),
+            ({"all": True, "label": "bad"}, lambda one: one["label"] == "bad"),
+            ({"all": True, "max_confidence": 0.7}, lambda one: one["confidence"] <= 0.7),
+        ]:
+            expected = [one["id"] for one in reversed(decisions) if wanted(one)]
+            assert 0 < len(expected) < 200
+            assert [one["id"] for one in api.records(**filters)] == expected
+        total = api.read("/models/credit/scorecard")["versions"][0]["total"]
+    wrong = [one["label"] != known[one["id"]] for one in decisions[:100] if not one["referred"]]
+    assert total["referred_share"] == sum(one["referred"] for one in decisions) / 200
+    assert total["unreferred_error"] == sum(wrong) / len(wrong)
+
+
+def test_a_page_is_bounded_in_bytes_and_the_next_goes_on_from_it(models_dir, audit_url, monkeypatch):
+    monkeypatch.setattr(reading, "BATCH_BYTES", 250_000)
+    with in_thread(models_dir, audit_url) as api:
+        ids = [one["id"] for one in api.decide([ROW | {"note": "x" * 100_000}] * 7)]
+        assert len(api.read("/explain", all=True)["decisions"]) == 2
+        assert [one["id"] for one in api.records(all=True)] == ids[::-1]
+        assert api.read("/models/credit/scorecard")["versions"][0]["total"]["drift"]["rows"] == 7

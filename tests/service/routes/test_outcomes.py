@@ -1,14 +1,18 @@
 import sqlite3
 from contextlib import closing
 from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import numpy as np
+import orjson
 import pytest
 
 from tests.service.servers import applications, in_thread, refused
+from truthserum.inference.model import Model
 from truthserum.rules import POLICIES
-from truthserum_service.audit.drift import stability_index
-from truthserum_service.audit.ids import first_id_at
+from truthserum_service.audit.ids import day_of, first_id_at
+from truthserum_service.audit.scoring.drift import BinnedRecords, stability_index
+from truthserum_service.audit.sources import Training
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +45,14 @@ def test_the_scorecard_counts_what_the_outcomes_say(server, bold_bundle):
         assert version["held_out_accuracy"][rule] == bold_bundle.manifest.figures.rules[rule].accuracy.value
     assert total["rules"]["surprisingly_popular"]["broken"] > 0
     assert max(total["drift"]["inputs"].values()) < 0.25
+    pairs = [(decision["label"], truth) for decision, truth in known]
+    assert total["classes"]["bad"] == {
+        "outcomes": truths[:200].count("bad"),
+        "precision": np.mean([truth == "bad" for label, truth in pairs if label == "bad"]),
+        "recall": np.mean([label == "bad" for label, truth in pairs if truth == "bad"]),
+    }
+    assert total["score"] == pytest.approx(total["accuracy"])
+    assert total["constant_score"] == pytest.approx(truths[:200].count(total["constant_label"]) / 200)
     (today, *_) = server.read("/models/credit/scorecard", version=2, period="day")["versions"][0]["periods"]
     assert today["since"][:10] == server.read(f"/explain/{decisions[-1]['id']}")["time"][:10]
 
@@ -73,9 +85,7 @@ def test_drift_shows_in_the_column_and_the_period_that_moved(models_dir, sqlite_
         api.decide(rows[:300])
         with closing(sqlite3.connect(api.service.database.path)) as store, store:
             start = first_id_at(datetime(2024, 2, 29))[:13]
-            store.execute(
-                "UPDATE decisions SET id = ? || substr(id, 14), time = '2024-02-29 00:00:00'", [start]
-            )
+            store.execute("UPDATE decisions SET id = ? || substr(id, 14), day = ?", [start, day_of(start)])
         api.decide([{**row, "age": 20} for row in rows[300:]])
 
         def periods(**parameters):
@@ -90,6 +100,11 @@ def test_drift_shows_in_the_column_and_the_period_that_moved(models_dir, sqlite_
         assert then["accuracy"] is None
         assert then["drift"]["inputs"]["age"] < 0.25 < now["drift"]["inputs"]["age"]
         assert now["drift"]["inputs"]["purpose"] < 0.25
+        assert (then["drift"]["shifted_inputs"], now["drift"]["shifted_inputs"]) == ([], ["age"])
+        assert [one["decisions"] for one in periods(since="2024-02-28T23:59", until="2024-02-29T00:01")] == [
+            300
+        ]
+        assert [one["since"][:4] for one in periods(since="2024-02-29T00:01")] == [now["since"][:4]]
         (month,) = periods(period="month", since="2024-02-10", until="2025-01-01")
         assert (month["since"][:10], month["until"][:10]) == ("2024-02-10", "2024-03-01")
         refused(api.get("/models/debit/scorecard"), 404, "not_found")
@@ -99,3 +114,57 @@ def test_the_stability_index_by_hand():
     assert stability_index(np.array([50, 50]), [0.5, 0.5]) == 0
     assert stability_index(np.array([74, 24]), [0.5, 0.5]) == pytest.approx(0.25 * np.log(1.5 / 0.5))
     assert np.isfinite(stability_index(np.array([0, 9]), [1.0, 0.0]))
+
+
+def test_an_outcome_goes_to_every_decision_with_its_ref_and_a_correction_keeps_the_history(server):
+    ids = [
+        one["id"] for one in server.decide(applications(3)[0], version=1, refs=["twice", "twice", "other"])
+    ]
+
+    def report(**outcome):
+        return server.post("/outcomes", json={"outcomes": [outcome]})
+
+    for label, corrected in [("bad", 0), ("bad", 0), ("good", 2)]:
+        assert report(model="credit", ref="twice", label=label).json() == {
+            "recorded": 2,
+            "corrected": corrected,
+        }
+    histories = [server.read(f"/explain/{id}")["outcome_history"] for id in ids]
+    assert [[one["label"] for one in history] for history in histories] == [["bad", "good"]] * 2 + [[]]
+    refused(report(model="debit", ref="twice", label="bad"), 404, "not_found")
+    refused(report(ref="twice", label="bad"), 422, "invalid_input")
+    refused(report(id=ids[0], model="credit", ref="twice", label="bad"), 422, "invalid_input")
+
+
+def test_a_few_unshifted_rows_raise_no_alarm(credit_bundle):
+    training = Training.of(credit_bundle.manifest)
+    model, random = Model(credit_bundle), np.random.default_rng(0)
+    rows, _ = applications(2000)
+    records = [
+        SimpleNamespace(id=str(number), input=orjson.dumps(row), decision=orjson.dumps(decision))
+        for number, (row, decision) in enumerate(
+            zip(rows, model.answer(model.encoder.encode_rows(rows))[0], strict=True)
+        )
+    ]
+    binned = BinnedRecords(training, [records])
+    drifts = [binned.drift(map(str, random.choice(2000, 40, replace=False))) for _ in range(100)]
+    assert sum(max(drift.inputs.values()) > 0.25 for drift in drifts) > 10
+    assert sum(bool(drift.shifted_inputs) or drift.disagreement_shifted for drift in drifts) <= 1
+
+
+def test_groups_are_compared_by_a_key_that_the_model_does_not_use(models_dir, audit_url):
+    rows, truths = applications(200)
+    sexes = ["f" if row["age"] % 2 else "m" for row in rows]
+    with in_thread(models_dir, audit_url) as api:
+        decisions = api.decide([row | {"Sex": sex} for row, sex in zip(rows, sexes, strict=True)])
+        api.report(zip((one["id"] for one in decisions), truths, strict=True))
+
+        def groups(by):
+            return api.read("/models/credit/scorecard", by=by)["versions"][0]["by"]["groups"]
+
+        wrong = np.array([one["label"] for one in decisions]) != truths
+        assert [(group["name"], group["rows"], group["error"]["value"]) for group in groups("sex")] == [
+            (sex, sexes.count(sex), pytest.approx(wrong[np.array(sexes) == sex].mean())) for sex in "fm"
+        ]
+        assert {group["kind"] for group in groups("age")} == {"band"}
+        refused(api.get("/models/credit/scorecard?by=height"), 422, "invalid_input")

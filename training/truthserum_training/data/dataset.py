@@ -35,6 +35,7 @@ from truthserum_training.data.ordering import group_notices, groups_of, times_of
 from truthserum_training.data.probe_rows import probe_rows_of
 from truthserum_training.data.quantities import number_column
 from truthserum_training.data.target import UNLABELED, find_classes, label_notices, read_labels
+from truthserum_training.data.unused import from_audit, is_from_audit
 from truthserum_training.data.values import Values
 from truthserum_training.data.votes import check_votes, classes_of_votes, classes_without_labels
 
@@ -121,6 +122,8 @@ def prepare(
             entries.append(LeftOut(name=name, reason="it names the groups", identifier=True))
         elif name in ignore:
             entries.append(_ignored(values_of(name), kinds.get(name)))
+        elif name != target and name not in kinds and is_from_audit(name, table):
+            entries.append(from_audit(name))
         elif name != target:
             values, kind = values_of(name), kinds.get(name)
             is_image = kind == "image" or (find_images and kind is None and holds_images(values))

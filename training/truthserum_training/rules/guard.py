@@ -18,7 +18,8 @@ _DRAWS = 1000
 def savings(answers: Integers, majority: Integers, labels: Integers, costs: Floats | None) -> Floats:
     """(rows,): what each answer saves against the majority's. In accuracy, 1 is fixed and -1 broken."""
     if costs is None:
-        return (answers == labels).astype(np.float64) - (majority == labels).astype(np.float64)
+        fixed: Floats = np.subtract(answers == labels, majority == labels, dtype=np.float64)
+        return fixed
     saved: Floats = costs[labels, majority] - costs[labels, answers]
     return saved
 

@@ -6,11 +6,12 @@ from typing import Any
 
 import orjson
 
+from truthserum.bundles.training_rows import fingerprints
 from truthserum.errors import InputError
 from truthserum.inference.model import SCORE_TOLERANCE, Model
 from truthserum_service.audit.reading import Stored
 
-_UNCOMPARED = ("id", "ref", "warnings")
+_UNCOMPARED = ("id", "ref", "warnings", "reasons")
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Replayed:
     label: str | None
     outcome: str | None
     differences: list[str]
+    trained_on: bool = False
+    fingerprint: int = 0  # equal inputs have the same
 
 
 def replay(model: Model, records: Sequence[Stored]) -> list[Replayed]:
@@ -34,10 +37,18 @@ def replay(model: Model, records: Sequence[Stored]) -> list[Replayed]:
         label = orjson.loads(record.decision)["label"]
         return [Replayed(record.id, label, None, record.outcome, [f"refused: {error.message}"])]
     replayed = []
-    for record, decision, grounds in zip(records, *model.answer(encoded), strict=True):
+    learned = model.trained_on(encoded)
+    known = zip(
+        [False] * len(records) if learned is None else learned.tolist(),
+        fingerprints(encoded).tolist(),
+        strict=True,
+    )
+    for record, decision, grounds, about in zip(records, *model.answer(encoded), known, strict=True):
         recorded = _comparable(record.decision, orjson.loads(record.grounds)["votes"])
         differences = list(_differences(recorded, _comparable(orjson.dumps(decision), grounds.votes)))
-        replayed.append(Replayed(record.id, recorded["label"], decision.label, record.outcome, differences))
+        replayed.append(
+            Replayed(record.id, recorded["label"], decision.label, record.outcome, differences, *about)
+        )
     return replayed
 
 

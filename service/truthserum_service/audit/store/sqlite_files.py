@@ -2,13 +2,16 @@
 
 import fcntl
 import os
+import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from truthserum_service.errors import StoreError
 
 _POLL_SECONDS = 0.001
+_RESERVE_BYTES = 16 * 2**20
 
 
 class StoreFiles:
@@ -70,6 +73,32 @@ class StoreFiles:
     def close(self) -> None:
         os.close(self._wal)
         os.close(self._lock)
+
+
+class Reserve:
+    """A file that only takes up space, so that there is some to purge with when the disk is full."""
+
+    def __init__(self, store: Path) -> None:
+        self._path = store.with_name(f".{store.name}.reserve")
+
+    def make(self) -> None:
+        with suppress(OSError), self._path.open("xb") as file:
+            # Random, since a file system may compress zeros to nothing.
+            file.write(os.urandom(min(_RESERVE_BYTES, self._free_bytes() // 2)))
+
+    @contextmanager
+    def lent(self) -> Iterator[None]:
+        if not self._path.exists() or self._free_bytes() >= _RESERVE_BYTES:
+            yield
+            return
+        self._path.unlink(missing_ok=True)
+        try:
+            yield
+        finally:
+            self.make()
+
+    def _free_bytes(self) -> int:
+        return shutil.disk_usage(self._path.parent).free
 
 
 def _inode(name: str) -> tuple[int, int] | None:

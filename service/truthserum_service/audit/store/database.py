@@ -1,7 +1,7 @@
 """Connections, transactions and migrations, as SQLite and PostgreSQL share them."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,8 @@ from typing import Any
 from sqlalchemy import Connection, Engine, Table, exc, inspect
 from sqlalchemy.dialects import postgresql, sqlite
 
-from truthserum_service.audit.deadlines import no_deadline, seconds_left
-from truthserum_service.audit.tables import REVISION
+from truthserum_service.audit.store.deadlines import no_deadline, seconds_left
+from truthserum_service.audit.store.tables import MOVING, REVISION
 from truthserum_service.errors import StoreError
 
 VERSION_TABLE = "truthserum_version"
@@ -21,6 +21,9 @@ _FIRST_TABLES = ("sources", "decisions", "outcomes", "idempotency_keys")
 # Alembic keeps its state in module globals.
 _migrating = threading.Lock()
 
+Mover = Callable[["Database", Connection], bool]
+"""Moves some records of format 1 to today's tables, and says whether any were left to move."""
+
 
 class Database:
     """An audit database, migrated on first use. Whatever fails in it raises `StoreError`.
@@ -28,11 +31,12 @@ class Database:
     `patience` is the seconds that one step may wait for the store, in a block that has no deadline.
     """
 
-    def __init__(self, engine: Engine, patience: float) -> None:
+    def __init__(self, engine: Engine, patience: float, move: Mover) -> None:
         self.generation = 0
         """Goes up with each failure. What answers afterwards may be a backup, a standby or a new store."""
         self._engine = engine
         self._patience = patience
+        self._move = move
         self._failures = (StoreError, exc.DBAPIError, exc.TimeoutError, engine.dialect.loaded_dbapi.Error)
         self._migrated_generation: int | None = None
 
@@ -41,6 +45,13 @@ class Database:
         """Each statement sees what is committed when it starts."""
         self.migrate()
         with self._noting_failure(), self._reader() as connection:
+            yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Every statement sees the store as it was at the first."""
+        self.migrate()
+        with self._noting_failure(), self._snapshot() as connection:
             yield connection
 
     @contextmanager
@@ -60,9 +71,9 @@ class Database:
             with self._reader() as connection:
                 behind = _revision(connection) != REVISION
             if behind:
-                with self._holding(_migrating), no_deadline(), self._transaction() as connection:
-                    self._lock_for_migration(connection)
-                    _upgrade(connection)
+                with self._holding(_migrating), no_deadline():
+                    while self._migrate_a_little():
+                        pass
         self._migrated_generation = generation
 
     def watch(self) -> None:
@@ -79,10 +90,14 @@ class Database:
         """Add rows, each with every column in order, in the fastest way that the driver has."""
         raise NotImplementedError
 
-    def commit_rows(self, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
-        """`append`, as a transaction of its own."""
-        with self.writing() as connection:
-            self.append(connection, table, rows)
+    def take_lane(self, connection: Connection) -> tuple[int, int, bytes]:
+        """A lane of the log that is this transaction's alone, and the number and hash of its last block."""
+        raise NotImplementedError
+
+    @contextmanager
+    def room_to_purge(self) -> Iterator[None]:
+        """Deleting takes disk space before it gives any back."""
+        yield
 
     def scrub(self) -> None:
         """Leave as little of deleted rows on disk as the database allows."""
@@ -91,8 +106,24 @@ class Database:
     def _reader(self) -> AbstractContextManager[Connection]:
         raise NotImplementedError
 
+    def _snapshot(self) -> AbstractContextManager[Connection]:
+        raise NotImplementedError
+
     def _transaction(self) -> AbstractContextManager[Connection]:
         raise NotImplementedError
+
+    def _migrate_a_little(self) -> bool:
+        """One transaction, so that an interrupted migration goes on where it was. False when it is done."""
+        with self._transaction() as connection:
+            self._lock_for_migration(connection)
+            if (revision := _revision(connection)) == REVISION:
+                return False
+            if revision != MOVING:
+                _upgrade(connection, MOVING)
+            if self._move(self, connection):
+                return True
+            _upgrade(connection, REVISION)
+            return False
 
     def _lock_for_migration(self, connection: Connection) -> None:
         """Shut other migrations out, if beginning a transaction has not."""
@@ -142,10 +173,10 @@ def _revision(connection: Connection) -> str | None:
     return revision
 
 
-def _upgrade(connection: Connection) -> None:
+def _upgrade(connection: Connection, revision: str) -> None:
     from alembic.command import upgrade
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection, "version_table": _version_table(connection)})
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-    upgrade(config, REVISION)
+    upgrade(config, revision)

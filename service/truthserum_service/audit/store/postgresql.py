@@ -15,9 +15,9 @@ from sqlalchemy.pool import ConnectionPoolEntry
 
 from truthserum.arrays import in_chunks
 from truthserum.errors import InputError
-from truthserum_service.audit import tables
-from truthserum_service.audit.database import Database
-from truthserum_service.audit.deadlines import deadline_in, no_deadline, seconds_left
+from truthserum_service.audit.store import tables
+from truthserum_service.audit.store.database import Database, Mover
+from truthserum_service.audit.store.deadlines import deadline_in, no_deadline, seconds_left
 from truthserum_service.errors import StoreError
 
 MAX_CONNECTIONS = 11
@@ -30,7 +30,8 @@ _ROWS_IN_A_STATEMENT = 1000
 _MIGRATION_LOCK = 0x7472757468
 
 _BEGIN = """
-    BEGIN ISOLATION LEVEL READ COMMITTED;
+    BEGIN ISOLATION LEVEL {isolation};
+    SET LOCAL extra_float_digits = 3;
     SET LOCAL TimeZone = 'UTC';
     SET LOCAL DateStyle = 'ISO';
     SET LOCAL statement_timeout = {milliseconds};
@@ -38,10 +39,17 @@ _BEGIN = """
 """
 # Every other value of synchronous_commit waits for the disk, and some for a standby too.
 _BEGIN_WRITE = """
-    SELECT to_regclass('sources')::oid,
+    SELECT to_regclass('idempotency_keys')::oid,
         CASE current_setting('synchronous_commit')
             WHEN 'off' THEN set_config('synchronous_commit', 'on', true)
         END
+"""
+# The second statement starts after the lock is taken, so it sees the commit of the lane's last holder.
+_TAKE_LANE = """
+    SELECT set_config('truthserum.lane', lane::text, true) FROM generate_series(0, 4095) AS lane
+        WHERE pg_try_advisory_xact_lock('log'::regclass::oid::int, lane) LIMIT 1;
+    SELECT number, hash FROM log WHERE lane = current_setting('truthserum.lane')::int
+        ORDER BY number DESC LIMIT 1
 """
 _IDLE_MILLISECONDS = 30_000
 """After this, PostgreSQL frees the locks of a worker that has frozen in a transaction."""
@@ -79,7 +87,7 @@ class _Driver(psycopg.Connection[Any]):
 class Postgresql(Database):
     """Shared by any number of replicas."""
 
-    def __init__(self, url: str, *, serving: bool = False) -> None:
+    def __init__(self, url: str, move: Mover, *, serving: bool = False) -> None:
         engine = create_engine(
             f"{_DRIVER}://",
             pool_size=_IDLE_CONNECTIONS,
@@ -89,7 +97,7 @@ class Postgresql(Database):
             hide_parameters=True,
             use_native_hstore=False,
         )
-        super().__init__(engine, STATEMENT_SECONDS if serving else math.inf)
+        super().__init__(engine, STATEMENT_SECONDS if serving else math.inf, move)
         given = _parameters(url)
         self._parameters = _defaults(given) | given
         self._tables_seen: dict[int, int] = {}
@@ -101,11 +109,26 @@ class Postgresql(Database):
 
     def append(self, connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
         driver: Any = connection.connection.driver_connection
+        if len(rows) == 1:
+            # COPY takes two round trips.
+            marks = ", ".join(["%s"] * len(table.c))
+            driver.execute(
+                f"INSERT INTO {table.name} ({', '.join(table.c.keys())}) VALUES ({marks})", rows[0]
+            )
+            return
         statement = f"COPY {table.name} ({', '.join(table.c.keys())}) FROM STDIN"
         for chunk in in_chunks(len(rows), _ROWS_IN_A_STATEMENT):
             with driver.cursor() as cursor, cursor.copy(statement) as copy:
                 for row in rows[chunk]:
                     copy.write_row(row)
+
+    def take_lane(self, connection: Connection) -> tuple[int, int, bytes]:
+        """The first that is free, so no writer waits, and there are only as many as ever wrote at once."""
+        driver: Any = connection.connection.driver_connection
+        cursor = driver.execute(_TAKE_LANE)
+        lane = int(cursor.fetchone()[0])
+        number, digest = cursor.set_result(1).fetchone() or (0, b"")
+        return lane, number, digest
 
     def scrub(self) -> None:
         self.migrate()
@@ -116,6 +139,9 @@ class Postgresql(Database):
 
     def _reader(self) -> Connection:
         return self._begin()[0]
+
+    def _snapshot(self) -> Connection:
+        return self._begin(isolation="REPEATABLE READ")[0]
 
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:
@@ -128,11 +154,12 @@ class Postgresql(Database):
     def _lock_for_migration(self, connection: Connection) -> None:
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
 
-    def _begin(self, then: str = "") -> tuple[Connection, Any]:
+    def _begin(self, then: str = "", isolation: str = "READ COMMITTED") -> tuple[Connection, Any]:
         """One round trip, which also finds out whether a pooled connection still works."""
         seconds = seconds_left(self._patience)
         limited = seconds < math.inf
         statements = _BEGIN.format(
+            isolation=isolation,
             milliseconds=int(seconds * 1000) + 1 if limited else 0,
             idle_milliseconds=_IDLE_MILLISECONDS if limited else 0,
         )

@@ -16,15 +16,16 @@ from sqlalchemy.dialects import sqlite
 
 from truthserum.arrays import in_chunks
 from truthserum.errors import InputError
-from truthserum_service.audit.database import Database, store_error
-from truthserum_service.audit.deadlines import no_deadline, seconds_left
-from truthserum_service.audit.sqlite_files import StoreFiles
+from truthserum_service.audit.store.database import Database, Mover, store_error
+from truthserum_service.audit.store.deadlines import no_deadline, seconds_left
+from truthserum_service.audit.store.sqlite_files import Reserve, StoreFiles
 from truthserum_service.errors import StoreError
 
 OLDEST_SQLITE = (3, 32)
 """Earlier versions take only 999 values in a statement."""
 
 _BUSY_SECONDS = 10
+_WAL_BYTES = 4 * 2**20
 _ROWS_IN_A_STATEMENT = 64
 _STEPS_BETWEEN_DEADLINE_CHECKS = 200_000
 
@@ -32,7 +33,7 @@ _STEPS_BETWEEN_DEADLINE_CHECKS = 200_000
 class Sqlite(Database):
     """One file, for the workers of one machine."""
 
-    def __init__(self, url: URL, *, serving: bool = False) -> None:
+    def __init__(self, url: URL, move: Mover, *, serving: bool = False) -> None:
         if sqlite3.sqlite_version_info < OLDEST_SQLITE:
             raise InputError(
                 f"The audit store needs SQLite {'.'.join(map(str, OLDEST_SQLITE))} or later, and this Python "
@@ -43,7 +44,8 @@ class Sqlite(Database):
         engine = create_engine(
             url, connect_args=options, max_overflow=-1, pool_use_lifo=True, hide_parameters=True
         )
-        super().__init__(engine, _BUSY_SECONDS if serving else math.inf)
+        super().__init__(engine, _BUSY_SECONDS if serving else math.inf, move)
+        self._reserve, self._serving = Reserve(self.path), serving
         event.listen(engine, "connect", self._configure)
         self._writers, self._opening = threading.Lock(), threading.Lock()
         self._files: StoreFiles | None = None
@@ -67,14 +69,17 @@ class Sqlite(Database):
         for chunk in in_chunks(len(rows), _ROWS_IN_A_STATEMENT):
             _insert_all(connection.connection.driver_connection, table, rows[chunk])
 
-    def commit_rows(self, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
-        """One statement is a transaction by itself, and takes half the time without SQLAlchemy's."""
-        if len(rows) > _ROWS_IN_A_STATEMENT:
-            super().commit_rows(table, rows)
-            return
-        self.migrate()
-        with self._noting_failure(), self._writer() as connection:
-            self.append(connection, table, rows)
+    def take_lane(self, connection: Connection) -> tuple[int, int, bytes]:
+        """Writers take turns anyway, so one lane does."""
+        driver: Any = connection.connection.driver_connection
+        last = driver.execute("SELECT number, hash FROM log WHERE lane = 0 ORDER BY number DESC LIMIT 1")
+        number, digest = last.fetchone() or (0, b"")
+        return 0, number, digest
+
+    @contextmanager
+    def room_to_purge(self) -> Iterator[None]:
+        with self._reserve.lent():
+            yield
 
     def scrub(self) -> None:
         self.migrate()
@@ -86,12 +91,19 @@ class Sqlite(Database):
         self.watch()
         return self._connect()[0]
 
+    def _snapshot(self) -> Connection:
+        connection = self._reader()
+        connection.exec_driver_sql("BEGIN")
+        return connection
+
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:
         with self._writer() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            # SQLAlchemy's own transactions would double the time of a small one. Its pool rolls back.
+            driver: Any = connection.connection.driver_connection
+            driver.execute("BEGIN IMMEDIATE")
             yield connection
-            connection.commit()
+            driver.commit()
 
     @contextmanager
     def _writer(self) -> Iterator[Connection]:
@@ -120,6 +132,8 @@ class Sqlite(Database):
             _use_wal(self._anchor)
             # The first read makes the -wal file.
             self._anchor.exec_driver_sql("PRAGMA schema_version").all()
+            if self._serving:
+                self._reserve.make()
             return StoreFiles(self._anchor.exec_driver_sql("PRAGMA database_list").all()[0].file)
         except (OSError, exc.DBAPIError) as error:
             self._disconnect()
@@ -159,8 +173,10 @@ class Sqlite(Database):
             PRAGMA foreign_keys = ON;
             PRAGMA secure_delete = ON;
             PRAGMA journal_size_limit = 67108864;
-            PRAGMA schema_version;
         """)
+        # The -wal file must stay well under the reserve, whatever the size of a page.
+        (page_size,) = driver.execute("PRAGMA page_size").fetchone()
+        driver.executescript(f"PRAGMA wal_autocheckpoint = {_WAL_BYTES // page_size}; PRAGMA schema_version")
         # That read has opened the files, which must be those of the other connections.
         if self._files is not None and self._files.gone():
             driver.close()
@@ -168,8 +184,6 @@ class Sqlite(Database):
 
 
 def _use_wal(connection: Connection) -> None:
-    # Records are 2 to 3 KB, and would leave a third of each default page empty.
-    connection.exec_driver_sql("PRAGMA page_size = 16384")
     deadline = time.monotonic() + _BUSY_SECONDS
     while True:
         try:

@@ -1,0 +1,1 @@
+"""What shows that the store was not tampered with: the log, its check, and signed checkpoints."""

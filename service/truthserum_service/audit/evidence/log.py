@@ -1,0 +1,65 @@
+"""The log: a hash of every row that the store shows, in blocks that each commit to the one before.
+
+As in a transparency log (RFC 9162), a first byte keeps the hashes of rows apart from those of blocks.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import sha256
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection, Table
+
+from truthserum_service.audit.store import tables
+from truthserum_service.audit.store.database import Database
+
+LOGGED = (tables.decisions, tables.outcomes, tables.sources, tables.receipts)
+ID_BYTES = 16
+SALT_BYTES = 16
+"""A row with personal data has a random salt. Once it is gone, no guess can be checked against its hash."""
+
+ERASED = bytes(32)
+"""In place of a hash, it says that a purge erased the row."""
+
+_ENTRY_BYTES = ID_BYTES + len(ERASED)
+
+
+def entry_of(table: Table, row: Sequence[Any]) -> bytes:
+    """A row's id and hash. A decision's outcome is left out, since `outcomes` has its own entries."""
+    body = b""
+    if table is tables.decisions:
+        row, body = row[1:-1], row[-1]
+    return _id_bytes(row[0]) + sha256(b"\0" + orjson.dumps([str(table.name), *row]) + body).digest()
+
+
+def erasure_of(id: str) -> bytes:
+    return _id_bytes(id) + ERASED
+
+
+def block_hash(lane: int, number: int, previous: bytes, entries: bytes) -> bytes:
+    return sha256(b"\1%d:%d:%b%b" % (lane, number, previous, entries)).digest()
+
+
+def entries_in(block: bytes) -> Iterator[bytes]:
+    """In the order of their ids."""
+    return (block[start : start + _ENTRY_BYTES] for start in range(0, len(block), _ENTRY_BYTES))
+
+
+def append_block(database: Database, connection: Connection, entries: Iterable[bytes]) -> None:
+    """In the transaction that writes the entries' rows, so that neither is ever on disk without the other."""
+    if block := b"".join(sorted(entries)):
+        lane, last, previous = database.take_lane(connection)
+        database.append(
+            connection, tables.log, [(lane, last + 1, block_hash(lane, last + 1, previous, block), block)]
+        )
+
+
+def append_logged(
+    database: Database, connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]
+) -> None:
+    database.append(connection, table, rows)
+    append_block(database, connection, (entry_of(table, row) for row in rows))
+
+
+def _id_bytes(id: object) -> bytes:
+    return bytes.fromhex(str(id).replace("-", ""))

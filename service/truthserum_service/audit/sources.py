@@ -1,0 +1,79 @@
+"""What made some decisions, and what the store keeps of its bundle so that records outlive it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from hashlib import sha256
+
+import orjson
+from pydantic import BaseModel
+
+from truthserum.api.audit import Kind
+from truthserum.bundles.manifest import Manifest
+from truthserum.features.profile import Profile
+from truthserum.features.schema import Schema
+from truthserum.measures.objective import Objective
+from truthserum.rules import Policy
+from truthserum_service.audit.packing import Packer
+
+
+class Training(BaseModel):
+    """The fields with defaults are not in a source of format 1."""
+
+    table_schema: Schema
+    profile: Profile
+    held_out_accuracy: dict[Policy, float]
+    objective: Objective = Objective()
+    held_out_score: float | None = None
+    voters: list[str] = []
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "Training":
+        rules = {} if manifest.figures is None else manifest.figures.rules
+        return cls(
+            table_schema=manifest.table_schema,
+            profile=manifest.profile,
+            held_out_accuracy={rule: figures.accuracy.value for rule, figures in rules.items()},
+            objective=manifest.objective,
+            held_out_score=rules[manifest.policy].score.value if rules else None,
+            # The dictionary of a source that format 1 recorded has no voters, and every writer's must match.
+            voters=[voter.name for voter in manifest.voters if manifest.format_version > 1],
+        )
+
+
+@dataclass(frozen=True)
+class Source:
+    """One bundle, or for `aggregate` none. `training` is `Training` as JSON."""
+
+    kind: Kind
+    model: str | None = None
+    version: int | None = None
+    bundle_hash: str | None = None
+    training: str | None = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def key(self) -> int:
+        """Every replica arrives at the same key without asking the store."""
+        digest = sha256(orjson.dumps([self.kind, self.model, self.version, self.bundle_hash])).digest()
+        return int.from_bytes(digest[:8], signed=True)
+
+    @cached_property
+    def trained(self) -> Training:
+        """Only for a source that is a bundle."""
+        return _parsed(self.training or "")
+
+    @cached_property
+    def packer(self) -> Packer:
+        return _packer(self.training)
+
+
+@lru_cache(maxsize=64)
+def _parsed(training: str) -> Training:
+    return Training.model_validate_json(training)
+
+
+@lru_cache(maxsize=64)
+def _packer(training: str | None) -> Packer:
+    if training is None:
+        return Packer((), (), ())
+    trained = _parsed(training)
+    return Packer(trained.table_schema.names, trained.table_schema.classes, trained.voters)

@@ -1,0 +1,96 @@
+"""`truthserum audit outcomes`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+from pydantic import ValidationError
+
+from truthserum.api.audit import Outcome
+from truthserum.arrays import in_chunks
+from truthserum.cells import CellError, shown
+from truthserum.cells.words import text_of
+from truthserum.cli.table_options import TABLE_PATH, table_options
+from truthserum.errors import InputError
+from truthserum.tables import ReadOptions, Table, read_table
+from truthserum_service.audit.outcomes import BATCH_ROWS, match_outcomes, write_outcomes
+from truthserum_service.audit.reading import Filters, list_sources
+from truthserum_service.audit.sources import Source
+from truthserum_service.commands.audit.shared import open_store, sources_of
+from truthserum_service.commands.options import audit_url_option
+
+
+@click.command()
+@click.argument("file", type=TABLE_PATH)
+@click.option("--model", metavar="NAME", help="Whose refs they are, if the file has no `model` column.")
+@click.option("--ref", "ref_column", metavar="COLUMN", help="The column of refs, if it is not `ref`.")
+@click.option(
+    "--label", "label_column", metavar="COLUMN", help="The column of true labels, if it is not `label`."
+)
+@audit_url_option
+@table_options
+def outcomes(
+    file: Path,
+    model: str | None,
+    ref_column: str | None,
+    label_column: str | None,
+    audit_url: str,
+    read_options: ReadOptions,
+) -> None:
+    """Record true labels from a table that names each decision by its `ref`, or else by its `id`."""
+    database, table = open_store(audit_url), read_table(file, read_options)
+    sources = sources_of(database, model) if model else list_sources(database, Filters())
+    rows, given = _outcomes(table, sources, model, ref_column, label_column)
+    matched = match_outcomes(database, given)
+    for detail in matched.unreadable[:1]:
+        raise InputError(f"{table.place(rows[detail.row or 0])}: {detail.message} Nothing was recorded.")
+    ids, recorded, corrected = sorted(matched.labels), 0, 0
+    # Short transactions let the server write in between. Loading a file again changes nothing.
+    for chunk in in_chunks(len(ids), BATCH_ROWS):
+        reply = write_outcomes(database, {id: matched.labels[id] for id in ids[chunk]}, None)
+        recorded, corrected = recorded + reply.recorded, corrected + reply.corrected
+    for detail in matched.unknown:
+        click.echo(f"{table.place(rows[detail.row or 0])}: {detail.message}")
+    click.echo(
+        f"Recorded the outcomes of {recorded:,} decisions, {corrected:,} of them corrections. "
+        f"{len(matched.unknown):,} rows were not found, and {len(table) - len(rows):,} have no label."
+    )
+    if given and not recorded:
+        raise SystemExit(1)
+
+
+def _outcomes(
+    table: Table, sources: Sequence[Source], model: str | None, ref: str | None, label: str | None
+) -> tuple[list[int], list[Outcome]]:
+    """The rows that have a label, and their outcomes."""
+    targets = [source.trained.table_schema.target for source in sources if source.training]
+    label = _column(table, label, ["label", "outcome", *filter(None, targets)], "true labels", "--label")
+    key = _column(table, ref, ["ref", "id", "decision_id"], "refs", "--ref")
+    field = "ref" if ref or key == table.find("ref") else "id"
+    columns, fixed = {"label": label, field: key}, {}
+    if field == "ref" and model is None and (own := table.find("model")):
+        columns["model"] = own
+    elif field == "ref":
+        if len(names := sorted({source.model for source in sources if source.model})) != 1:
+            raise InputError(
+                f"Say whose refs they are with --model: the store has {', '.join(names) or 'none'}."
+            )
+        fixed["model"] = names[0]
+    rows, found = [], []
+    for row, cells in enumerate(
+        zip(*(table.column(name).tolist() for name in columns.values()), strict=True)
+    ):
+        try:
+            fields = dict(zip(columns, map(text_of, cells), strict=True))
+            if fields["label"]:
+                found.append(Outcome(**fields, **fixed))
+                rows.append(row)
+        except (CellError, ValidationError):
+            raise InputError(f"{table.place(row)} cannot name a decision: {shown(cells[1:])}.") from None
+    return rows, found
+
+
+def _column(table: Table, given: str | None, usual: Sequence[str], what: str, flag: str) -> str:
+    if found := table.resolve(given) if given else next(filter(None, map(table.find, usual)), None):
+        return found
+    raise InputError(f"{table.source} has no column {usual[0]!r}: name the column of {what} with {flag}.")
