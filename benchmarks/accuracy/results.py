@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.accuracy.runs import MAX_ERRORS
 from benchmarks.reporting import PAIRED_HEADER, paired, percent, points, print_table
 from truthserum.measures.figures import Figures
 from truthserum.rules import OVERTURNERS, RULES
@@ -45,6 +46,7 @@ def print_all(sets: list[str], found: dict[str, Runs]) -> None:
     _print_costs(found)
     _print_rules(tested)
     _print_honesty(printed, tested)
+    _print_referral(found)
     seconds = {title: _column(found[part], "cpu_seconds") for title, part in TIMED.items() if part in found}
     print_table(
         "Each set",
@@ -129,6 +131,21 @@ def _print_honesty(printed: dict[str, list[Figures]], tested: dict[str, list[Fig
         "Claimed gains that held",
     ]
     print_table("Gains that `train` prints against gains on the test halves", header, rows)
+
+
+def _print_referral(found: dict[str, Runs]) -> None:
+    """A split on which no limit could be promised counts as wholly referred."""
+    rows = []
+    for rate in MAX_ERRORS:
+        for title, part in (("truthserum", "default"), ("MAPIE over LightGBM", "mapie")):
+            if part in found:
+                promised = list(filter(None, (run["referral"][str(rate)] for run in found[part])))
+                held = sum(one["error"] <= rate for one in promised)
+                decided = sum(1 - one["referred"] for one in promised) / len(found[part])
+                made = f"{len(promised)} of {len(found[part])}"
+                rows.append([rate, title, made, f"{held} of {len(promised)}", percent(1 - decided)])
+    header = ["--max-error", "Method", "Promises made", "Promises that held", "Referred"]
+    print_table("Referral", header, rows)
 
 
 def _chosen_voter(printed: Figures, tested: Figures) -> float:

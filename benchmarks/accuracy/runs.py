@@ -12,6 +12,8 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.cache import cached
 from benchmarks.data import Split, folds, halves, load
 
+MAX_ERRORS = (0.05, 0.1)
+
 _FLOOR = 1e-15
 
 
@@ -45,6 +47,14 @@ def scores_of(probabilities: np.ndarray, classes: list[str], labels: np.ndarray)
         "log_loss": float(-np.log(probabilities[truth].clip(min=_FLOOR)).mean()),
         "auc": float(roc_auc_score(truth[:, present], probabilities[:, present])),
     }
+
+
+def referral_of(confidence: np.ndarray, wrong: np.ndarray, limit: float | None) -> dict[str, float] | None:
+    """What a limit on confidence does to test rows. None where no limit could be promised."""
+    if limit is None:
+        return None
+    kept = confidence >= limit
+    return {"referred": float(1 - kept.mean()), "error": float(wrong[kept].sum() / max(kept.sum(), 1))}
 
 
 def peer_parser(description: str | None) -> argparse.ArgumentParser:

@@ -8,25 +8,29 @@ from typing import Any
 import numpy as np
 
 from benchmarks.accuracy.results import print_all
+from benchmarks.accuracy.runs import MAX_ERRORS, referral_of
 from benchmarks.accuracy.stacking import stack
 from benchmarks.cache import cached, cpu_seconds
 from benchmarks.data import Split, halves, load, reporting_sets
 from benchmarks.environments import add_environments_option, run_peer
 from benchmarks.ours import prepared, training_set
 from benchmarks.reporting import parser_for
+from truthserum.errors import InputError
 from truthserum.inference.model import Model
 from truthserum_training.evaluation import UNSEEN, measure, scores
 from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
 from truthserum_training.panel.members import Panel
+from truthserum_training.rules.nesting import HeldOut
+from truthserum_training.rules.referral import fit_referral
 
-PARTS = ["default", "stacking", "deslib", "ucm", "mts", "catboost", "autogluon"]
+PARTS = ["default", "stacking", "deslib", "ucm", "mts", "catboost", "mapie", "autogluon"]
 
 
 def run_panel(panel: Panel, split: Split) -> dict[str, Any]:
     started = cpu_seconds()
-    bundle = fit(training_set(split.train), Options(panel=panel)).bundle
-    spent = cpu_seconds() - started
+    trained = fit(training_set(split.train), Options(panel=panel))
+    spent, bundle = cpu_seconds() - started, trained.bundle
     model, encoded = Model(bundle), prepared(split)
     decisions = model.decide(encoded.test)
     tested = measure(decisions, encoded.test_labels, classes=model.classes, voters=model.voters)
@@ -35,7 +39,24 @@ def run_panel(panel: Panel, split: Split) -> dict[str, Any]:
         "cpu_seconds": spent,
         "printed": bundle.manifest.figures.model_dump(),
         "tested": tested.model_dump(),
+        "referral": {
+            str(rate): referral_of(
+                decisions.confidence, decisions.label != encoded.test_labels, _limit(trained.held_out, rate)
+            )
+            for rate in MAX_ERRORS
+        },
     }
+
+
+def _limit(held_out: HeldOut, max_error: float) -> float | None:
+    """What `--max-error` would have set, without fitting again."""
+    wrong = held_out.decisions.label != held_out.labels
+    try:
+        return fit_referral(
+            held_out.decisions.confidence, wrong, held_out.groups, max_error
+        ).smallest_confidence
+    except InputError:
+        return None
 
 
 def run_stacking(split: Split, recording: Path) -> dict[str, float]:
@@ -64,7 +85,7 @@ def main() -> None:
     for part in sorted(parts, key=PARTS.index):
         if all((results / part / f"{key}.json").exists() for key in keys):
             continue
-        if part in ("catboost", "autogluon"):
+        if part in ("catboost", "mapie", "autogluon"):
             names = [f"uci/{name}" for name in sets]
             run_peer(part, arguments.environments, arguments.data, results / part, *names)
         elif part == "deslib":

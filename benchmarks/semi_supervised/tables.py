@@ -5,6 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
 
 from benchmarks.data import TARGET, folds, load
 from benchmarks.ours import accuracy_of, training_set
@@ -14,13 +19,26 @@ from truthserum.inference.model import Model
 from truthserum.tables import Table
 from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
+from truthserum_training.panel.compressor import Compressor
+from truthserum_training.panel.members import Member
 from truthserum_training.panel.voters import fit_voter, quietly_on_one_thread
 from truthserum_training.semi_supervised.pseudo_labels import guess
 from truthserum_training.semi_supervised.settings import SemiSupervised
-from truthserum_training.semi_supervised.tables import VIEWS, Labeller, TableViews, view_members
+from truthserum_training.semi_supervised.tables import VIEWS, Labeller, TableViews
 
 TRAINING_ROWS, TEST_ROWS = 2000, 2000
 LABELLED_SHARE = 0.05
+
+
+def _final_members(seed: int) -> list[Member]:
+    families = {
+        "extra_trees": ExtraTreesClassifier(50, random_state=seed),
+        "mlp": MLPClassifier((64,), alpha=0.05, learning_rate_init=0.01, max_iter=30, random_state=seed),
+        "knn": KNeighborsClassifier(weights="distance"),
+        "logistic": LogisticRegression(),
+        "forest": RandomForestClassifier(30, random_state=seed),
+    }
+    return [Member(name, make_pipeline(Compressor(), family)) for name, family in families.items()]
 
 
 def measure(folder: Path, name: str, seed: int) -> dict[str, Any]:
@@ -43,7 +61,7 @@ def measure(folder: Path, name: str, seed: int) -> dict[str, Any]:
     def answers(rows: np.ndarray, more: np.ndarray, pseudo_labels: np.ndarray) -> np.ndarray:
         """The paper's f: here the mean of five classifiers, fitted on plain rows."""
         known = np.concatenate([features, more]), np.concatenate([labels, pseudo_labels])
-        members = view_members(VIEWS, len(labels), seed)
+        members = _final_members(seed)
         voters = [fit_voter(member, *known, classes=len(classes), seed=seed) for member in members]
         return np.mean([voter.opinion(rows).scores for voter in voters], axis=0)
 
@@ -60,12 +78,9 @@ def measure(folder: Path, name: str, seed: int) -> dict[str, Any]:
                 views.view(unlabeled, np.random.default_rng(seed))[sure], plain[sure].argmax(axis=1)
             ),
         }
-        labellers = {
-            count: Labeller(features, labels, views, count=count, classes=len(classes), seed=seed)
-            for count in (2, VIEWS)
-        }
-        polls = {count: labeller.poll(unlabeled) for count, labeller in labellers.items()}
-        examples = labellers[VIEWS].examples(unlabeled)
+        labeller = Labeller(features, labels, unlabeled, views, classes=len(classes), seed=seed)
+        polls = {count: labeller.poll(count) for count in (2, VIEWS)}
+        examples = labeller.examples(VIEWS)
         for method in VOTING:
             guesses = guess(polls[METHODS[method].views or VIEWS], METHODS[method].settler, examples)
             result[method] = score(unlabeled, guesses.argmax(axis=1))

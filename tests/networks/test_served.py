@@ -11,6 +11,7 @@ from PIL import Image
 from tests.service.servers import in_process, refused
 from tests.support import run, write_csv
 from truthserum.bundles.files import read_manifest
+from truthserum_training.semi_supervised.settings import TEXT_ENCODER
 
 pytestmark = pytest.mark.networks
 
@@ -67,16 +68,16 @@ def test_mixmatch_learns_from_paths_and_is_served_from_base64(tmp_path):
         refused(api.predict([{"photo": str(tmp_path / test[0]["photo"])}]), 422, "invalid_input")
 
 
+def notes(count, words, random):
+    topics = list(TOPICS) * (count // 2)
+    return [{"note": " ".join(random.choice(TOPICS[topic][words], 4)), "y": topic} for topic in topics]
+
+
 def test_mixtext_learns_words_that_no_labelled_row_has_and_is_served(tmp_path):
     random = np.random.default_rng(0)
-
-    def notes(count, words):
-        topics = list(TOPICS) * (count // 2)
-        return [{"note": " ".join(random.choice(TOPICS[topic][words], 4)), "y": topic} for topic in topics]
-
-    test = notes(20, slice(5, None))
+    test = notes(20, slice(5, None), random)
     flags = ["--type", "note=text", "--steps", 20, "--settle-by", "dmts"]
-    result = train(tmp_path, notes(24, slice(5)), notes(16, slice(None)), *flags)
+    result = train(tmp_path, notes(24, slice(5), random), notes(16, slice(None), random), *flags)
     assert "unlabeled by MixText, with views by word edits" in result.stderr
 
     with serving_without_pytorch(tmp_path) as api:
@@ -85,3 +86,54 @@ def test_mixtext_learns_words_that_no_labelled_row_has_and_is_served(tmp_path):
         long, blank = api.decide([{"note": "soup and bread " * 5000}, {"note": None}])
         assert (long["label"], blank["warnings"][0]["code"]) == ("food", "missing")
     shutil.rmtree(tmp_path / "models")  # pytest keeps its last folders, and this bundle has 90 MB
+
+
+def train_frozen(folder, rows, *flags, succeeds=True):
+    data = write_csv(folder / "data.csv", rows)
+    options = ["--target", "y", "--name", "m", "--models", folder / "models", "--panel", "ucm"]
+    return run("train", data, *options, *flags, succeeds=succeeds)
+
+
+def test_a_frozen_text_encoder_knows_words_that_no_row_has_and_takes_pseudo_labels(tmp_path):
+    random = np.random.default_rng(0)
+    test = notes(20, slice(5, None), random)
+    rows = notes(24, slice(5), random) + [row | {"y": None} for row in notes(30, slice(5), random)]
+    assert "try --text-encoder" in train_frozen(tmp_path, rows, "--type", "note=text").stderr
+    result = train_frozen(tmp_path, rows, "--type", "note=text", "--semi-supervised", "--steps", 0)
+    assert "is read by the pretrained encoder 'all-MiniLM-L6-v2', frozen" in result.stderr
+    assert "The pseudo-labels of" in result.stdout
+    assert read_manifest(tmp_path / "models" / "m" / "2").figures.rows == 24
+    with serving_without_pytorch(tmp_path) as api:
+        labels = [decision["label"] for decision in api.decide([{"note": row["note"]} for row in test])]
+    assert np.mean([label == row["y"] for label, row in zip(labels, test, strict=True)]) >= 0.9
+    shutil.rmtree(tmp_path / "models")
+
+
+@pytest.mark.parametrize("family", ["ViT", "ResNet"])
+def test_a_frozen_image_encoder_from_a_folder_is_served(tmp_path, family):
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    sizes = {
+        "ViT": {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 8},
+        "ResNet": {"embedding_size": 16, "hidden_sizes": [32], "depths": [1]},
+    }[family]
+    config = getattr(transformers, f"{family}Config")(**sizes)
+    getattr(transformers, f"{family}Model")(config).save_pretrained(tmp_path / "encoder")
+    (tmp_path / "encoder" / "preprocessor_config.json").write_text('{"image_mean": [0.4, 0.5, 0.6]}')
+    rows = []
+    for row, colour in enumerate(np.random.default_rng(0).integers(60, size=(30, 3))):
+        Image.new("RGB", (9, 9), tuple(colour + np.roll([190, 0, 0], row % 2))).save(tmp_path / f"{row}.png")
+        rows.append({"photo": f"{row}.png", "y": ["red", "green"][row % 2]})
+    train_frozen(tmp_path, rows[:20], "--image-encoder", tmp_path / "encoder", "--image-size", 24)
+    sent = [{"photo": base64.b64encode((tmp_path / row["photo"]).read_bytes()).decode()} for row in rows[20:]]
+    with serving_without_pytorch(tmp_path) as api:
+        assert [decision["label"] for decision in api.decide(sent)] == [row["y"] for row in rows[20:]]
+
+
+def test_an_encoder_of_the_wrong_kind_or_with_no_column_is_refused(tmp_path):
+    rows, flags = stripes(tmp_path, 12), ["--image-encoder", TEXT_ENCODER]
+    assert "does not take an image" in train_frozen(tmp_path, rows, *flags, succeeds=False).stderr
+    rows = [{"x": number % 5, "y": row["y"]} for number, row in enumerate(rows)]
+    assert "no column to read" in train_frozen(tmp_path, rows, *flags, succeeds=False).stderr

@@ -32,7 +32,7 @@ def image_training(settler="surprisingly_popular", classes=2):
 
 
 def test_a_stopped_run_goes_on_from_its_checkpoint_to_the_same_network(tmp_path, monkeypatch):
-    from truthserum_training.networks import checkpoints
+    from truthserum_training.column_models.networks import checkpoints
 
     def stop(done, _total):
         if done == 14:

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.datasets import make_circles
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -18,10 +19,11 @@ from truthserum_training.options import Options
 from truthserum_training.panel.folds import Folds, splits
 from truthserum_training.panel.members import Member
 from truthserum_training.panel.polling import Rows
+from truthserum_training.panel.voters import quietly_on_one_thread
 from truthserum_training.progress import silently
 from truthserum_training.report import render
 from truthserum_training.semi_supervised.settings import SemiSupervised
-from truthserum_training.semi_supervised.tables import TableViews
+from truthserum_training.semi_supervised.tables import Labeller, TableViews
 
 TWO_VIEWS = SemiSupervised(views=2)
 MEMORISERS = [
@@ -30,11 +32,11 @@ MEMORISERS = [
 ]
 
 
-def fit_matrix(features, labels, unlabeled):
+def fit_matrix(features, labels, unlabeled, settings=TWO_VIEWS):
     dataset = prepare_labelled(
         Table.from_matrix(features), labels, ["a", "b"], unlabeled=Table.from_matrix(unlabeled)
     )
-    return fit(dataset, Options(panel=MEMORISERS, semi_supervised=TWO_VIEWS)).bundle
+    return fit(dataset, Options(panel=MEMORISERS, semi_supervised=settings)).bundle
 
 
 def clouds(rows, seed):
@@ -49,10 +51,21 @@ def test_pseudo_labels_that_help_are_kept_and_reported():
     assert trial.with_pseudo_labels.value > trial.labels_alone.value
     assert [voter.rows for voter in bundle.manifest.voters] == [340] * 3
     assert "The pseudo-labels of 300 rows are kept" in render("clouds", bundle.manifest)
-    model, (features, labels) = Model(bundle), clouds(500, 2)
-    assert (
-        np.mean(model.decide(model.encoder.encode_table(Table.from_matrix(features))).label == labels) > 0.85
-    )
+    alone = fit_matrix(*clouds(40, 0), clouds(300, 1)[0], settings=None)
+    assert accuracy_on_fresh_clouds(bundle) > accuracy_on_fresh_clouds(alone)
+
+
+def accuracy_on_fresh_clouds(bundle):
+    model, (features, labels) = Model(bundle), clouds(1000, 2)
+    return np.mean(model.decide(model.encoder.encode_table(Table.from_matrix(features))).label == labels)
+
+
+def test_pseudo_labels_follow_clusters_that_the_labels_alone_cannot_show():
+    rings, labels = make_circles(400, noise=0.04, factor=0.4, random_state=0)
+    views = TableViews(np.arange(2), np.ones(2, dtype=bool))
+    with quietly_on_one_thread():
+        labeller = Labeller(2 * rings[:14], labels[:14], 2 * rings[14:], views, classes=2, seed=0)
+        assert np.mean(labeller.pseudo_labels(5, "surprisingly_popular") == labels[14:]) > 0.97
 
 
 def test_pseudo_labels_that_do_not_help_leave_the_ordinary_model():

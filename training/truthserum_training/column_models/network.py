@@ -10,6 +10,14 @@ EMBEDDING_VARIANCE = 8.0
 
 
 @dataclass(frozen=True)
+class Embedded:
+    """What a frozen encoder made of the training rows, so that training need not run it on them again."""
+
+    cells: list[Floats]  # of the labelled rows, and then the others
+    head: bytes  # the rest of the column's graph, which takes one of these as its `cell`
+
+
+@dataclass(frozen=True)
 class ColumnNetwork:
     """`graph` turns one row's `cell` into `features` and a head's `probabilities`, which vote.
 
@@ -21,3 +29,4 @@ class ColumnNetwork:
     held_out: Floats | None  # (labelled rows, classes)
     unseen_rows: int = 0
     files: dict[str, bytes] = field(default_factory=dict)  # for the bundle, by the names in the schema
+    embedded: Embedded | None = None

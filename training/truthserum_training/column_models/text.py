@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression
 from sklearn.utils.extmath import randomized_svd
 
 from truthserum.arrays import Floats, Integers
 from truthserum.errors import ExportError
 from truthserum.inference.graphs import Graph
+from truthserum_training.column_models.linear import fit_head
 from truthserum_training.column_models.network import EMBEDDING_DIMENSIONS, EMBEDDING_VARIANCE, ColumnNetwork
 from truthserum_training.export.builder import GraphBuilder, floats, integers
 
@@ -26,8 +26,6 @@ _MOST_HEAD_WEIGHTS = 2_000_000
 _EMBEDDED_TERMS = 20_000
 _SAMPLED_ROWS = 20_000
 _FRAGMENT_WEIGHT = 0.5
-_INVERSE_PENALTY = 30.0
-_NEVER_SEEN = -30.0
 _TINY = 1e-12
 _PARITY_ROWS = 200
 _PARITY_TOLERANCE = 1e-3
@@ -113,21 +111,12 @@ def _fit_embedding(presence: sparse.csr_array, base: Floats, seed: int) -> _Proj
 
 
 def _fit_head(presence: sparse.csr_array, labels: Integers, base: Floats, classes: int) -> _Projection:
-    seen = np.unique(labels)
-    weights = np.zeros((len(base), classes))
-    offsets = np.full(classes, _NEVER_SEEN)
-    if len(seen) < 2:
-        offsets[seen] = 0
-        return _Projection(base, weights, offsets)
-    counts = 1 + np.array([presence[labels == label].sum(axis=0) for label in seen], dtype=np.float64)
-    # For two classes this spread is half the size of the log-count ratio.
-    emphasis = base * np.log(counts / counts.sum(axis=1, keepdims=True)).std(axis=0)
-    model = LogisticRegression(C=_INVERSE_PENALTY, max_iter=300).fit(_unit_rows(presence, emphasis), labels)
-    # For two classes scikit-learn scores the second alone.
-    scored = seen[-len(model.coef_) :]
-    offsets[seen] = 0
-    weights[:, scored], offsets[scored] = model.coef_.T, model.intercept_
-    return _Projection(emphasis, weights, offsets)
+    emphasis, seen = base, np.unique(labels)
+    if len(seen) > 1:
+        counts = 1 + np.array([presence[labels == label].sum(axis=0) for label in seen], dtype=np.float64)
+        # For two classes this spread is half the size of the log-count ratio.
+        emphasis = base * np.log(counts / counts.sum(axis=1, keepdims=True)).std(axis=0)
+    return _Projection(emphasis, *fit_head(_unit_rows(presence, emphasis), labels, classes))
 
 
 def _graph(vocabulary: Integers, embedding: _Projection, head: _Projection) -> bytes:

@@ -1,7 +1,9 @@
-"""Training the networks of image and text columns, once each, before the panel is fitted."""
+"""The work on image and text columns that needs PyTorch, done once each before the panel is fitted."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from truthserum.cells import shown
 from truthserum.cells.tokens import read_tokenizer, tokens_of
 from truthserum.errors import InputError
 from truthserum.features.schema import Column
+from truthserum_training.column_models.frozen import FrozenEncoder
 from truthserum_training.column_models.network import ColumnNetwork
 from truthserum_training.data.dataset import Dataset
 from truthserum_training.options import Options
@@ -25,16 +28,24 @@ _FEWEST_ASIDE, _MOST_ASIDE = 4, 2000
 @dataclass(frozen=True)
 class TrainedColumns:
     dataset: Dataset  # with each text that has a network as its tokens
+    frozen: dict[str, FrozenEncoder]
     networks: dict[str, ColumnNetwork]
     unseen: Integers  # the labelled rows that no network learned from, as places in the shuffled order
 
 
 def train_columns(dataset: Dataset, order: Integers, options: Options, progress: Progress) -> TrainedColumns:
     """A network cannot be trained again for each fold, so some rows are kept from it for the folds."""
+    dataset, frozen = _freeze(dataset, options.networks.frozen, progress)
     reads_text = options.semi_supervised is not None and options.semi_supervised.text_encoder is not None
-    columns = [c for c in dataset.schema.columns if c.kind == "image" or (c.kind == "text" and reads_text)]
+    columns = [
+        column
+        for column in dataset.schema.columns
+        if column.name not in frozen and (column.kind == "image" or (column.kind == "text" and reads_text))
+    ]
     if not columns:
-        return TrainedColumns(dataset, {}, np.arange(len(order)))
+        return TrainedColumns(dataset, frozen, {}, np.arange(len(order)))
+    if options.networks.steps == 0:
+        raise InputError(f"--steps 0 trains no network, so {shown(columns[0].name)} needs --image-encoder.")
     _require_extra(columns[0])
     unseen = _kept_from_networks(dataset, order)
     if len(unseen) < _FEWEST_ASIDE:
@@ -45,7 +56,29 @@ def train_columns(dataset: Dataset, order: Integers, options: Options, progress:
     networks = {}
     for column in columns:
         dataset, networks[column.name] = _train(dataset, column, np.delete(order, unseen), options, progress)
-    return TrainedColumns(dataset, networks, unseen)
+    return TrainedColumns(dataset, frozen, networks, unseen)
+
+
+def _freeze(
+    dataset: Dataset, encoders: Mapping[str, str], progress: Progress
+) -> tuple[Dataset, dict[str, FrozenEncoder]]:
+    frozen = {}
+    for column in [column for column in dataset.schema.columns if column.kind in encoders]:
+        _require_extra(column)
+        from truthserum_training.column_models.networks.columns import freeze_images, freeze_texts
+
+        name, encoder = column.name, encoders[column.kind]
+        progress(f"Exporting the encoder of {shown(name)}", 0, 1)
+        if column.kind == "image":
+            cells = [*dataset.encoded.cells[name], *dataset.unlabeled.cells[name]]
+            frozen[name] = FrozenEncoder(freeze_images(encoder, cells))
+        else:
+            graph, tokenizer = freeze_texts(encoder, dataset.texts[name])
+            dataset, files = _tokenized(dataset, name, tokenizer)
+            frozen[name] = FrozenEncoder(graph, files)
+        notice = f"{shown(name)} is read by the pretrained encoder {shown(Path(encoder).name)}, frozen."
+        dataset = replace(dataset, notices=[*dataset.notices, notice])
+    return dataset, frozen
 
 
 def _kept_from_networks(dataset: Dataset, order: Integers) -> Integers:
@@ -82,16 +115,14 @@ def _train(
     guessed = unlike(unlabeled if options.semi_supervised else [], labelled)
     rows = np.concatenate([learned, count + guessed])
     task = ColumnTask(name, dataset.labels[learned], classes, dataset.data_hash, options, progress)
-    files = {}
+    files: dict[str, bytes] = {}
     if column.kind == "image":
         cells = [*labelled, *unlabeled]
         graph = learn_images([cells[row] for row in rows], task)
         method = "by MixMatch"
     else:
         graph, tokenizer = learn_texts([dataset.texts[name][row] for row in rows], task)
-        file = f"column-{list(dataset.encoded.cells).index(name) + 1}.tokenizer.json"
-        files[file] = tokenizer
-        dataset = _tokenized(dataset, name, file, tokenizer)
+        dataset, files = _tokenized(dataset, name, tokenizer)
         views = "back-translation" if task.settings.translators else "word edits"
         method = f"by MixText, with views by {views}"
     taught = f" and {len(guessed):,} unlabeled {method}" if len(guessed) else " alone"
@@ -103,13 +134,16 @@ def _train(
     return replace(dataset, notices=[*dataset.notices, notice]), network
 
 
-def _tokenized(dataset: Dataset, name: str, file: str, content: bytes) -> Dataset:
+def _tokenized(dataset: Dataset, name: str, content: bytes) -> tuple[Dataset, dict[str, bytes]]:
+    """The data set with this column as its tokens, and the tokenizer's file for the bundle."""
+    file = f"column-{list(dataset.encoded.cells).index(name) + 1}.tokenizer.json"
     tokenizer, schema, count = read_tokenizer(content), dataset.schema, len(dataset.labels)
     tokens = [tokens_of(text, tokenizer) for text in dataset.texts[name]]
     columns = [c.model_copy(update={"tokenizer": file}) if c.name == name else c for c in schema.columns]
-    return replace(
+    tokenized = replace(
         dataset,
         schema=schema.model_copy(update={"columns": columns}),
         encoded=replace(dataset.encoded, cells=dataset.encoded.cells | {name: tokens[:count]}),
         unlabeled=replace(dataset.unlabeled, cells=dataset.unlabeled.cells | {name: tokens[count:]}),
     )
+    return tokenized, {file: content}

@@ -18,14 +18,23 @@ from truthserum.api.client import Client
 from truthserum.bundles.repository import Repository
 from truthserum.cli.options import models_option
 from truthserum.cli.port import PortOption
+from truthserum.decisions.reply import Decision
+from truthserum.measures.objective import Objective
 from truthserum.tables import Table
 from truthserum_training.commands.publishing import train_and_publish
 from truthserum_training.data.dataset import prepare
 from truthserum_training.options import Options
 
 _NAME, _TARGET = "diabetes", "progression"
+_RARE, _COMMON = "fast", "slow"
 _TRAINING_ROWS = 300
 _POLL_SECONDS = 0.1
+_INTRODUCTION = """The demo looks for the fifth of patients whose diabetes progresses fastest, and missing one counts as much
+as four false alarms (--objective balanced). This example was chosen to show the idea: on your own table,
+`train` says whether overturning the majority pays.
+"""
+
+OPTIONS = Options(objective=Objective(name="balanced"))
 
 
 @click.command()
@@ -36,10 +45,11 @@ _POLL_SECONDS = 0.1
 )
 def demo(repository: Repository, port: int, train_only: bool) -> None:
     """Train on scikit-learn's diabetes study, serve the model, and send it the held-out patients."""
-    rows = _patients()
+    rows = patients()
     if not (repository.names() if train_only else repository.versions(_NAME)):
+        click.echo(_INTRODUCTION)
         dataset = prepare(Table.from_rows(rows[:_TRAINING_ROWS]), target=_TARGET)
-        train_and_publish(dataset, Options(), repository, _NAME, objective_chosen=True)
+        train_and_publish(dataset, OPTIONS, repository, _NAME, objective_chosen=True)
     if train_only:
         return
     url = f"http://127.0.0.1:{port}"
@@ -54,12 +64,12 @@ def demo(repository: Repository, port: int, train_only: bool) -> None:
         raise SystemExit(server.wait())
 
 
-def _patients() -> list[dict[str, Any]]:
-    """The 442 patients of Efron et al. (2004), by whether a year's progression passed the median."""
+def patients() -> list[dict[str, Any]]:
+    """The 442 patients of Efron et al. (2004), by whether a year's progression was in the worst fifth."""
     study = load_diabetes(scaled=False)
-    fast = study.target > np.median(study.target)
+    fast = study.target > np.quantile(study.target, 0.8)
     return [
-        {**dict(zip(study.feature_names, values, strict=True)), _TARGET: "fast" if quick else "slow"}
+        {**dict(zip(study.feature_names, values, strict=True)), _TARGET: _RARE if quick else _COMMON}
         for values, quick in zip(study.data.tolist(), fast, strict=True)
     ]
 
@@ -82,14 +92,40 @@ def _show(client: Client, url: str, held_out: list[dict[str, Any]]) -> None:
     rows = [{key: value for key, value in row.items() if key != _TARGET} for row in held_out]
     refs = [f"patient-{_TRAINING_ROWS + number}" for number in range(1, len(rows) + 1)]
     decisions = client.predict(rows, model=_NAME, refs=refs).decisions
-    client.report_outcomes(
-        {decision.id: row[_TARGET] for decision, row in zip(decisions, held_out, strict=True)}
-    )
-    overturned = [position for position, decision in enumerate(decisions) if decision.overturned]
-    body = json.dumps({"model": _NAME, "rows": [rows[overturned[0] if overturned else 0]]})
-    click.echo(f"\nSent {len(rows)} held-out patients; the majority was overturned for {len(overturned)}.")
-    if overturned:
-        click.echo(f"{refs[overturned[0]]}: {client.explain(decisions[overturned[0]].id).summary}")
+    outcomes = [row[_TARGET] for row in held_out]
+    client.report_outcomes(dict(zip([decision.id for decision in decisions], outcomes, strict=True)))
+    click.echo(f"\n{_what_overturns_did(decisions, outcomes)}")
+    shown = _clearest_fix(decisions, outcomes)
+    if shown is not None:
+        summary = client.explain(decisions[shown].id).summary
+        click.echo(f"\n{refs[shown]}, whose true outcome is {outcomes[shown]}: {summary}")
+    body = json.dumps({"model": _NAME, "rows": [rows[shown or 0]]})
     click.echo(f"\n  curl {url}/predict -H 'content-type: application/json' -d {shlex.quote(body)}")
     click.echo(f"  curl '{url}/explain?limit=1'")
     click.echo(f"\nAudit pages: {url}/audit   API: {url}/docs   Stop with Ctrl-C.")
+
+
+def _what_overturns_did(decisions: list[Decision], outcomes: list[str]) -> str:
+    truth = np.array(outcomes)
+    rare = truth == _RARE
+    before = np.array([decision.majority.label for decision in decisions]) == truth
+    after = np.array([decision.label for decision in decisions]) == truth
+    by_rule = sum(bool(set(decision.overturned_by) - {"verdict"}) for decision in decisions)
+    was, now = ((right[rare].mean() + right[~rare].mean()) / 2 for right in (before, after))
+    return (
+        f"Sent {len(truth)} patients that the model has not seen, of whom {rare.sum()} progressed fast. "
+        f"The majority found {before[rare].sum()} of those, and the verdict {after[rare].sum()}.\n"
+        f"Its overturns fixed {(after & ~before).sum()} decisions and broke {(before & ~after).sum()}, "
+        f"which takes the balanced accuracy from {was:.1%} to {now:.1%}. "
+        f"A rule from the papers overturned {by_rule} votes."
+    )
+
+
+def _clearest_fix(decisions: list[Decision], outcomes: list[str]) -> int | None:
+    """Of the overturns that were right, the one that most rules agreed on, and then the surest."""
+    fixes = {
+        position: (len(decision.overturned_by), decision.confidence or 0)
+        for position, (decision, outcome) in enumerate(zip(decisions, outcomes, strict=True))
+        if decision.label == outcome != decision.majority.label
+    }
+    return max(fixes, key=fixes.__getitem__, default=None)

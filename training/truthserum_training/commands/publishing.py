@@ -21,8 +21,10 @@ from truthserum_training.report import render
 from truthserum_training.report.importance import column_importance
 from truthserum_training.report.jury import jury_lines
 from truthserum_training.report.pseudo_labels import trial_sentence
+from truthserum_training.semi_supervised.settings import IMAGE_ENCODER, TEXT_ENCODER
 
 _FAR_FEWER = 0.7
+_FEW_LABELS = 2000
 
 
 def train_and_publish(
@@ -44,6 +46,7 @@ def train_and_publish(
         *describe_columns(dataset.schema),
         *dataset.notices,
         *_fewer_rows(dataset, repository, name),
+        *_encoder_hints(dataset, options),
     ]:
         click.echo(line, err=True)
     checkpoints = repository.root / name / f".checkpoints-{dataset.data_hash[:12]}"
@@ -82,6 +85,16 @@ def _fewer_rows(dataset: Dataset, repository: Repository, name: str) -> list[str
     return [
         f"Version {last} learned from {before:,} labelled rows, and this one has only {now:,}. To keep the "
         "earlier rows, name their file too: train takes several."
+    ]
+
+
+def _encoder_hints(dataset: Dataset, options: Options) -> list[str]:
+    kinds = {column.kind for column in dataset.schema.columns} - options.networks.frozen.keys()
+    encoders = {"image": IMAGE_ENCODER} | ({} if options.semi_supervised else {"text": TEXT_ENCODER})
+    return [
+        f"With so few labels, a pretrained model usually does far better: try --{kind}-encoder {name}."
+        for kind, name in encoders.items()
+        if kind in kinds and 0 < len(dataset.labels) < _FEW_LABELS
     ]
 
 

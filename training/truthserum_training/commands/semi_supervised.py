@@ -8,9 +8,14 @@ import click
 from click.core import ParameterSource
 
 from truthserum_training.semi_supervised.pseudo_labels import SETTLERS
-from truthserum_training.semi_supervised.settings import TEXT_ENCODER, NetworkOptions, SemiSupervised
+from truthserum_training.semi_supervised.settings import (
+    IMAGE_ENCODER,
+    TEXT_ENCODER,
+    NetworkOptions,
+    SemiSupervised,
+)
 
-_NEEDING_THE_FLAG = ("views", "settle_by", "text_encoder", "translator")
+_NEEDING_THE_FLAG = ("views", "settle_by", "translator")
 _OPTIONS = [
     click.option("--semi-supervised", is_flag=True, help="Learn from unlabeled rows too, by pseudo-labels."),
     click.option(
@@ -27,8 +32,15 @@ _OPTIONS = [
     click.option(
         "--text-encoder",
         metavar="MODEL",
-        default=TEXT_ENCODER,
-        help="The pretrained encoder of text columns: a Hugging Face name, a folder, or none.",
+        help=(
+            "A pretrained model that reads text columns: a Hugging Face name, a folder, or none. It stays "
+            f"frozen unless --semi-supervised trains it.  [default: none; with that flag, {TEXT_ENCODER}]"
+        ),
+    ),
+    click.option(
+        "--image-encoder",
+        metavar="MODEL",
+        help=f"A pretrained model that reads image columns and stays frozen, such as {IMAGE_ENCODER}.",
     ),
     click.option(
         "--translator",
@@ -38,7 +50,9 @@ _OPTIONS = [
         help="Two translation models that make views of a text, in place of word edits. May be repeated.",
     ),
     click.option(
-        "--steps", type=click.IntRange(1), help="How long a network trains.  [default: grows with the rows]"
+        "--steps",
+        type=click.IntRange(0),
+        help="How long a network trains. 0 freezes the text encoder.  [default: grows with the rows]",
     ),
     click.option(
         "--mirror", is_flag=True, help="An image keeps its class in a mirror, so views may flip it."
@@ -50,19 +64,29 @@ def semi_supervised_options(command: Callable[..., None]) -> Callable[..., None]
     """Gives the command `semi_supervised`, which is None without that flag, and `networks`."""
 
     @wraps(command)
-    def gathered(*, semi_supervised: bool, steps: int | None, mirror: bool, **others: Any) -> None:
+    def gathered(
+        *,
+        semi_supervised: bool,
+        steps: int | None,
+        mirror: bool,
+        text_encoder: str | None,
+        image_encoder: str | None,
+        **others: Any,
+    ) -> None:
         context = click.get_current_context()
         for name in () if semi_supervised else _NEEDING_THE_FLAG:
             if context.get_parameter_source(name) is not ParameterSource.DEFAULT:
                 raise click.UsageError(f"--{name.replace('_', '-')} needs --semi-supervised.")
-        views, settler, encoder, translators = map(others.pop, _NEEDING_THE_FLAG)
+        views, settler, translators = map(others.pop, _NEEDING_THE_FLAG)
+        text_encoder = text_encoder or (TEXT_ENCODER if semi_supervised else "none")
+        text_encoder = None if text_encoder == "none" else text_encoder
         settings = SemiSupervised(
-            views=views,
-            settler=settler,
-            text_encoder=None if encoder == "none" else encoder,
-            translators=translators,
+            views=views, settler=settler, text_encoder=text_encoder, translators=translators
         )
-        networks = NetworkOptions(steps=steps, mirror=mirror)
+        frozen = {"text": None if semi_supervised and steps != 0 else text_encoder, "image": image_encoder}
+        networks = NetworkOptions(
+            frozen={kind: name for kind, name in frozen.items() if name}, steps=steps, mirror=mirror
+        )
         command(semi_supervised=settings if semi_supervised else None, networks=networks, **others)
 
     decorated: Callable[..., None] = gathered

@@ -30,6 +30,9 @@ from truthserum_training.own_voters.voter import forms_of
 from truthserum_training.panel.members import PANELS, Panel
 from truthserum_training.semi_supervised.settings import NetworkOptions, SemiSupervised
 
+_ENCODED_IMAGE_SIDE = 112
+"""Half of what most encoders were trained on, and a quarter of the work."""
+
 
 def _kinds(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Kind]:
     kinds = {}
@@ -139,8 +142,10 @@ _SECTIONS = {
 @click.option(
     "--image-size",
     type=click.IntRange(8, 256),
-    default=IMAGE_SIDE,
-    help="The side, in pixels, that images are scaled to.",
+    help=(
+        "The side, in pixels, that images are scaled to.  "
+        f"[default: {IMAGE_SIDE}; with --image-encoder, {_ENCODED_IMAGE_SIDE}]"
+    ),
 )
 @cluster_option
 @table_options
@@ -169,7 +174,7 @@ def train(
     seed: int,
     semi_supervised: SemiSupervised | None,
     networks: NetworkOptions,
-    image_size: int,
+    image_size: int | None,
     cluster: str | None,
     read_options: ReadOptions,
 ) -> None:
@@ -204,10 +209,15 @@ def train(
         group=group,
         time=time,
         unlabeled=extra,
-        find_images=semi_supervised is not None,
-        image_side=image_size,
+        find_images=semi_supervised is not None or "image" in networks.frozen,
+        image_side=image_size or (_ENCODED_IMAGE_SIDE if "image" in networks.frozen else IMAGE_SIDE),
     )
     del table, extra
+    for kind in networks.frozen.keys() - {column.kind for column in dataset.schema.columns}:
+        if kind == "image" or semi_supervised is None:
+            raise click.UsageError(
+                f"--{kind}-encoder has no column to read: name one with --type COLUMN={kind}."
+            )
     only_votes = all(column.kind in ("vote", "score", "passed") for column in dataset.schema.columns)
     if only_votes and panel not in (None, "none"):
         raise click.UsageError(f"--panel {panel} has no column to learn from: only votes are left.")

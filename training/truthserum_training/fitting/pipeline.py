@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from truthserum.arrays import Integers, join_rows, take_rows
 from truthserum.bundles.files import Bundle
+from truthserum.cells import shown
 from truthserum.errors import InputError
 from truthserum.features.encoder import Encoder
 from truthserum.features.rows import Encoded
 from truthserum.features.schema import Schema
 from truthserum.inference.graphs import Graph, panel_input
 from truthserum.inference.own_voters import OwnVoters
+from truthserum_training.column_models.frozen import fit_frozen_column
 from truthserum_training.column_models.network import ColumnNetwork
 from truthserum_training.column_models.text import fit_text_column
-from truthserum_training.column_models.training import train_columns
+from truthserum_training.column_models.training import TrainedColumns, train_columns
 from truthserum_training.data.dataset import Dataset
 from truthserum_training.data.splitting import with_copies
 from truthserum_training.export.trial import refuse_unexportable
@@ -72,17 +75,7 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
     votes = brought_votes(own, every_row, classes)
 
     with quietly_on_one_thread():
-        networks = {}
-        for position, (column, cells) in enumerate(labelled.cells.items()):
-            progress("Reading text and images", position, len(labelled.cells))
-            networks[column] = trained.networks.get(column) or fit_text_column(
-                cells,
-                labels,
-                unlabeled.cells[column],
-                classes=classes,
-                folds=folds.splits,
-                seed=options.seed,
-            )
+        networks = _column_networks(trained, labelled, labels, unlabeled, folds, options.seed, progress)
         rows = _rows(labelled, labels, unlabeled, folds, networks, own, classes)
         _hold_out_own_voters(rows, options.own_voters, dataset.table_rows[order])
         if len(labels):
@@ -90,7 +83,7 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
             fitted = _fit_rows(rows, networks, dataset, options, progress)
         else:
             fitted = fit_without_labels(rows.unlabeled, votes, networks, options.seed)
-        # Where networks read every column, they have had the use of the unlabeled rows.
+        # Where trained networks read every column, they have had the use of the unlabeled rows.
         if (
             options.semi_supervised
             and fitted.panel.voters
@@ -125,6 +118,35 @@ def _with_copies_grouped(dataset: Dataset) -> Dataset:
     return dataset
 
 
+def _column_networks(
+    trained: TrainedColumns,
+    labelled: Encoded,
+    labels: Integers,
+    unlabeled: Encoded,
+    folds: Folds,
+    seed: int,
+    progress: Progress,
+) -> dict[str, ColumnNetwork]:
+    networks, classes = {}, len(trained.dataset.schema.classes)
+    for column, cells in labelled.cells.items():
+        on_cell, more = partial(progress, f"Reading {shown(column)}"), unlabeled.cells[column]
+        on_cell(0, 1)
+        if column in trained.frozen:
+            networks[column] = fit_frozen_column(
+                trained.frozen[column],
+                [*cells, *more],
+                labels,
+                classes=classes,
+                folds=folds.splits,
+                on_cell=on_cell,
+            )
+        else:
+            networks[column] = trained.networks.get(column) or fit_text_column(
+                cells, labels, more, classes=classes, folds=folds.splits, seed=seed
+            )
+    return networks
+
+
 def _rows(
     labelled: Encoded,
     labels: Integers,
@@ -135,8 +157,12 @@ def _rows(
     classes: int,
 ) -> Rows:
     """The panel's inputs, from the column graphs that will serve, but with the heads' held-out answers."""
-    graphs = {column: Graph(network.graph) for column, network in networks.items()}
-    both = own.added_to(panel_input(join_rows([labelled, unlabeled]), graphs, classes))
+    rows, graphs = join_rows([labelled, unlabeled]), {}
+    for column, network in networks.items():
+        graphs[column] = Graph(network.embedded.head if network.embedded else network.graph)
+        if network.embedded:
+            rows = replace(rows, cells=rows.cells | {column: network.embedded.cells})
+    both = own.added_to(panel_input(rows, graphs, classes))
     inputs = take_rows(both, slice(len(labels)))
     for position, network in enumerate(networks.values()):
         if network.held_out is not None:

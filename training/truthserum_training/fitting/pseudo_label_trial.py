@@ -98,7 +98,5 @@ def _pseudo_labels(
     seed: int,
 ) -> Integers:
     with quietly_on_one_thread():
-        labeller = Labeller(
-            features, labels, views, count=settings.views or VIEWS, classes=classes, seed=seed
-        )
-        return labeller.pseudo_labels(unlabeled, settings.settler)
+        labeller = Labeller(features, labels, unlabeled, views, classes=classes, seed=seed)
+        return labeller.pseudo_labels(settings.views or VIEWS, settings.settler)

@@ -1,12 +1,13 @@
 """What a user can choose about learning from unlabeled rows, and about the columns' networks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from truthserum_training.semi_supervised.pseudo_labels import Settler
 
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+IMAGE_ENCODER = "facebook/dinov2-small"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,7 @@ class SemiSupervised:
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkOptions:
+    frozen: Mapping[str, str] = field(default_factory=dict)  # for text and image columns, an encoder's name
     steps: int | None = None  # by default they grow with the rows
     mirror: bool = False  # whether an image keeps its class in a mirror
     checkpoints: Path | None = None  # a folder

@@ -1,35 +1,23 @@
-"""Pseudo-labels for a table: views by masking and noise, and as in the paper a classifier for each."""
+"""Pseudo-labels for a table: one classifier votes on several views of a row, made by masking and noise."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.neighbors import KNeighborsClassifier, kneighbors_graph
-from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import normalize
 
-from truthserum.arrays import Flags, Floats, Integers, join_rows, take_rows
+from truthserum.arrays import Flags, Floats, Integers, join_rows
 from truthserum.features.encoder import Encoder
 from truthserum.features.schema import Schema
-from truthserum_training.panel.compressor import Compressor
-from truthserum_training.panel.folds import sample_rows, splits
-from truthserum_training.panel.members import Member
+from truthserum_training.panel.folds import sample_rows
 from truthserum_training.panel.polling import PanelVotes
-from truthserum_training.panel.voters import Voter, fit_voter
+from truthserum_training.semi_supervised.blend import Answers, Families, fit_trust
 from truthserum_training.semi_supervised.pseudo_labels import Examples, Settler, guess, poll_of
 
 VIEWS = 5
 
 _MASKED = 0.05
 _NOISE = 0.1
-_SUREST = 0.6
-_NEIGHBOURS, _FROM_NEIGHBOURS, _SMOOTHINGS = 7, 0.6, 10
-_MOST_LABELLED = 4000
-_FEWEST_VIEWED = 400
-_SWITCH_FOLDS = 3
+_MOST_LABELLED = 2000
+_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -55,91 +43,53 @@ class TableViews:
         return (np.where(masked, random.permutation(features), features) + noise).astype(np.float32)
 
 
-def view_members(count: int, rows: int, seed: int) -> list[Member]:
-    """Quick, since every fold fits them several times. The families take turns, so that they err apart."""
-    members = []
-    for view in range(count):
-        state = (seed + view) % 2**32
-        families = [
-            ExtraTreesClassifier(50, random_state=state),
-            MLPClassifier((64,), alpha=0.05, learning_rate_init=0.01, max_iter=30, random_state=state),
-            KNeighborsClassifier(min(5, rows), weights="distance"),
-            LogisticRegression(),
-            RandomForestClassifier(30, random_state=state),
-        ]
-        members.append(Member(f"view_{view}", make_pipeline(Compressor(), families[view % len(families)])))
-    return members
-
-
 class Labeller:
     """Gives pseudo-labels that depend on these labelled rows and on no others."""
 
     def __init__(
-        self, features: Floats, labels: Integers, views: TableViews, *, count: int, classes: int, seed: int
+        self,
+        features: Floats,
+        labels: Integers,
+        unlabeled: Floats,
+        views: TableViews,
+        *,
+        classes: int,
+        seed: int,
     ) -> None:
-        self._random = np.random.default_rng(seed)
+        self._random, self._views = np.random.default_rng(seed), views
         kept = sample_rows(labels, _MOST_LABELLED, self._random)
-        self._features, self._labels = features[kept], labels[kept]
-        self._views, self._count, self._classes, self._seed = views, count, classes, seed
+        self._features, self._labels = np.concatenate([features[kept], unlabeled]), labels[kept]
+        families, rows = Families(self._features, classes=classes, seed=seed), np.arange(len(kept))
+        self._answers = families.fit(rows, self._labels)
+        by_class = np.argsort(self._labels, kind="stable")
+        self._folds = []
+        for held_out in (by_class[fold::_FOLDS] for fold in range(min(_FOLDS, len(rows)))):
+            # A lone labelled row has no other to be judged by.
+            learned = np.setdiff1d(rows, held_out) if len(rows) > 1 else rows
+            self._folds.append((held_out, families.fit(learned, self._labels[learned])))
+        self._held_out_labels = join_rows([self._labels[held_out] for held_out, _ in self._folds])
+        self._trust = fit_trust(
+            join_rows([answers(held_out, self._features[held_out]) for held_out, answers in self._folds]),
+            self._held_out_labels,
+        )
 
-    def pseudo_labels(self, unlabeled: Floats, settler: Settler) -> Integers:
-        """(unlabeled rows,): a class for each."""
-        examples = self.examples(unlabeled) if settler == "dmts" else None
-        chosen: Integers = guess(self.poll(unlabeled), settler, examples).argmax(axis=1)
+    def pseudo_labels(self, count: int, settler: Settler) -> Integers:
+        """(unlabeled rows,): a class for each, from the votes of `count` views."""
+        examples = self.examples(count) if settler == "dmts" else None
+        chosen: Integers = guess(self.poll(count), settler, examples).argmax(axis=1)
         return chosen
 
-    def poll(self, unlabeled: Floats) -> PanelVotes:
-        """The views' votes, after their classifiers have also learned the rows that they were surest of."""
-        first = self._ask(self._fit(self._features, self._labels), unlabeled).probabilities.mean(axis=1)
-        sure = _surest(first)
-        features = np.concatenate([self._features, unlabeled[sure]])
-        labels = np.concatenate([self._labels, first[sure].argmax(axis=1)])
-        return self._ask(self._fit(features, labels), unlabeled)
+    def poll(self, count: int) -> PanelVotes:
+        return self._ask(self._answers, np.arange(len(self._labels), len(self._features)), count)
 
-    def examples(self, unlabeled: Floats) -> Examples:
+    def examples(self, count: int) -> Examples:
         """Out of fold, since a classifier is seldom wrong on a row that it learned."""
-        polls, labels = [], []
-        for learned, held_out in splits(np.arange(len(self._labels)) % _SWITCH_FOLDS):
-            voters = self._fit(self._features[learned], self._labels[learned])
-            among = self._ask(voters, np.concatenate([self._features[held_out], unlabeled]))
-            polls.append(take_rows(among, slice(len(held_out))))
-            labels.append(self._labels[held_out])
-        return join_rows(polls), join_rows(labels)
+        polls = [self._ask(answers, held_out, count) for held_out, answers in self._folds]
+        return join_rows(polls), self._held_out_labels
 
-    def _fit(self, features: Floats, labels: Integers) -> list[Voter]:
-        """A few rows are each seen in several views, which keeps one unlucky mask from deciding."""
-        rows = np.resize(np.arange(len(labels)), len(labels) * max(1, _FEWEST_VIEWED // len(labels)))
-        return [
-            fit_voter(
-                member,
-                self._views.view(features[rows], self._random),
-                labels[rows],
-                classes=self._classes,
-                seed=self._seed,
-            )
-            for member in view_members(self._count, len(rows), self._seed)
+    def _ask(self, answers: Answers, rows: Integers, count: int) -> PanelVotes:
+        features = self._features[rows]
+        blended = [
+            self._trust @ answers(rows, self._views.view(features, self._random)) for _ in range(count)
         ]
-
-    def _ask(self, voters: Sequence[Voter], features: Floats) -> PanelVotes:
-        opinions = [voter.opinion(self._views.view(features, self._random)) for voter in voters]
-        return poll_of(features, _smoothed(np.stack([opinion.scores for opinion in opinions], 1), features))
-
-
-def _smoothed(probabilities: Floats, features: Floats) -> Floats:
-    """A view's answer leans on its answers for nearby rows: rows in one cluster tend to share a class."""
-    if len(features) <= _NEIGHBOURS:
-        return probabilities
-    links = kneighbors_graph(np.arcsinh(features), _NEIGHBOURS)
-    links = normalize(links + links.T, "l1")
-    own = spread = probabilities.reshape(len(features), -1)
-    for _ in range(_SMOOTHINGS):
-        spread = _FROM_NEIGHBOURS * (links @ spread) + (1 - _FROM_NEIGHBOURS) * own
-    return spread.reshape(probabilities.shape)
-
-
-def _surest(guesses: Floats) -> Integers:
-    """Rows: the same share of every class, so that an easy class does not crowd out a hard one."""
-    order = np.argsort(-guesses.max(axis=1), kind="stable")
-    labels = guesses[order].argmax(axis=1)
-    classes = [order[labels == label] for label in np.unique(labels)]
-    return np.concatenate([rows[: round(_SUREST * len(rows))] for rows in classes])
+        return poll_of(features, np.stack(blended, axis=1))

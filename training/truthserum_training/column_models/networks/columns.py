@@ -14,9 +14,10 @@ from truthserum.arrays import Integers
 from truthserum.cells import shown
 from truthserum.cells.tokens import tokens_of
 from truthserum_training.column_models.networks.checkpoints import Checkpoint
-from truthserum_training.column_models.networks.export import column_graph
+from truthserum_training.column_models.networks.export import column_graph, encoder_graph
 from truthserum_training.column_models.networks.images import MIXMATCH, ImageNetwork, ImageViews
 from truthserum_training.column_models.networks.parts import Network, Recipe, Views, best_device
+from truthserum_training.column_models.networks.pretrained import ImageEncoder
 from truthserum_training.column_models.networks.text import MIXTEXT, TextNetwork, TextViews
 from truthserum_training.column_models.networks.training import Training, default_steps
 from truthserum_training.column_models.networks.translation import back_translated
@@ -25,7 +26,7 @@ from truthserum_training.progress import Progress
 from truthserum_training.semi_supervised.settings import SemiSupervised
 from truthserum_training.semi_supervised.word_edits import edited
 
-_PARITY_ROWS = 16
+_PARITY_ROWS = 8
 _EMBEDDED_ROWS = 2000
 
 
@@ -77,8 +78,23 @@ def learn_texts(texts: Sequence[str], task: ColumnTask) -> tuple[bytes, bytes]:
     else:
         wordings = edited(texts, count, seed)
     views = TextViews(texts, wordings, network.tokenizer, best_device())
-    checked = [tokens_of(text, network.tokenizer) for text in ["", *texts[:_PARITY_ROWS]]]
-    return _learn(network, views, MIXTEXT, len(texts), checked, task), network.tokenizer.to_str().encode()
+    graph = _learn(network, views, MIXTEXT, len(texts), _checked_tokens(texts, network), task)
+    return graph, network.tokenizer.to_str().encode()
+
+
+def freeze_images(name: str, cells: Sequence[NDArray[np.uint8]]) -> bytes:
+    """The graph of the pretrained encoder alone."""
+    return encoder_graph(ImageEncoder(name), cells[:_PARITY_ROWS])
+
+
+def freeze_texts(name: str, texts: Sequence[str]) -> tuple[bytes, bytes]:
+    """The graph of the pretrained encoder alone, and its tokenizer."""
+    network = TextNetwork(name, classes=1)
+    return encoder_graph(network, _checked_tokens(texts, network)), network.tokenizer.to_str().encode()
+
+
+def _checked_tokens(texts: Sequence[str], network: TextNetwork) -> list[NDArray[np.int64]]:
+    return [tokens_of(text, network.tokenizer) for text in ["", *texts[:_PARITY_ROWS]]]
 
 
 def _learn(

@@ -1,4 +1,4 @@
-"""A trained network as a column's ONNX graph."""
+"""A column's network as an ONNX graph."""
 
 import logging
 import warnings
@@ -14,47 +14,58 @@ from torch import Tensor, nn
 from truthserum.arrays import Floats
 from truthserum.errors import ExportError
 from truthserum.inference.graphs import Graph
-from truthserum_training.column_models.network import EMBEDDING_DIMENSIONS, EMBEDDING_VARIANCE
+from truthserum_training.column_models.linear import principal_axes
 from truthserum_training.column_models.networks.parts import Network
 from truthserum_training.export.builder import OPSETS
 
-_OUTPUTS = ("features", "probabilities")
 _PARITY_TOLERANCE = 1e-3
 _EXAMPLE_TOKENS = 5
 
 
 class _OneCell(nn.Module):
-    """The panel gets the embedding's principal components, since its voters are made for few features."""
-
     def __init__(self, network: Network, embeddings: Floats) -> None:
         super().__init__()
         centre = embeddings.mean(axis=0)
-        axes = np.linalg.svd(embeddings - centre, full_matrices=False)[2][:EMBEDDING_DIMENSIONS].T
-        spread = max(float(((embeddings - centre) @ axes).var(axis=0).sum()), 1e-6)
         self.network = network
         self.centre = nn.Buffer(torch.tensor(centre))
-        self.axes = nn.Buffer(torch.tensor(axes * (EMBEDDING_VARIANCE / spread) ** 0.5))
+        self.axes = nn.Buffer(torch.tensor(principal_axes(embeddings - centre)))
 
     def forward(self, cell: Tensor) -> tuple[Tensor, Tensor]:
         embedding = self.network(cell[None])
         return ((embedding - self.centre) @ self.axes)[0], self.network.head(embedding).softmax(1)[0]
 
 
+class _OneEmbedding(nn.Module):
+    def __init__(self, encoder: nn.Module) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    def forward(self, cell: Tensor) -> tuple[Tensor]:
+        return (self.encoder(cell[None])[0],)
+
+
 def column_graph(network: Network, embeddings: Floats, cells: Sequence[NDArray[Any]]) -> bytes:
     """`embeddings` are of a sample of rows. On `cells`, the graph must answer as the network does."""
-    module = _OneCell(network, embeddings).cpu().eval()
-    content = _exported(module, cells[0])
+    return _checked(_OneCell(network, embeddings), ("features", "probabilities"), cells)
+
+
+def encoder_graph(encoder: nn.Module, cells: Sequence[NDArray[Any]]) -> bytes:
+    return _checked(_OneEmbedding(encoder), ("encoded",), cells)
+
+
+def _checked(module: nn.Module, outputs: Sequence[str], cells: Sequence[NDArray[Any]]) -> bytes:
+    content = _exported(module.cpu().eval(), outputs, cells[0])
     graph = Graph(content)
     for cell in cells:
         with torch.no_grad():
             expected = torch.cat(module(torch.tensor(cell))).numpy()
-        found = np.concatenate(graph.run(_OUTPUTS, {"cell": cell}))
+        found = np.concatenate(graph.run(outputs, {"cell": cell}))
         if not np.allclose(found, expected, rtol=_PARITY_TOLERANCE, atol=_PARITY_TOLERANCE):
             raise ExportError("A column's ONNX graph answers otherwise than the network it was made from.")
     return content
 
 
-def _exported(module: nn.Module, cell: NDArray[Any]) -> bytes:
+def _exported(module: nn.Module, outputs: Sequence[str], cell: NDArray[Any]) -> bytes:
     is_text = cell.ndim == 1
     # The exporter would take a length of 1 for a fixed one.
     example = torch.tensor(np.resize(cell, _EXAMPLE_TOKENS) if is_text else cell)
@@ -65,13 +76,14 @@ def _exported(module: nn.Module, cell: NDArray[Any]) -> bytes:
                 module,
                 (example,),
                 input_names=["cell"],
-                output_names=_OUTPUTS,
+                output_names=outputs,
                 dynamic_shapes=({0: torch.export.Dim.DYNAMIC},) if is_text else None,
                 opset_version=OPSETS[""],
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
-        raise ExportError("PyTorch cannot export this network: try another --text-encoder.") from error
+        flag = "--text-encoder" if is_text else "--image-encoder"
+        raise ExportError(f"PyTorch cannot export this network: try another {flag}.") from error
     model: onnx.ModelProto = program.model_proto
     for node in model.graph.node:
         # These are stack traces, with the paths of the machine that trained.

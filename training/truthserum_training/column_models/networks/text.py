@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from truthserum.cells.tokens import tokens_of
 from truthserum.errors import InputError
 from truthserum_training.column_models.networks.parts import MixUp, Network, Recipe
+from truthserum_training.column_models.networks.pretrained import pretrained
 
 MIXTEXT = Recipe(
     views=3,
@@ -30,22 +31,6 @@ _HEAD_WIDTH = 128
 _PADDING = -1
 _RATE_TIMES_WIDTH = 0.012
 """A narrow encoder needs longer strides. This gives MiniLM about 3e-5."""
-
-
-def pretrained(kind: Any, name: str, flag: str) -> tuple[Any, Any]:
-    """A model of an Auto class and its tokenizer, by name from Hugging Face or from a folder."""
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        return (
-            kind.from_pretrained(name, dtype=torch.float32, trust_remote_code=False),
-            transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False),
-        )
-    except (OSError, ValueError) as error:
-        cause = str(error).splitlines()[0].rstrip(".")
-        raise InputError(
-            f"The model {name!r} cannot be loaded ({cause}): give {flag} a Hugging Face name or a folder."
-        ) from error
 
 
 class TextNetwork(Network):

@@ -8,7 +8,8 @@ import transformers
 from truthserum.cells.tokens import TOKENIZED_CHARACTERS
 from truthserum_training.column_models.networks.checkpoints import Checkpoint
 from truthserum_training.column_models.networks.parts import best_device
-from truthserum_training.column_models.networks.text import MOST_TOKENS, pretrained
+from truthserum_training.column_models.networks.pretrained import pretrained
+from truthserum_training.column_models.networks.text import MOST_TOKENS
 
 _TEXTS_AT_ONCE = 32
 _TEMPERATURE = 0.7
