@@ -1,17 +1,23 @@
 # Any image with Python 3.11 or later, its venv module and useradd will do.
 ARG BASE_IMAGE=python:3.11-slim-bookworm
 
-FROM ${BASE_IMAGE} AS build
+FROM ${BASE_IMAGE} AS source
 ENV PIP_NO_CACHE_DIR=1
 RUN python -m venv /opt/truthserum
 WORKDIR /source
 COPY . .
+
+FROM source AS serving-libraries
+RUN /opt/truthserum/bin/pip install --constraint constraints.txt --requirement requirements-serving.txt \
+    && /opt/truthserum/bin/pip install --no-deps . \
+    && /opt/truthserum/bin/pip uninstall --yes pip setuptools
+
+FROM source AS all-libraries
 RUN /opt/truthserum/bin/pip install --constraint constraints.txt .
 
-FROM ${BASE_IMAGE}
+FROM ${BASE_IMAGE} AS runtime
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /data truthserum \
     && install --directory --owner truthserum --group truthserum /models /data
-COPY --from=build /opt/truthserum /opt/truthserum
 ENV PATH=/opt/truthserum/bin:$PATH \
     TRUTHSERUM_HOST=0.0.0.0 \
     TRUTHSERUM_PORT=8000 \
@@ -25,3 +31,10 @@ HEALTHCHECK --interval=10s --timeout=6s --start-period=30s \
     CMD ["python", "-c", "import http.client, os, sys; server = http.client.HTTPConnection('127.0.0.1', int(os.environ['TRUTHSERUM_PORT']), timeout=5); server.request('GET', '/health/ready'); sys.exit(server.getresponse().status != 200)"]
 ENTRYPOINT ["truthserum"]
 CMD ["serve"]
+
+# It serves every bundle and looks after the audit store, but it cannot train or read most files.
+FROM runtime AS serving
+COPY --from=serving-libraries /opt/truthserum /opt/truthserum
+
+FROM runtime AS full
+COPY --from=all-libraries /opt/truthserum /opt/truthserum

@@ -1,7 +1,6 @@
 name: truthserum
 
 x-truthserum: &truthserum
-  build: .
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
@@ -11,6 +10,7 @@ services:
   # Trains the demo model if the volume has no model, and exits.
   train:
     <<: *truthserum
+    build: .
     command: [demo, --train-only]
     healthcheck:
       disable: true
@@ -19,6 +19,9 @@ services:
 
   serve:
     <<: *truthserum
+    build:
+      context: .
+      target: serving
     depends_on:
       train:
         condition: service_completed_successfully

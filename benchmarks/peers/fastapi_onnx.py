@@ -9,9 +9,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import numpy as np
-import onnxruntime
 from fastapi import FastAPI
 from pydantic import BaseModel
+
+from benchmarks.peers.stock_majority import StockMajority
 
 
 class Rows(BaseModel):
@@ -27,19 +28,14 @@ _waiting: asyncio.Queue[tuple[np.ndarray, asyncio.Future[list[int]]]] = asyncio.
 
 
 async def _run_batches() -> None:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(os.environ["MODEL_FILE"], options)
-
-    def majority(rows: np.ndarray) -> list[int]:
-        (votes,) = session.run(None, {"rows": rows})
-        return (votes[:, :, None] == np.arange(votes.max() + 1)).sum(axis=1).argmax(axis=1).tolist()
-
+    model = StockMajority(os.environ["MODEL_FILE"])
     while True:
         batch = [await _waiting.get()]
         while not _waiting.empty() and sum(len(rows) for rows, _ in batch) < _BATCH_ROWS:
             batch.append(_waiting.get_nowait())
-        labels = await asyncio.to_thread(majority, np.concatenate([rows for rows, _ in batch]))
+        labels = (
+            await asyncio.to_thread(model.predict, np.concatenate([rows for rows, _ in batch]))
+        ).tolist()
         for rows, future in batch:
             if not future.cancelled():
                 future.set_result(labels[: len(rows)])

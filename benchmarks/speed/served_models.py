@@ -1,15 +1,18 @@
 """The models and rows of the serving benchmarks: half of Spambase to train on, and half to send."""
 
 import argparse
+import json
 import pickle
 import sys
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from skl2onnx import to_onnx
 from sklearn.ensemble import VotingClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -17,10 +20,13 @@ from sklearn.preprocessing import LabelEncoder, StandardScaler
 
 from benchmarks.cache import RESULTS
 from benchmarks.data import TARGET, halves, load
+from benchmarks.juries.data import load_jury
 from benchmarks.ours import training_set
 from truthserum.bundles.repository import Repository
 from truthserum.features.schema import Schema
 from truthserum.inference.model import Model
+from truthserum.tables import Table
+from truthserum_training.data.dataset import prepare
 from truthserum_training.export.builder import OPSETS, GraphBuilder, floats, integers
 from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
@@ -28,6 +34,8 @@ from truthserum_training.panel.members import Panel
 from truthserum_training.panel.voters import Voter
 
 NAME = "spambase"
+
+_OTHER_ROWS = 2000
 
 
 def add_spambase_arguments(parser: argparse.ArgumentParser) -> None:
@@ -87,6 +95,32 @@ class Trained:
 
     def load(self) -> Model:
         return Model.load(Repository(self.models).folder(NAME, 1))
+
+
+def text_model(data: Path, results: Path) -> tuple[Trained, list[dict[str, Any]]]:
+    """The default panel on the texts of AG News, and rows to send."""
+    rows = pd.read_csv(data / "text" / "ag_news.train.csv.gz").sample(2 * _OTHER_ROWS, random_state=0)
+    return _other_model(rows, results / "text", "default")
+
+
+def jury_model(data: Path, results: Path) -> tuple[Trained, list[dict[str, Any]]]:
+    """The 29 language models of MMLU-Pro, and rows of their votes to send."""
+    votes, truth = load_jury(data, "mmlu_pro")
+    rows = votes.assign(**{TARGET: truth}).sample(2 * _OTHER_ROWS, random_state=0)
+    return _other_model(rows, results / "jury", "none", list(votes))
+
+
+def _other_model(
+    frame: pd.DataFrame, folder: Path, panel: Panel, votes: Sequence[str] = ()
+) -> tuple[Trained, list[dict[str, Any]]]:
+    trained, rows = Trained(folder), json.loads(frame.to_json(orient="records"))
+    if not Repository(trained.models).versions(NAME):
+        dataset = prepare(Table.from_rows(rows[:_OTHER_ROWS]), target=TARGET, votes=votes)
+        trained.models.mkdir(parents=True, exist_ok=True)
+        Repository(trained.models).publish(NAME, fit(dataset, Options(panel=panel)).bundle)
+    return trained, [
+        {name: cell for name, cell in row.items() if name != TARGET} for row in rows[_OTHER_ROWS:]
+    ]
 
 
 def _scaler(schema: Schema) -> StandardScaler:

@@ -34,9 +34,10 @@ class Server:
     command: Callable[[int, Path], list[object]]
     ready_path: str
     body: Callable[[Rows], object]
-    majority: Callable[[Any], list[int]] | None
+    majority: Callable[[Any], list[int]]
+    trained: Trained
     path: str = "/predict"
-    trained: Trained | None = None
+    rows: Rows | None = None  # where they are not those of Spambase
     environment: dict[str, str] = field(default_factory=dict)
 
 
@@ -57,7 +58,9 @@ class Running:
         return [self.process, *self.process.children(recursive=True)]
 
 
-def truthserum(trained: Trained, *, workers: int = 1, audit_url: str | None = None) -> Server:
+def truthserum(
+    trained: Trained, rows: Rows | None = None, *, workers: int = 1, audit_url: str | None = None
+) -> Server:
     classes = trained.load().classes
     return Server(
         command=lambda port, folder: [
@@ -65,9 +68,10 @@ def truthserum(trained: Trained, *, workers: int = 1, audit_url: str | None = No
             *("--workers", workers, "--audit-url", audit_url or f"sqlite:///{folder}/audit.db"),
         ],
         ready_path="/health/ready",
-        body=_by_name,
+        body=lambda rows: {"rows": rows},
         majority=lambda reply: [classes.index(row["majority"]["label"]) for row in reply["decisions"]],
         trained=trained,
+        rows=rows,
     )
 
 
@@ -82,27 +86,22 @@ def fastapi_onnx(trained: Trained) -> Server:
     )
 
 
-def fastapi_parse() -> Server:
-    return Server(
-        command=lambda port, _: _uvicorn("fastapi_parse", port),
-        ready_path="/ready",
-        body=_by_name,
-        majority=None,
-    )
-
-
-def mlserver(trained: Trained, environments: Path) -> Server:
+def mlserver(trained: Trained, environments: Path, *, onnx: bool) -> Server:
     program = peer_python("mlserver", environments).with_name("mlserver")
 
     def command(port: int, folder: Path) -> list[object]:
         # With no pool of workers the model runs in the server's one process, which is its fastest.
         settings = {"host": HOST, "http_port": port, "grpc_port": _free_port(), "parallel_workers": 0}
         quiet = {"debug": False, "metrics_endpoint": None}
-        model = {"name": NAME, "implementation": "mlserver_sklearn.SKLearnModel"}
+        runtime = "benchmarks.peers.mlserver_onnx.Majority" if onnx else "mlserver_sklearn.SKLearnModel"
+        model, file = (
+            {"name": NAME, "implementation": runtime},
+            trained.stock_graph if onnx else trained.pipeline,
+        )
         batching = {"max_batch_size": 32, "max_batch_time": 0.002}
         (folder / "settings.json").write_text(json.dumps(settings | quiet))
         (folder / "model-settings.json").write_text(
-            json.dumps(model | batching | {"parameters": {"uri": str(trained.pipeline)}})
+            json.dumps(model | batching | {"parameters": {"uri": str(file)}})
         )
         return [program, "start", folder]
 
@@ -121,7 +120,7 @@ def mlserver(trained: Trained, environments: Path) -> Server:
     )
 
 
-def bentoml(trained: Trained, environments: Path) -> Server:
+def bentoml(trained: Trained, environments: Path, *, onnx: bool) -> Server:
     program = peer_python("bentoml", environments).with_name("bentoml")
     service = "benchmarks.peers.bentoml_service:Majority"
     return Server(
@@ -130,7 +129,7 @@ def bentoml(trained: Trained, environments: Path) -> Server:
         body=lambda rows: {"rows": _matrix(rows)},
         majority=list,
         trained=trained,
-        environment={"MODEL_FILE": str(trained.pipeline)},
+        environment={"MODEL_FILE": str(trained.stock_graph if onnx else trained.pipeline)},
     )
 
 
@@ -182,10 +181,6 @@ def _uvicorn(peer: str, port: int) -> list[object]:
 def _free_port() -> int:
     with socket.create_server((HOST, 0)) as probe:
         return probe.getsockname()[1]
-
-
-def _by_name(rows: Rows) -> object:
-    return {"rows": rows}
 
 
 def _matrix(rows: Rows) -> list[list[float]]:

@@ -21,7 +21,14 @@ import numpy as np
 from benchmarks.environments import add_environments_option
 from benchmarks.reporting import print_table
 from benchmarks.speed import servers, wrk
-from benchmarks.speed.served_models import NAME, Spambase, Trained, add_spambase_arguments
+from benchmarks.speed.served_models import (
+    NAME,
+    Spambase,
+    Trained,
+    add_spambase_arguments,
+    jury_model,
+    text_model,
+)
 from benchmarks.speed.servers import Rows, Running, Server
 from truthserum.arrays import in_chunks
 from truthserum.inference.graphs import Graph
@@ -66,19 +73,24 @@ def main() -> None:
     mts = spambase.trained("mts")
     makers: dict[str, Callable[[], Server]] = {
         OURS: lambda: servers.truthserum(mts),
-        "MLServer": lambda: servers.mlserver(mts, arguments.environments),
-        "BentoML": lambda: servers.bentoml(mts, arguments.environments),
-        "FastAPI + skl2onnx": lambda: servers.fastapi_onnx(mts),
-        "FastAPI, parsing only": servers.fastapi_parse,
+        "FastAPI, ONNX": lambda: servers.fastapi_onnx(mts),
+        "MLServer, ONNX": lambda: servers.mlserver(mts, arguments.environments, onnx=True),
+        "BentoML, ONNX": lambda: servers.bentoml(mts, arguments.environments, onnx=True),
+        "MLServer, scikit-learn": lambda: servers.mlserver(mts, arguments.environments, onnx=False),
+        "BentoML, scikit-learn": lambda: servers.bentoml(mts, arguments.environments, onnx=False),
         "truthserum, two workers": lambda: servers.truthserum(mts, workers=2),
         "truthserum, default panel": lambda: servers.truthserum(spambase.trained("default")),
+        "truthserum, text": lambda: servers.truthserum(*text_model(arguments.data, arguments.results)),
+        "truthserum, jury of 29": lambda: servers.truthserum(*jury_model(arguments.data, arguments.results)),
     }
     chosen = {name: make() for name, make in makers.items() if name in (OURS, *(arguments.servers or makers))}
     rounds = defaultdict(list)
     for number in range(arguments.rounds):
         for name, server in chosen.items():
             print(f"Round {number + 1}: {name}", file=sys.stderr)
-            rounds[name].append(_measure(server, spambase.rows, arguments.results, arguments.seconds))
+            rounds[name].append(
+                _measure(server, server.rows or spambase.rows, arguments.results, arguments.seconds)
+            )
     _print_servers(rounds)
     _print_graphs(mts, spambase.rows[:LARGE])
 
@@ -112,8 +124,6 @@ def _measure(server: Server, rows: Rows, scratch: Path, seconds: int) -> dict[Lo
 
 def _agreement(server: Server, running: Running, rows: Rows) -> float:
     """The share of the rows on which the server's majority is that of the bundle, run in this process."""
-    if server.majority is None or server.trained is None:
-        return float("nan")
     found = []
     for chunk in in_chunks(len(rows), LARGE):
         reply = httpx.post(
@@ -153,11 +163,11 @@ def _print_servers(rounds: dict[str, list[dict[Load | None, Figures]]]) -> None:
 
     def cells(name: str, load: Load | None, figures: Sequence[str]) -> list[str]:
         medians = {figure: median(each(name, load, figure)) for figure in figures}
-        return ["" if np.isnan(value) else format(value, _COLUMNS[key][1]) for key, value in medians.items()]
+        return [format(value, _COLUMNS[key][1]) for key, value in medians.items()]
 
     def lead(name: str, load: Load) -> str:
         """A ratio for each round: their median, and their range."""
-        if load.connections == 1:
+        if load is BESIDE:
             ratios = np.divide(each(name, load, "median"), each(OURS, load, "median"))
         else:
             ratios = np.divide(each(OURS, load, "rate"), each(name, load, "rate"))
@@ -165,7 +175,7 @@ def _print_servers(rounds: dict[str, list[dict[Load | None, Figures]]]) -> None:
 
     for load in (CROWD, ALONE, BULK, BESIDE):
         figures = ["median", "p99"] if load is BESIDE else ["rate", "median", "p99", "cpu"]
-        compared = "median" if load.connections == 1 else "rows/s"
+        compared = "median" if load is BESIDE else "rows/s"
         header = ["Server", *(_COLUMNS[figure][0] for figure in figures), f"Our lead in {compared}"]
         print_table(
             load.title, header, [[name, *cells(name, load, figures), lead(name, load)] for name in rounds]

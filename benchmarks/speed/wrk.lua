@@ -1,4 +1,4 @@
--- Posts the lines of a file in turn, and ends by printing the fields of `benchmarks.wrk.Served`.
+-- Posts the lines of a file in turn, and ends by printing the fields of `benchmarks.speed.wrk.Served`.
 local requests, turn = {}, 0
 
 function init(arguments)

@@ -1,7 +1,6 @@
 """A short real training of each kind of network, by the command, and then a real server."""
 
 import base64
-import os
 import shutil
 
 import numpy as np
@@ -9,6 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.service.servers import in_process, refused
+from tests.service.serving_libraries import serving_environment
 from tests.support import run, write_csv
 from truthserum.bundles.files import read_manifest
 from truthserum_training.semi_supervised.settings import TEXT_ENCODER
@@ -28,10 +28,8 @@ def train(folder, labelled, unlabeled, *flags):
 
 
 def serving_without_pytorch(folder):
-    for library in ("torch", "transformers"):
-        (folder / f"{library}.py").write_text("raise SystemExit('The server imported a training library.')")
-    environment = {"PYTHONPATH": os.fspath(folder)}
-    return in_process(folder / "models", f"sqlite:///{folder}/audit.db", environment=environment)
+    python = serving_environment(folder / "serving")
+    return in_process(folder / "models", f"sqlite:///{folder}/audit.db", python=python)
 
 
 def stripes(folder, count):

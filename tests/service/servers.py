@@ -130,9 +130,9 @@ def in_thread(models, audit_url, **settings):
 
 
 @contextmanager
-def in_process(models, audit_url, *flags, environment=(), ready=True, under=()):
+def in_process(models, audit_url, *flags, environment=(), ready=True, under=(), python=sys.executable):
     """`api.process` is the server, and `api.log` its log so far. `under` is a command that starts it."""
-    command = [*under, sys.executable, "-m", "truthserum", "serve", "--port", "0", "--models", models]
+    command = [*under, python, "-m", "truthserum", "serve", "--port", "0", "--models", models]
     process = subprocess.Popen(
         list(map(str, [*command, "--audit-url", audit_url, *flags])),
         env=os.environ | dict(environment),

@@ -2,6 +2,7 @@ import socket
 from datetime import UTC, datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.service.servers import ROW, applications, in_thread
@@ -43,3 +44,11 @@ def test_a_server_that_is_not_listening_is_not_ready():
         silent.bind(("127.0.0.1", 0))
         with Client(f"http://127.0.0.1:{silent.getsockname()[1]}") as client:
             assert not client.ready()
+
+
+def test_a_data_frame_is_decided_as_its_rows_are(api):
+    rows, _ = applications(40)
+    with Client(api.url) as client:
+        of_frame, of_rows = (client.predict(given).decisions for given in (pd.DataFrame(rows), rows))
+    assert any(decision.warnings for decision in of_frame)
+    assert [one.verdict for one in of_frame] == [one.verdict for one in of_rows]

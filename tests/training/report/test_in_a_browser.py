@@ -24,4 +24,12 @@ def test_the_report_shows_all_its_text_on_a_screen_a_phone_and_paper(kind):
         assert "tickets:3" in page.locator("h1").inner_text()
         assert all(name in page.locator("body").inner_text() for name in [*LLAMAS, *CLASSES[kind][:3]])
         for view in VIEWS:
-            assert out_of_sight(page, view) == [], view
+            # On a phone a table's rows become blocks with no heading, and a matrix scrolls past its names.
+            movable = ".wide thead, .scroll" if view == "phone" else "[hidden]"
+            assert out_of_sight(page, view, movable) == [], view
+        page.emulate_media(media="screen")
+        page.set_viewport_size({"width": VIEWS["phone"][1], "height": 800})
+        page.evaluate("document.querySelectorAll('.scroll').forEach(box => box.scrollLeft = 9999)")
+        names = [name.bounding_box() for name in page.locator(".matrix tbody th:visible").all()]
+        assert names
+        assert all(0 <= box["x"] < box["x"] + box["width"] <= VIEWS["phone"][1] for box in names)

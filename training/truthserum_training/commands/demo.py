@@ -29,10 +29,11 @@ _NAME, _TARGET = "diabetes", "progression"
 _RARE, _COMMON = "fast", "slow"
 _TRAINING_ROWS = 300
 _POLL_SECONDS = 0.1
-_INTRODUCTION = """The demo looks for the fifth of patients whose diabetes progresses fastest, and missing one counts as much
-as four false alarms (--objective balanced). This example was chosen to show the idea: on your own table,
-`train` says whether overturning the majority pays.
-"""
+_INTRODUCTION = (
+    "The demo looks for the fifth of patients whose diabetes progresses fastest, with --objective balanced: "
+    "missing one is as bad as four false alarms.\n"
+    "This example was chosen to show the idea. On your own table, `train` says whether overturns pay.\n"
+)
 
 OPTIONS = Options(objective=Objective(name="balanced"))
 
