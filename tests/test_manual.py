@@ -69,7 +69,7 @@ def test_the_readmes_commands_take_a_table_to_a_server(tmp_path, monkeypatch):
 
 def test_the_estimators_example_saves_a_model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(examples("docs/training.md", "python")[0], {})
+    exec(examples("docs/own-models.md", "python")[0], {})
     assert run("models").stdout.startswith("wine:1")
 
 

@@ -29,7 +29,7 @@ class Printed:
     """What the paper gives for one set. Tables 1 and 2 are in percent: the majority, HMTS and DMTS."""
 
     parts: int | None  # one of so many parts is the test set; None where the set has its own
-    most_votes: int  # a majority no larger is high disagreement
+    lead: int  # a majority that leads by no more votes is high disagreement
     all_rows: tuple[float, float, float]
     high: tuple[float, float, float]
     low: tuple[float, float, float]
@@ -38,15 +38,15 @@ class Printed:
 
 # fmt: off
 PAPER = {
-    "breast_cancer": Printed(2, 9, (92.96, 95.42, 94.01), (82.35, 98.04, 90.20), (95.29, 94.85, 95.29),
+    "breast_cancer": Printed(2, 3, (92.96, 95.42, 94.01), (82.35, 98.04, 90.20), (95.29, 94.85, 95.29),
                              (94.37, 94.37, 94.01, 94.72, 96.13, 94.01)),
-    "movie_review": Printed(5, 9, (80.25, 82.00, 81.75), (29.73, 43.24, 43.24), (85.40, 85.95, 85.67),
+    "movie_review": Printed(5, 3, (80.25, 82.00, 81.75), (29.73, 43.24, 43.24), (85.40, 85.95, 85.67),
                             (75.10, 77.20, 81.60, 70.30, 80.85, 80.60)),
-    "spambase": Printed(2, 9, (73.57, 75.83, 76.30), (28.19, 60.40, 75.17), (76.71, 76.89, 76.38),
+    "spambase": Printed(2, 3, (73.57, 75.83, 76.30), (28.19, 60.40, 75.17), (76.71, 76.89, 76.38),
                         (74.74, 74.65, 74.17, 75.91, 76.87, 77.35)),
-    "australian": Printed(2, 9, (81.74, 84.06, 82.94), (62.79, 76.74, 72.09), (84.44, 85.10, 84.44),
+    "australian": Printed(2, 3, (81.74, 84.06, 82.94), (62.79, 76.74, 72.09), (84.44, 85.10, 84.44),
                           (82.03, 84.06, 84.06, 85.22, 83.44, 82.94)),
-    "german": Printed(2, 9, (76.00, 77.20, 76.20), (66.67, 80.00, 68.89), (76.92, 76.92, 76.92),
+    "german": Printed(2, 3, (76.00, 77.20, 76.20), (66.67, 80.00, 68.89), (76.92, 76.92, 76.92),
                       (72.20, 74.80, 73.80, 77.20, 77.20, 76.20)),
     "waveform": Printed(2, 6, (85.04, 85.60, 85.64), (42.59, 62.96, 68.52), (85.98, 86.10, 86.02),
                         (81.80, 82.60, 85.36, 84.00, 85.48, 85.60)),
@@ -64,6 +64,7 @@ SETTINGS = {
     "guarded": Options(panel="mts"),
     "default": Options(),
 }
+MAJORITIES = {"Up to 9 votes": range(10), "10 to 12": range(10, 13), "13 or 14": (13, 14), "All 15": (15,)}
 _RULES = ("surprisingly_popular", "dmts")
 
 
@@ -82,11 +83,14 @@ def run(data: Path, name: str, setting: str) -> dict[str, Any]:
     if setting == "guarded":
         with quietly_on_one_thread():
             answers |= _over_voters(trained, decisions.evidence) | _over_features(trained.bundle, split)
-    high = decisions.evidence.count.counts.max(axis=1) <= PAPER[name].most_votes
+    ranked = np.sort(decisions.evidence.count.counts, axis=1)
+    high = ranked[:, -1] - ranked[:, -2] <= PAPER[name].lead
+    kinds = {"all_rows": high | ~high, "high": high, "low": ~high}
+    kinds |= {title: np.isin(ranked[:, -1], sizes) for title, sizes in MAJORITIES.items()}
     return {
         kind: {"rows": int(rows.sum())}
         | {method: int((given == split.test_labels)[rows].sum()) for method, given in answers.items()}
-        for kind, rows in {"all_rows": high | ~high, "high": high, "low": ~high}.items()
+        for kind, rows in kinds.items()
     }
 
 
@@ -143,6 +147,14 @@ def print_tables(found: dict[str, dict[str, Any]]) -> None:
                 ]
             )
         print_table(f"Tables 1 and 2, {title}", header, rows)
+    print_table(
+        "Points that HMTS, as published, gains on the whole set, by the size of the majority",
+        ["Set", *MAJORITIES],
+        [
+            [name, *(_share_of_gain(runs["published"], kind) for kind in MAJORITIES)]
+            for name, runs in found.items()
+        ],
+    )
     columns = [("guarded", name) for name in BASELINES] + [("published", rule) for rule in _RULES]
     columns += [("guarded", "verdict"), ("default", "verdict")]
     ours = [
@@ -163,6 +175,10 @@ def _accuracy(counts: dict[str, int], method: str) -> float:
 
 def _gain(counts: dict[str, int], method: str) -> str:
     return points(_accuracy(counts, method) - _accuracy(counts, "majority")) if counts["rows"] else ""
+
+
+def _share_of_gain(run: dict[str, dict[str, int]], kind: str) -> str:
+    return points((run[kind]["surprisingly_popular"] - run[kind]["majority"]) / run["all_rows"]["rows"])
 
 
 def _beside(name: str, ours: Any, theirs: Any) -> list[str]:

@@ -22,7 +22,7 @@ FLAGS = {
     "cifar10": ["--type", "cell=image", "--image-encoder", IMAGE_ENCODER],
     "ag_news": ["--type", "cell=text", "--text-encoder", TEXT_ENCODER],
 }
-UNLABELED, TEST_ROWS, SEEDS = 1500, 1500, 3
+UNLABELED, TEST_ROWS, SEEDS = 1000, 1500, 3
 
 
 def _parts(data: Path, name: str, seed: int) -> list[pd.DataFrame]:

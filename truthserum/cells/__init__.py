@@ -56,3 +56,7 @@ def listed(cells: Sequence[object], most: int = 10) -> str:
     """The first few, as a message quotes them."""
     more = len(cells) - most
     return ", ".join(map(shown, cells[:most])) + f" and {more:,} more" * (more > 0)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -31,18 +31,19 @@ def as_path(cell: object, folder: Path) -> object:
     return folder / cell.strip() if isinstance(cell, str) and "." in cell else cell
 
 
-def read_image(cell: object, side: int) -> NDArray[np.uint8]:
+def read_image(cell: object, side: int, *, bicubic: bool = False) -> NDArray[np.uint8]:
     """(side, side, 3): the whole picture, upright and on white. Raises CellError."""
     # Imported here, so that only a model with such a column pays for it.
     from PIL import Image, ImageOps
 
     content = BytesIO(_content(cell))
+    scaling = Image.Resampling.BICUBIC if bicubic else Image.Resampling.BILINEAR
     try:
         with Image.open(content, formats=_FORMATS) as image:
             if image.width * image.height > MAX_IMAGE_PIXELS:
                 raise CellLimitError(_TOO_MANY_PIXELS)
             image.draft("RGB", (2 * side, 2 * side))
-            small = _in_colour(ImageOps.exif_transpose(image)).resize((side, side), Image.Resampling.BILINEAR)
+            small = _in_colour(ImageOps.exif_transpose(image)).resize((side, side), scaling)
     except CellError:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:

@@ -27,6 +27,7 @@ from truthserum.features.schema import (
     ClassFinder,
     Column,
     DateColumn,
+    ImageColumn,
     NumberColumn,
     PassedColumn,
     Schema,
@@ -175,15 +176,15 @@ class TextCoder(CellCoder):
 
 
 class ImageCoder(CellCoder):
-    def __init__(self, name: str, side: int, missing: Sequence[str] = ()) -> None:
-        super().__init__(name)
+    def __init__(self, column: ImageColumn, missing: Sequence[str] = ()) -> None:
+        super().__init__(column.name)
         self._reader = Reader(missing)
-        self._side = side
+        self._side, self._bicubic = column.side, column.bicubic
 
     def read(self, cell: object, notation: Notation) -> tuple[NDArray[np.uint8], RowWarning | None]:
         # Base64 may be longer than any text is allowed to be.
         if (isinstance(cell, str) and len(cell) > 100) or self._reader.text(cell):
-            return read_image(cell, self._side), None
+            return read_image(cell, self._side, bicubic=self._bicubic), None
         grey = np.full((self._side, self._side, 3), 128, dtype=np.uint8)
         return grey, RowWarning(self.name, "missing", "No value: taken as a grey image.")
 
@@ -213,7 +214,7 @@ def coder_for(column: Column, schema: Schema, files: Mapping[str, bytes]) -> Cod
             tokenizer = None if column.tokenizer is None else files[column.tokenizer]
             return TextCoder(column.name, tokenizer, schema.missing)
         case "image":
-            return ImageCoder(column.name, column.side, schema.missing)
+            return ImageCoder(column, schema.missing)
         case "vote":
             return VoteCoder(column.name, schema.classes, schema.missing)
 

@@ -125,6 +125,7 @@ class ImageColumn(_Part):
     kind: Literal["image"] = "image"
     name: str
     side: int
+    bicubic: bool = False  # as pretrained encoders expect; otherwise the scaling is bilinear
 
     def example(self) -> str:
         """One grey pixel."""

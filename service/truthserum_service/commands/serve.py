@@ -51,7 +51,7 @@ def serve(
 ) -> None:
     """Serve every model in the repository, and record each decision.
 
-    API keys come from TRUTHSERUM_API_KEYS: NAME:SCOPES:SECRET for each, parted by commas, where SCOPES is
+    API keys come from TRUTHSERUM_API_KEYS: NAME:SCOPES:SECRET for each, separated by commas, where SCOPES is
     predict, audit or predict+audit.
     """
     from truthserum_service.server import collect_seldom, listen, run

@@ -71,7 +71,7 @@ def other_value(column, value):
 def test_an_untouched_store_verifies(filled, module_audit_url):
     assert faults_after(filled[0], lambda _: None) == ""
     receipt, summary = audit(module_audit_url, "verify").stdout.splitlines()
-    assert receipt.startswith("Receipt: 1 decisions were erased at")
+    assert receipt.startswith("Receipt: 1 decision erased at")
     assert summary == "Verified 29 decisions and 20 outcomes."
 
 

@@ -130,9 +130,9 @@ def test_purge_erases_a_decision_with_all_that_is_kept_about_it(models_dir, audi
         assert on_disk() == audit_url.startswith("sqlite")
 
         assert purge("--older-than", 1) == "Erased 0 decisions.\n"
-        assert purge("--ref", "Lovelace", "--dry-run") == "Would erase 1 decisions.\n"
+        assert purge("--ref", "Lovelace", "--dry-run") == "Would erase 1 decision.\n"
         assert counts() == [3, 2, 1]
-        assert purge("--id", erased["id"]) == "Erased 1 decisions.\n"
+        assert purge("--id", erased["id"]) == "Erased 1 decision.\n"
 
         assert counts() == [2, 1, 0]
         assert not on_disk()

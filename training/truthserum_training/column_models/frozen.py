@@ -17,6 +17,7 @@ from truthserum_training.export.builder import GraphBuilder, floats
 from truthserum_training.panel.folds import Split
 
 _SAMPLED_ROWS = 4000
+_INVERSE_PENALTY = 10.0
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,9 @@ def fit_frozen_column(
 
     held_out = np.full((len(labels), classes), 1 / classes)
     for training, test in folds:
-        weights, offsets = fit_head(labelled[training], labels[training], classes)
+        weights, offsets = fit_head(labelled[training], labels[training], classes, _INVERSE_PENALTY)
         held_out[test] = softmax(labelled[test] @ weights + offsets, axis=1)
-    weights, offsets = fit_head(labelled, labels, classes)
+    weights, offsets = fit_head(labelled, labels, classes, _INVERSE_PENALTY)
     maps = centre, principal_axes(embeddings[:_SAMPLED_ROWS] - centre), weights / length, offsets
 
     head, whole = GraphBuilder(), GraphBuilder()

@@ -8,7 +8,6 @@ from sklearn.linear_model import LogisticRegression
 from truthserum.arrays import Floats, Integers
 from truthserum_training.column_models.network import EMBEDDING_DIMENSIONS, EMBEDDING_VARIANCE
 
-_INVERSE_PENALTY = 30.0
 _NEVER_SEEN = -30.0
 
 
@@ -20,13 +19,13 @@ def principal_axes(centred: Floats) -> Floats:
     return stretched
 
 
-def fit_head(rows: Any, labels: Integers, classes: int) -> tuple[Floats, Floats]:
+def fit_head(rows: Any, labels: Integers, classes: int, inverse_penalty: float) -> tuple[Floats, Floats]:
     """Weights and offsets of every class's logit. `rows` are dense or sparse, and of about unit length."""
     seen = np.unique(labels)
     weights, offsets = np.zeros((rows.shape[1], classes)), np.full(classes, _NEVER_SEEN)
     offsets[seen] = 0
     if len(seen) > 1:
-        model = LogisticRegression(C=_INVERSE_PENALTY, max_iter=300).fit(rows, labels)
+        model = LogisticRegression(C=inverse_penalty, max_iter=300).fit(rows, labels)
         # For two classes scikit-learn scores the second alone.
         scored = seen[-len(model.coef_) :]
         weights[:, scored], offsets[scored] = model.coef_.T, model.intercept_

@@ -26,6 +26,7 @@ _MOST_HEAD_WEIGHTS = 2_000_000
 _EMBEDDED_TERMS = 20_000
 _SAMPLED_ROWS = 20_000
 _FRAGMENT_WEIGHT = 0.5
+_INVERSE_PENALTY = 30.0
 _TINY = 1e-12
 _PARITY_ROWS = 200
 _PARITY_TOLERANCE = 1e-3
@@ -116,7 +117,7 @@ def _fit_head(presence: sparse.csr_array, labels: Integers, base: Floats, classe
         counts = 1 + np.array([presence[labels == label].sum(axis=0) for label in seen], dtype=np.float64)
         # For two classes this spread is half the size of the log-count ratio.
         emphasis = base * np.log(counts / counts.sum(axis=1, keepdims=True)).std(axis=0)
-    return _Projection(emphasis, *fit_head(_unit_rows(presence, emphasis), labels, classes))
+    return _Projection(emphasis, *fit_head(_unit_rows(presence, emphasis), labels, classes, _INVERSE_PENALTY))
 
 
 def _graph(vocabulary: Integers, embedding: _Projection, head: _Projection) -> bytes:

@@ -14,7 +14,8 @@ class SectionedCommand(click.Command):
         self._sections = sections
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        records = {option.opts[0]: option.get_help_record(ctx) for option in self.get_params(ctx)}
+        options = [one for one in self.get_params(ctx) if isinstance(one, click.Option)]
+        records = {option.opts[0]: option.get_help_record(ctx) for option in options}
         listed = {flag for flags in self._sections.values() for flag in flags}
         *sections, (last, own) = self._sections.items()
         rest = [*own, *(flag for flag in records if flag not in listed)]

@@ -55,7 +55,7 @@ _SECTIONS = {
         *["--views", "--settle-by", "--translator", "--steps", "--mirror"],
     ],
     "The run": ["--models", "--stage", "--seed", "--cluster"],
-    "Reading the file, where it cannot be told how": [],
+    "Reading a file that is ambiguous": [],
 }
 
 
@@ -211,6 +211,7 @@ def train(
         unlabeled=extra,
         find_images=semi_supervised is not None or "image" in networks.frozen,
         image_side=image_size or (_ENCODED_IMAGE_SIDE if "image" in networks.frozen else IMAGE_SIDE),
+        bicubic="image" in networks.frozen,
     )
     del table, extra
     for kind in networks.frozen.keys() - {column.kind for column in dataset.schema.columns}:

@@ -76,6 +76,7 @@ def prepare(
     unlabeled: Table | None = None,
     find_images: bool = False,
     image_side: int = IMAGE_SIDE,
+    bicubic: bool = False,
 ) -> Dataset:
     """Columns are given by name or by number. With no target, the classes are those of the `votes`.
 
@@ -128,7 +129,9 @@ def prepare(
             values, kind = values_of(name), kinds.get(name)
             is_image = kind == "image" or (find_images and kind is None and holds_images(values))
             entries.append(
-                ImageColumn(name=name, side=image_side) if is_image else infer_column(values, kind)
+                ImageColumn(name=name, side=image_side, bicubic=bicubic)
+                if is_image
+                else infer_column(values, kind)
             )
             notices += values.notices
             notices += values.case_notices() if isinstance(entries[-1], CategoryColumn) else []

@@ -194,8 +194,17 @@ def _fit_rows(
     )
     progress("Fitting rules, guards and the verdict", 0, 1)
     costs = options.objective.cost_table(dataset.schema.classes)
+    # The head of a frozen encoder sees the whole embedding, and the panel only its first components.
+    alone = len(dataset.schema.columns) == 1 and any(network.embedded for network in networks.values())
+    leader = len(panel.voters) if alone and not rows.pseudo_labels else None
     nesting = Nesting(
-        final, folds, rows.folds, costs=costs, as_published=options.as_published, seed=options.seed
+        final,
+        folds,
+        rows.folds,
+        costs=costs,
+        as_published=options.as_published,
+        seed=options.seed,
+        leader=leader,
     )
     held_out = nesting.held_out(options.policy or "verdict")
     return Fitted(

@@ -40,6 +40,6 @@ def seen_rows_notices(
             )
             notices.append(
                 f"Voter {shown(name)} is suspiciously right: on {1 - own.mean():.1%} of the rows{beside}. "
-                "It has probably been trained on them."
+                "Check that it was not trained on them."
             )
     return notices

@@ -67,8 +67,9 @@ class Nesting:
         costs: Floats | None,
         as_published: bool,
         seed: int,
+        leader: int | None = None,
     ) -> None:
-        self._final, self._rounds, self._folds = final, rounds, folds
+        self._final, self._rounds, self._folds, self._leader = final, rounds, folds, leader
         self._costs, self._as_published, self._seed = costs, as_published, seed
         self._every_fold = frozenset(range(len(rounds)))
         self._findings: dict[tuple[Rule, int, frozenset[int]], Any] = {}
@@ -98,9 +99,9 @@ class Nesting:
             else fit_guard(evidence.count, proposal, labels, costs=self._costs, groups=groups)
             for rule, proposal in evidence.proposals().items()
         }
-        weights = fit_weights(evidence, labels, own.jury)
-        # A plain vote is no safe answer where mistakes cost unequally, or where a jury knows better.
-        if self._costs is None and own.jury is None:
+        weights = fit_weights(evidence, labels, own.jury, self._leader)
+        # A plain vote is no safe answer where mistakes cost unequally, or where some voters know better.
+        if self._costs is None and own.jury is None and self._leader is None:
             weights = replace(weights, majority=majority_head_start(len(labels)))
         return guards, weights
 

@@ -25,6 +25,7 @@ _RULE_TOLL = 1.0
 """The held-out log loss that a rule's evidence must save for each unit of weight, or it gets none."""
 
 _LOW_TURNOUT = 0.1
+_SAY_OF_A_LEADER = 1.0
 _HEAD_START, _ROWS_THAT_HALVE_IT = 0.8, 150
 
 _LABELS_LIKE_A_JURY = 2000
@@ -33,8 +34,13 @@ _LABELS_LIKE_A_JURY = 2000
 _Penalty = Callable[[Floats], tuple[float, Floats]]
 
 
-def fit_weights(evidence: Evidence, labels: Integers, jury: JuryStart | None = None) -> Weights:
-    """Minimise log loss: first with weights that all classes share, then with one for each class."""
+def fit_weights(
+    evidence: Evidence, labels: Integers, jury: JuryStart | None = None, leader: int | None = None
+) -> Weights:
+    """Minimise log loss: first with weights that all classes share, then with one for each class.
+
+    A `leader` is a voter that is known to be the best, and starts with twice the say of all the others.
+    """
     _, voters, classes = evidence.probabilities.shape
     sizes = [voters, voters, len(evidence.findings)]
     kept = slice(_MOST_CELLS // (sum(sizes) * classes))
@@ -45,6 +51,9 @@ def fit_weights(evidence: Evidence, labels: Integers, jury: JuryStart | None = N
     turnout = (evidence.count.votes != ABSTAIN).mean(axis=0)
     equal = np.zeros(sum(sizes))
     equal[voters : 2 * voters] = _equal_weights(terms[:, :, voters : 2 * voters], truth, turnout)
+    if leader is not None:
+        equal /= 2
+        equal[voters + leader] = _SAY_OF_A_LEADER
     pull = np.repeat([_PULL_ON_PROBABILITY, _PULL_ON_LOGARITHM, _PULL_ON_RULE], sizes)
     # A voter that seldom votes has spent its few rows on its vote table: a weight of its own would be noise.
     pull[: 2 * voters] /= np.tile(turnout.clip(min=_LOW_TURNOUT), 2) ** 2

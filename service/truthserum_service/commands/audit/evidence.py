@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from truthserum.cells import counted
 from truthserum.errors import InputError
 from truthserum_service.audit.evidence.checkpoints import make_key, read_checkpoint, read_key, take_checkpoint
 from truthserum_service.audit.evidence.verifying import Verification
@@ -64,15 +65,13 @@ def verify(path: Path | None, public_key: str | None, audit_url: str) -> None:
             faults += 1
             click.echo(fault)
         purges = [] if faults else verification.purges()
-    checked = (
-        f"{verification.counts['decisions']:,} decisions and {verification.counts['outcomes']:,} outcomes"
-    )
+    checked = " and ".join(counted(verification.counts[f"{noun}s"], noun) for noun in ("decision", "outcome"))
     if faults:
-        click.echo(f"The store does not verify: {faults:,} faults in {checked}.")
+        click.echo(f"The store does not verify: {counted(faults, 'fault')} in {checked}.")
         raise SystemExit(1)
     for purge in purges:
         when = time_of(purge.id).isoformat(timespec="seconds")
-        click.echo(f"Receipt: {purge.decisions:,} decisions were erased at {when}, by {purge.chosen_by}.")
+        click.echo(f"Receipt: {counted(purge.decisions, 'decision')} erased at {when}, by {purge.chosen_by}.")
     click.echo(f"Verified {checked}.")
     if signed:
         click.echo(f"The store extends the checkpoint of {signed.time}, signed by {signed.public_key}.")

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import click
 
+from truthserum.cells import counted
 from truthserum.errors import InputError
 from truthserum_service.audit.ids import first_id_at, is_id
 from truthserum_service.audit.purge import matching, purge_decisions, with_input
@@ -59,6 +60,6 @@ def purge(
     else:
         chosen_by, batches = f"the input's {key!r}", with_input(database, key, value)
     if dry_run:
-        click.echo(f"Would erase {sum(map(len, batches)):,} decisions.")
+        click.echo(f"Would erase {counted(sum(map(len, batches)), 'decision')}.")
     else:
-        click.echo(f"Erased {purge_decisions(database, batches, chosen_by):,} decisions.")
+        click.echo(f"Erased {counted(purge_decisions(database, batches, chosen_by), 'decision')}.")
