@@ -1,17 +1,21 @@
 """The README's examples run as they are printed, and the manual's links lead somewhere."""
 
 import json
+import os
 import re
 import shlex
+import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from tests.service.servers import Api, in_process
 from tests.support import credit_rows, run, write_csv
+from truthserum_training.commands.demo import patients
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -23,45 +27,78 @@ def examples(page, language):
 
 def assert_alike(found, shown):
     if isinstance(shown, dict):
-        assert list(found) == list(shown)
-        for key in shown.keys() - {"id"}:
+        for key in shown:
             assert_alike(found[key], shown[key])
     else:
         # The voters are fitted afresh, and a network's weights vary a little with the processor.
         assert found == (pytest.approx(shown, abs=0.1) if isinstance(shown, float) else shown)
 
 
-@pytest.mark.slow
-def test_the_demo_answers_the_readmes_request_as_shown(tmp_path):
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    request = json.loads(shlex.split(examples("README.md", "sh")[2])[-1])
-    (shown,) = json.loads(examples("README.md", "json")[0])["decisions"]
-    command = [sys.executable, "-u", "-m", "truthserum", "demo", "--port", str(port)]
+        return free.getsockname()[1]
+
+
+@pytest.mark.slow
+def test_the_demo_answers_the_readmes_request_as_shown_and_is_right(tmp_path):
+    request = json.loads(shlex.split(examples("README.md", "sh")[1])[-1])
+    shown = json.loads(examples("README.md", "json")[0])
+    truth = {tuple(patient.values())[:-1]: patient["progression"] for patient in patients()[300:]}
+    command = [sys.executable, "-u", "-m", "truthserum", "demo", "--port", str(free_port())]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as demo:
         try:
             to_paste = next(shlex.split(line) for line in demo.stdout if line.startswith("  curl"))
             with Api(to_paste[1].removesuffix("/predict")) as api:
-                assert api.records()[0]["outcome"] in ("fast", "slow")
-                assert api.decide(**json.loads(to_paste[-1]))[0]["overturned"]
-                (decision,) = api.decide(**request)
+                for body in (json.loads(to_paste[-1]), request):
+                    (decision,) = api.decide(**body)
+                    assert decision["overturned"]
+                    assert decision["label"] == truth[tuple(body["rows"][0].values())]
                 assert_alike(decision, shown)
-                outcome, pin = examples("README.md", "sh")[3].replace("\\\n", "").splitlines()
-                body = json.loads(shlex.split(outcome.replace(shown["id"], decision["id"]))[-1])
-                assert api.post("/outcomes", json=body).json()["recorded"] == 1
-                assert "is pinned" in run(*pin.split()[1:], "--models", tmp_path / "models").stdout
         finally:
             demo.terminate()
+
+
+def run_as_printed(commands, folder):
+    """In bash, with `truthserum` and `python` from this environment, and the server on a free port."""
+    port, path = str(free_port()), f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "CLONE": str(ROOT), "TRUTHSERUM_PORT": port, "no_proxy": "*"}
+    command = ["bash", "-ec", commands.replace(":8000", f":{port}")]
+    options = {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen(command, cwd=folder, env=environment, **options) as shell:
+        try:
+            printed = shell.communicate(timeout=400)[0]
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(shell.pid, signal.SIGKILL)
+    assert shell.returncode == 0, printed
+    return printed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("blocks", "claims"),
+    [
+        (
+            slice(1, 5),
+            ["are referred", "reason_2", "By 'region'", '"recorded":1', "1 decision erased", "extends"],
+        ),
+        (slice(5, 7), ["model-small-3,1000,", "Near copies", "It beats the majority"]),
+        (slice(7, None), ["outcomes of 300 decisions", "returns:2 is served", "returns:1 is pinned"]),
+    ],
+    ids=["a lender", "a jury", "a team"],
+)
+def test_a_walk_through_runs_as_printed(blocks, claims, tmp_path):
+    commands = examples("docs/walkthroughs.md", "sh")
+    printed = run_as_printed("".join([commands[0], *commands[blocks]]), tmp_path)
+    assert [claim for claim in claims if claim not in printed] == []
 
 
 @pytest.mark.slow
 def test_the_readmes_commands_take_a_table_to_a_server(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_csv(tmp_path / "loans.csv", credit_rows(60))
-    _install, train, predict, serve = map(shlex.split, examples("README.md", "sh")[1].splitlines())
+    _install, train, serve = map(shlex.split, examples("README.md", "sh")[2].splitlines())
     run(*train[1:])
-    run(*predict[1:])
-    assert len(Path("decisions.csv").read_text().splitlines()) == 61
     assert Path("models/credit/1/report.html").exists()
     with in_process("models", "sqlite:///audit.db", *serve[2:]) as api:
         assert api.decide()[0]["label"] in ("bad", "good")

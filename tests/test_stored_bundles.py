@@ -30,4 +30,5 @@ def test_a_stored_bundle_is_served_with_its_old_decisions(models, tmp_path):
         for case, decision in zip(kept, api.decide([case["row"] for case in kept]), strict=True):
             assert_holds(decision, case["decision"])
         assert api.read("/models/credit")["figures"]["rows"] == 60
-    assert "8 voters" in run("models", "--models", models).stdout
+    voters = {"bundle-1": 8, "bundle-2": 10}[models.name]
+    assert f"{voters} voters" in run("models", "--models", models).stdout

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from benchmarks.accuracy.many_level_tables import CATEGORIES, write_tables
-from benchmarks.accuracy.runs import result_path, run_all, scores_of
 from benchmarks.cache import cpu_seconds
 from benchmarks.data import Split
 from benchmarks.environments import add_environments_option, run_peer
 from benchmarks.ours import as_read, training_set
 from benchmarks.reporting import parser_for, percent, print_table
+from benchmarks.runs import result_path, run_all, scores_of
 from truthserum.inference.model import Model
 from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.accuracy.runs import MAX_ERRORS
 from benchmarks.reporting import PAIRED_HEADER, paired, percent, points, print_table
+from benchmarks.runs import MAX_ERRORS
 from truthserum.measures.figures import Figures
 from truthserum.rules import OVERTURNERS, RULES
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from benchmarks.accuracy.results import print_all
-from benchmarks.accuracy.runs import MAX_ERRORS, referral_of
 from benchmarks.accuracy.stacking import stack
 from benchmarks.cache import cached, cpu_seconds
 from benchmarks.data import Split, halves, load, reporting_sets
 from benchmarks.environments import add_environments_option, run_peer
 from benchmarks.ours import prepared, training_set
 from benchmarks.reporting import parser_for
+from benchmarks.runs import MAX_ERRORS, referral_of
 from truthserum.errors import InputError
 from truthserum.inference.model import Model
 from truthserum_training.evaluation import UNSEEN, measure, scores

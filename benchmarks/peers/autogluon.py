@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 from autogluon.tabular import TabularPredictor
 
-from benchmarks.accuracy.runs import peer_parser, run_all, scores_of
 from benchmarks.cache import cpu_seconds
 from benchmarks.data import TARGET, Split, Table, halves, load
+from benchmarks.runs import peer_parser, run_all, scores_of
 
 
 def as_frame(table: Table) -> pd.DataFrame:

@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 from catboost import CatBoostClassifier
 
-from benchmarks.accuracy.runs import peer_parser, run_all, scores_of
 from benchmarks.cache import cpu_seconds
 from benchmarks.data import TARGET, Split, Table
+from benchmarks.runs import peer_parser, run_all, scores_of
 
 
 def as_frame(table: Table) -> pd.DataFrame:

@@ -12,9 +12,9 @@ from lightgbm import LGBMClassifier
 from mapie.risk_control import BinaryClassificationController
 from sklearn.model_selection import KFold, cross_val_predict
 
-from benchmarks.accuracy.runs import MAX_ERRORS, peer_parser, referral_of, run_all
 from benchmarks.data import Split
 from benchmarks.peers.lightgbm_frames import QUIET, frames_of
+from benchmarks.runs import MAX_ERRORS, peer_parser, referral_of, run_all
 
 
 def run(split: Split) -> dict[str, Any]:

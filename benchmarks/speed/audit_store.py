@@ -48,7 +48,9 @@ class Traffic:
         self._rows, self._numbers = spambase.rows, count()
         loaded = Loaded(NAME, 1, spambase.trained("mts").load())
         self.source, self.end = loaded.source, datetime.now(UTC)
-        self._decisions, self._grounds = loaded.answer(self._rows, [None] * len(self._rows))
+        self._decisions, self._grounds = zip(
+            *loaded.answer(self._rows, [None] * len(self._rows)), strict=True
+        )
 
     def moment(self, share: float) -> datetime:
         return self.end - timedelta(days=_DAYS) * (1 - share)
@@ -70,7 +72,10 @@ class Traffic:
             replace(self._decisions[at], id=f"{start}{middle}{number:012x}", ref=f"mail-{number}")
             for number, at in zip(numbers, places, strict=True)
         ]
-        entry.add([self._rows[at] for at in places], decisions, [self._grounds[at] for at in places])
+        entry.add(
+            [self._rows[at] for at in places],
+            zip(decisions, [self._grounds[at] for at in places], strict=True),
+        )
         return entry
 
 

@@ -10,7 +10,7 @@ from truthserum.api.aggregate import Label
 from truthserum.cells import listed, shown
 from truthserum.cells.bad_cells import BadCells
 from truthserum.cells.words import key_of, spelling_of
-from truthserum.decisions.record import Grounds, grounds_of
+from truthserum.decisions.record import Answers, Grounds, grounds_of
 from truthserum.decisions.reply import Decision, spell_out
 from truthserum.errors import InputError, LimitError
 from truthserum.features.schema import ClassFinder
@@ -35,8 +35,8 @@ def labels_of(given: Sequence[Label]) -> list[str]:
 
 def answer_items(
     labels: Sequence[str], items: Sequence[Mapping[str, Any]], refs: Sequence[str | None]
-) -> tuple[list[Decision], list[Grounds]]:
-    """Each item's decision, and the grounds that explain it. Items have the shape of `messages.Item`."""
+) -> Answers:
+    """Items have the shape of `api.aggregate.Item`."""
     _check_size(labels, items)
     statements = _statements(labels, items)
     answers: dict[int, tuple[Decision, Grounds]] = {}
@@ -46,8 +46,7 @@ def answer_items(
         decisions = spell_out(group.decisions, labels, refs=[refs[position] for position in positions])
         grounds = grounds_of(group.decisions, labels, voters=voters, guards=GUARDS)
         answers.update(zip(positions, zip(decisions, grounds, strict=True), strict=True))
-    in_order = [answers[position] for position in range(len(items))]
-    return [decision for decision, _ in in_order], [grounds for _, grounds in in_order]
+    return (answers[position] for position in range(len(items)))
 
 
 def _check_size(labels: Sequence[str], items: Sequence[Mapping[str, Any]]) -> None:

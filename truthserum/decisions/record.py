@@ -1,6 +1,6 @@
 """What is recorded beside a decision, so that it can be explained without its bundle."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from truthserum.arrays import Floats
 from truthserum.decisions.batch import Decisions, Verdict
+from truthserum.decisions.reply import Decision
 from truthserum.rules import FORMAT_1_RULES, Rule
 from truthserum.rules.definition import named
 from truthserum.rules.guard import Guard
@@ -44,6 +45,10 @@ class Grounds:
     account: Account | None
     neighbour_distances: list[float] | None
     neighbour_labels: list[str | None] | None
+
+
+Answers = Iterator[tuple[Decision, Grounds]]
+"""Each row's decision, and the grounds that explain it."""
 
 
 def grounds_of(

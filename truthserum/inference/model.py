@@ -15,7 +15,7 @@ from truthserum.bundles.files import Bundle, read_bundle
 from truthserum.bundles.manifest import Probe
 from truthserum.bundles.training_rows import TRAINING_ROWS_FILE, TrainingRows
 from truthserum.decisions.batch import Decisions, Evidence, decide
-from truthserum.decisions.record import Grounds, grounds_of
+from truthserum.decisions.record import Answers, Grounds, grounds_of
 from truthserum.decisions.reply import Decision, Reasons, spell_out
 from truthserum.errors import BundleError, InputError
 from truthserum.features.baseline import baseline_rows
@@ -29,7 +29,7 @@ from truthserum.rules import RULES, Rule, ucm
 from truthserum.rules.definition import Graphs, named
 from truthserum.rules.majority import tally
 
-CHUNK_ROWS = 256
+CHUNK_ROWS = 128
 """Rows in one run of the graphs, whose working memory grows with it."""
 
 SCORE_TOLERANCE = 1e-3
@@ -101,6 +101,15 @@ class Model:
         return (
             spell_out(decisions, self.classes, refs=refs, warnings=encoded.warnings),
             grounds_of(decisions, self.classes, voters=repeat(self.voters), guards=self.manifest.guards),
+        )
+
+    def answers(self, encoded: Encoded, refs: Sequence[str | None]) -> Answers:
+        """As `answer`, but a few rows at a time, so that a caller can be done with each before the next."""
+        if len(encoded) <= self._chunk_rows:
+            return zip(*self.answer(encoded, refs), strict=True)
+        return chain.from_iterable(
+            self.answers(take_rows(encoded, chunk), refs[chunk])
+            for chunk in in_chunks(len(encoded), self._chunk_rows)
         )
 
     def reasons(self, encoded: Encoded, cells: Iterable[Sequence[Any]]) -> Iterator[Reasons]:

@@ -13,7 +13,7 @@ import orjson
 from sqlalchemy import Connection, select
 
 from truthserum.decisions.ids import new_ids
-from truthserum.decisions.record import Grounds
+from truthserum.decisions.record import Answers
 from truthserum.decisions.reply import Decision
 from truthserum.rules import POLICIES, RULES, Overturner
 from truthserum_service.audit.evidence.log import SALT_BYTES, append_block, entry_of
@@ -60,15 +60,13 @@ class Entry:
     decisions: list[str] = field(default_factory=list)
     """As JSON: the reply is made of the very text that is recorded."""
 
-    def add(
-        self, inputs: Sequence[Mapping[str, Any]], decisions: Sequence[Decision], grounds: Sequence[Grounds]
-    ) -> None:
-        request = decisions[0].id if self.claim else None
-        for row, decision, its_grounds, salt in zip(
-            inputs, decisions, grounds, salts(len(inputs)), strict=True
-        ):
+    def add(self, inputs: Sequence[Mapping[str, Any]], answers: Answers) -> None:
+        request = None
+        for row, (decision, grounds), salt in zip(inputs, answers, salts(len(inputs)), strict=True):
+            if self.claim:
+                request = request or decision.id
             text = orjson.dumps(decision)
-            lines = b"\n".join([orjson.dumps(row), text, orjson.dumps(its_grounds)])
+            lines = b"\n".join([orjson.dumps(row), text, orjson.dumps(grounds)])
             stored = decision_row(self.source, self.key_name, request, decision, lines, salt)
             self.rows.append(stored)
             self.logged.append(entry_of(tables.decisions, stored))

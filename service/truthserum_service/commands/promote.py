@@ -7,8 +7,8 @@ from truthserum.cli.options import load_model, models_option
 from truthserum.errors import InputError
 from truthserum.inference.model import Model
 from truthserum_service.audit.scoring.contest import hold_contest
-from truthserum_service.commands.audit.shared import open_store, sources_of
 from truthserum_service.commands.options import audit_url_option
+from truthserum_service.commands.stores import open_store, sources_of
 
 
 @click.command()

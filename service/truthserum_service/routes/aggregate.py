@@ -8,8 +8,7 @@ from fastapi import APIRouter, Request, Response
 
 from truthserum.aggregation.requests import MAX_SHARES, answer_items, labels_of
 from truthserum.api.aggregate import AggregateReply, AggregateRequest
-from truthserum.decisions.record import Grounds
-from truthserum.decisions.reply import Decision
+from truthserum.decisions.record import Answers
 from truthserum.errors import LimitError
 from truthserum_service.audit.sources import Source
 from truthserum_service.http.bodies import count_of, parse_json, validate
@@ -54,7 +53,7 @@ class _Jury:
         self.labels = labels_of(asked.labels)
         self.slow = sum(len(item.votes) for item in asked.items) * len(self.labels) > _FEW_SHARES
 
-    def answer(self, rows: Rows, refs: Sequence[str | None]) -> tuple[list[Decision], list[Grounds]]:
+    def answer(self, rows: Rows, refs: Sequence[str | None]) -> Answers:
         return answer_items(self.labels, rows, refs)
 
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from truthserum.cells.words import match_names
-from truthserum.decisions.record import Grounds
-from truthserum.decisions.reply import Decision, Reasons
+from truthserum.decisions.record import Answers
+from truthserum.decisions.reply import Reasons
 from truthserum.errors import LimitError
 from truthserum.inference.model import Model
 from truthserum_service.audit.store.deadlines import seconds_left
@@ -37,15 +37,13 @@ class WithReasons:
     def __init__(self, loaded: Loaded, count: int) -> None:
         self.source, self._loaded, self._count = loaded.source, loaded, count
 
-    def answer(
-        self, rows: Sequence[Mapping[str, Any]], refs: Sequence[str | None]
-    ) -> tuple[list[Decision], list[Grounds]]:
-        decisions, grounds = self._loaded.answer(rows, refs)
-        for decision, found in zip(decisions, reasons_of(self._loaded.model, rows), strict=True):
+    def answer(self, rows: Sequence[Mapping[str, Any]], refs: Sequence[str | None]) -> Answers:
+        answers = self._loaded.answer(rows, refs)
+        for (decision, grounds), found in zip(answers, reasons_of(self._loaded.model, rows), strict=True):
             if not seconds_left():
                 raise DeadlineError("The reasons were not worked out in time: ask for fewer rows at once.")
             decision.reasons = found.reasons[: self._count]
-        return decisions, grounds
+            yield decision, grounds
 
 
 class Ration:

@@ -8,8 +8,7 @@ from typing import Any
 
 from truthserum.api.messages import BrokenBundle
 from truthserum.bundles.repository import Repository
-from truthserum.decisions.record import Grounds
-from truthserum.decisions.reply import Decision
+from truthserum.decisions.record import Answers
 from truthserum.errors import BundleError, InputError, NotFoundError, TruthSerumError
 from truthserum.inference.model import Model
 from truthserum_service.audit.sources import Source, Training
@@ -31,10 +30,8 @@ class Loaded:
         self.source = Source("predict", name, version, model.hash, training)
         self.slow = bool(model.manifest.graphs.columns)
 
-    def answer(
-        self, rows: Sequence[Mapping[str, Any]], refs: Sequence[str | None]
-    ) -> tuple[list[Decision], list[Grounds]]:
-        return self.model.answer(self.model.encoder.encode_rows(rows), refs)
+    def answer(self, rows: Sequence[Mapping[str, Any]], refs: Sequence[str | None]) -> Answers:
+        return self.model.answers(self.model.encoder.encode_rows(rows), refs)
 
 
 @dataclass(frozen=True)

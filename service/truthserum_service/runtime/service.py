@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, islice
 from typing import Any, Protocol
 
 from anyio import CapacityLimiter
@@ -14,8 +14,8 @@ from anyio.to_thread import run_sync
 
 from truthserum.api.audit import Record
 from truthserum.bundles.repository import Repository
-from truthserum.decisions.record import Grounds
-from truthserum.decisions.reply import Decision, Reasons
+from truthserum.decisions.record import Answers
+from truthserum.decisions.reply import Reasons
 from truthserum.errors import InputError, LimitError, NotFoundError, TruthSerumError
 from truthserum_service.audit.opening import open_database
 from truthserum_service.audit.reading import first_answer
@@ -46,7 +46,7 @@ class Decider(Protocol):
     source: Source
     slow: bool
 
-    def answer(self, rows: Rows, refs: Sequence[str | None]) -> tuple[list[Decision], list[Grounds]]: ...
+    def answer(self, rows: Rows, refs: Sequence[str | None]) -> Answers: ...
 
 
 @dataclass(slots=True)
@@ -258,19 +258,15 @@ def _entries(decider: Decider, questions: Sequence[Question]) -> list[Entry | Ex
     """Decide the questions together. A bad one fails alone, and its rows are numbered as it sent them."""
     rows = [row for question in questions for row in question.rows]
     refs = [ref for question in questions for ref in question.refs or [None] * len(question.rows)]
+    entries = [Entry(decider.source, question.key_name, question.claim) for question in questions]
     try:
-        decisions, grounds = decider.answer(rows, refs)
+        answers = decider.answer(rows, refs)
+        for entry, question in zip(entries, questions, strict=True):
+            entry.add(question.rows, islice(answers, len(question.rows)))
     except Exception as error:
         if len(questions) == 1:
             return [error]
         # Halving finds a bad request in a few steps, and the rest are still decided in batches.
         half = len(questions) // 2
         return _entries(decider, questions[:half]) + _entries(decider, questions[half:])
-    entries: list[Entry | Exception] = []
-    start = 0
-    for question in questions:
-        own = slice(start, start := start + len(question.rows))
-        entry = Entry(decider.source, question.key_name, question.claim)
-        entry.add(question.rows, decisions[own], grounds[own])
-        entries.append(entry)
-    return entries
+    return [*entries]

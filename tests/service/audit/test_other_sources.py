@@ -18,13 +18,13 @@ class WithoutAModel:
         self._loaded = loaded
 
     def answer(self, rows, refs):
-        decisions, grounds = self._loaded.answer(rows, refs)
         absent = {"verdict": None, "dmts": None, "ucm": None, "confidence": None}
         unfounded = dict.fromkeys(["account", "probabilities", "neighbour_distances", "neighbour_labels"])
-        return (
-            [replace(one, **absent, overturned_by=["surprisingly_popular"]) for one in decisions],
-            [replace(one, **unfounded) for one in grounds],
-        )
+        for decision, grounds in self._loaded.answer(rows, refs):
+            yield (
+                replace(decision, **absent, overturned_by=["surprisingly_popular"]),
+                replace(grounds, **unfounded),
+            )
 
 
 def test_a_decision_with_no_model_is_listed_explained_and_passed_over_by_replay(models_dir, audit_url):

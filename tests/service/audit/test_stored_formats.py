@@ -1,6 +1,6 @@
 """What a release stored opens, whole, in every later one. Never change the files in `stored`: add new ones.
 
-`audit-1.sql` is the dump of a store of format version 1, and `audit-1.json` is what its server said of it.
+`audit-N.sql` is the dump of a store of format version N, and `audit-N.json` is what its server said of it.
 """
 
 import json
@@ -23,34 +23,39 @@ STORED = Path(__file__).parents[1] / "stored"
 SECRET = "stored-secret-0123456789"
 
 
-def restore_sqlite(path):
+def restore_sqlite(path, version):
     with closing(sqlite3.connect(path)) as file:
-        file.executescript((STORED / "audit-1.sql").read_text(encoding="utf-8"))
+        file.executescript((STORED / f"audit-{version}.sql").read_text(encoding="utf-8"))
 
 
-def copy_to_postgresql(path, url):
-    """Into the tables as the first migration alone makes them."""
+def copy_to_postgresql(path, url, version):
+    """Into the tables as the migrations up to that version make them."""
+    version_table = {1: "alembic_version", 2: "truthserum_version"}[version]
     engine = create_engine(url.replace("postgresql", "postgresql+psycopg", 1))
     with engine.begin() as connection, closing(sqlite3.connect(path)) as file:
-        config = Config(attributes={"connection": connection})
+        config = Config(attributes={"connection": connection, "version_table": version_table})
         config.set_main_option("script_location", str(Path(tables.__file__).with_name("migrations")))
-        upgrade(config, "0001")
+        upgrade(config, f"{version:04}")
         connection.exec_driver_sql("SET TIME ZONE 'UTC'")
         (first := MetaData()).reflect(connection)
         for table in first.sorted_tables:
-            if table.name != "alembic_version":
+            if table.name != version_table:
                 for row in file.execute(f"SELECT * FROM {table.name}"):
                     marks = ",".join(["%s"] * len(row))
                     connection.exec_driver_sql(f"INSERT INTO {table.name} VALUES ({marks})", row)
     engine.dispose()
 
 
+def restored(url, folder, version):
+    restore_sqlite(folder / "audit.db", version)
+    if url.startswith("postgresql"):
+        copy_to_postgresql(folder / "audit.db", url, version)
+    return url
+
+
 @pytest.fixture
 def first_format_url(audit_url, tmp_path):
-    restore_sqlite(tmp_path / "audit.db")
-    if audit_url.startswith("postgresql"):
-        copy_to_postgresql(tmp_path / "audit.db", audit_url)
-    return audit_url
+    return restored(audit_url, tmp_path, 1)
 
 
 def assert_holds(found, expected):
@@ -81,6 +86,23 @@ def test_an_audit_database_of_format_1_opens_whole_without_its_bundles(first_for
     assert "Verified 6 decisions" in run("audit", "verify", "--audit-url", first_format_url).stdout
     exported = run("audit", "export", "--audit-url", first_format_url).stdout.splitlines()
     assert (exported[:2], len(exported)) == (["age,purpose,savings,risk", "41.0,car,900.5,bad"], 6)
+
+
+def test_an_audit_database_of_format_2_opens_whole_and_extends_its_checkpoint(audit_url, tmp_path):
+    expected = json.loads((STORED / "audit-2.json").read_text(encoding="utf-8"))
+    url, keys = restored(audit_url, tmp_path, 2), parse_keys(f"shop:predict+audit:{SECRET}")
+    with in_thread(tmp_path / "no models", url, api_keys=keys) as api:
+        api.headers["X-API-Key"] = SECRET
+        assert_holds(api.records(all=True), expected["records"])
+        assert_holds(api.read("/models/credit/scorecard"), expected["scorecard"])
+        (repeat,) = api.decide(**expected["request"], headers={"Idempotency-Key": "order-1"})
+        assert repeat["id"] == expected["records"][1]["id"]
+        api.report([(repeat["id"], "bad")]).raise_for_status()
+    shown = run(
+        "audit", "verify", "--checkpoint", STORED / "audit-2.checkpoint.json", "--audit-url", url
+    ).stdout
+    assert "1 decision erased" in shown
+    assert "Verified 7 decisions and 5 outcomes" in shown
 
 
 def test_a_migration_that_is_interrupted_goes_on_where_it_was(first_format_url, monkeypatch):

@@ -36,7 +36,8 @@ def fit_frozen_column(
     on_cell: Callable[[int, int], None],
 ) -> ColumnNetwork:
     """`cells` are those of the labelled rows, and then the others. Each part is in random order."""
-    graph, found = Graph(encoder.graph), []
+    graph = Graph(encoder.graph)
+    found: list[Floats] = []
     for cell in cells:
         on_cell(len(found), len(cells))
         found.append(graph.run(["encoded"], {"cell": cell})[0])
@@ -54,8 +55,8 @@ def fit_frozen_column(
 
     head, whole = GraphBuilder(), GraphBuilder()
     _write_head(head, head.input("cell", np.float32, [len(centre)]), *maps)
-    cell = whole.input("cell", cells[0].dtype, [None] if cells[0].ndim == 1 else cells[0].shape)
-    _write_head(whole, whole.include(onnx.load_from_string(encoder.graph), cell)[0], *maps)
+    taken = whole.input("cell", cells[0].dtype, [None] if cells[0].ndim == 1 else cells[0].shape)
+    _write_head(whole, whole.include(onnx.load_from_string(encoder.graph), taken)[0], *maps)
     embedded = Embedded(found, head.serialise())
     return ColumnNetwork(whole.serialise(), held_out, files=encoder.files, embedded=embedded)
 

@@ -121,6 +121,8 @@ def _against_majority(figures: Figures, comparison: Comparison) -> str:
     reach = (
         f"the gain lies between {objective.shown_gain(gain.low)} and {objective.shown_gain(gain.high)}{unit}"
     )
+    if gain.low > 0 or gain.high < 0:
+        reach += ", before allowing for the several rules tested"
     if max(-gain.low, gain.high) <= (_CLOSE_IN_COST * score if objective.costs else _CLOSE_IN_ACCURACY):
         return f"That is about the same as {majority}: {reach}."
     return f"There are too few rows to tell it from {majority}: {reach}."

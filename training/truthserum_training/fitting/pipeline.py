@@ -2,27 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from truthserum.arrays import Integers, join_rows, take_rows
 from truthserum.bundles.files import Bundle
-from truthserum.cells import shown
 from truthserum.errors import InputError
 from truthserum.features.encoder import Encoder
 from truthserum.features.rows import Encoded
 from truthserum.features.schema import Schema
 from truthserum.inference.graphs import Graph, panel_input
 from truthserum.inference.own_voters import OwnVoters
-from truthserum_training.column_models.frozen import fit_frozen_column
 from truthserum_training.column_models.network import ColumnNetwork
-from truthserum_training.column_models.text import fit_text_column
-from truthserum_training.column_models.training import TrainedColumns, train_columns
 from truthserum_training.data.dataset import Dataset
 from truthserum_training.data.splitting import with_copies
 from truthserum_training.export.trial import refuse_unexportable
 from truthserum_training.fitting.bundling import Fitted, bundle_of
+from truthserum_training.fitting.column_networks import column_networks, train_columns
 from truthserum_training.fitting.objective import objective_for
 from truthserum_training.fitting.own_voters import brought_votes, seat
 from truthserum_training.fitting.pseudo_label_trial import better_of, with_pseudo_labels
@@ -75,7 +71,7 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
     votes = brought_votes(own, every_row, classes)
 
     with quietly_on_one_thread():
-        networks = _column_networks(trained, labelled, labels, unlabeled, folds, options.seed, progress)
+        networks = column_networks(trained, labelled, labels, unlabeled, folds, options.seed, progress)
         rows = _rows(labelled, labels, unlabeled, folds, networks, own, classes)
         _hold_out_own_voters(rows, options.own_voters, dataset.table_rows[order])
         if len(labels):
@@ -116,35 +112,6 @@ def _with_copies_grouped(dataset: Dataset) -> Dataset:
     if dataset.groups is not None:
         raise InputError(f"Training needs {FEWEST_GROUPS} groups or more, and there are {groups.max() + 1}.")
     return dataset
-
-
-def _column_networks(
-    trained: TrainedColumns,
-    labelled: Encoded,
-    labels: Integers,
-    unlabeled: Encoded,
-    folds: Folds,
-    seed: int,
-    progress: Progress,
-) -> dict[str, ColumnNetwork]:
-    networks, classes = {}, len(trained.dataset.schema.classes)
-    for column, cells in labelled.cells.items():
-        on_cell, more = partial(progress, f"Reading {shown(column)}"), unlabeled.cells[column]
-        on_cell(0, 1)
-        if column in trained.frozen:
-            networks[column] = fit_frozen_column(
-                trained.frozen[column],
-                [*cells, *more],
-                labels,
-                classes=classes,
-                folds=folds.splits,
-                on_cell=on_cell,
-            )
-        else:
-            networks[column] = trained.networks.get(column) or fit_text_column(
-                cells, labels, more, classes=classes, folds=folds.splits, seed=seed
-            )
-    return networks
 
 
 def _rows(

@@ -9,8 +9,8 @@ from truthserum.errors import InputError
 from truthserum_service.audit.evidence.checkpoints import make_key, read_checkpoint, read_key, take_checkpoint
 from truthserum_service.audit.evidence.verifying import Verification
 from truthserum_service.audit.ids import time_of
-from truthserum_service.commands.audit.shared import open_store
 from truthserum_service.commands.options import audit_url_option
+from truthserum_service.commands.stores import open_store
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 

@@ -11,14 +11,14 @@ from truthserum.errors import InputError
 from truthserum_service.audit.export import export_records
 from truthserum_service.audit.reading import Filters
 from truthserum_service.audit.store.sqlite import Sqlite
-from truthserum_service.commands.audit.shared import (
+from truthserum_service.commands.options import audit_url_option
+from truthserum_service.commands.stores import (
     model_option,
     open_store,
     since_option,
     sources_of,
     until_option,
 )
-from truthserum_service.commands.options import audit_url_option
 
 
 @click.command()

@@ -16,8 +16,8 @@ from truthserum.tables import ReadOptions, Table, read_table
 from truthserum_service.audit.outcomes import BATCH_ROWS, match_outcomes, write_outcomes
 from truthserum_service.audit.reading import Filters, list_sources
 from truthserum_service.audit.sources import Source
-from truthserum_service.commands.audit.shared import open_store, sources_of
 from truthserum_service.commands.options import audit_url_option
+from truthserum_service.commands.stores import open_store, sources_of
 
 
 @click.command()

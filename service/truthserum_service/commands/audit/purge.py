@@ -10,8 +10,8 @@ from truthserum.errors import InputError
 from truthserum_service.audit.ids import first_id_at, is_id
 from truthserum_service.audit.purge import matching, purge_decisions, with_input
 from truthserum_service.audit.store.tables import decisions
-from truthserum_service.commands.audit.shared import open_store, time_option
 from truthserum_service.commands.options import audit_url_option
+from truthserum_service.commands.stores import open_store, time_option
 
 _LONGEST_AGE_DAYS = 36_500
 

@@ -13,14 +13,14 @@ from truthserum.inference.model import Model
 from truthserum_service.audit.reading import Filters, walk_records
 from truthserum_service.audit.scoring.replay import Replayed, replay
 from truthserum_service.audit.sources import Source
-from truthserum_service.commands.audit.shared import (
+from truthserum_service.commands.options import audit_url_option
+from truthserum_service.commands.stores import (
     model_option,
     open_store,
     since_option,
     sources_of,
     until_option,
 )
-from truthserum_service.commands.options import audit_url_option
 
 
 @click.command("replay")

@@ -1,4 +1,4 @@
-"""What the `audit` commands share: their options, and finding the store and its sources."""
+"""What `promote` and the `audit` commands share: their options, and finding the store and its sources."""
 
 from collections.abc import Callable
 from datetime import datetime

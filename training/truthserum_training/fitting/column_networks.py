@@ -1,7 +1,8 @@
-"""The work on image and text columns that needs PyTorch, done once each before the panel is fitted."""
+"""Giving each image and text column its network, before the panel is fitted."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -11,11 +12,14 @@ from truthserum.arrays import Integers
 from truthserum.cells import shown
 from truthserum.cells.tokens import read_tokenizer, tokens_of
 from truthserum.errors import InputError
+from truthserum.features.rows import Encoded
 from truthserum.features.schema import Column
-from truthserum_training.column_models.frozen import FrozenEncoder
+from truthserum_training.column_models.frozen import FrozenEncoder, fit_frozen_column
 from truthserum_training.column_models.network import ColumnNetwork
+from truthserum_training.column_models.text import fit_text_column
 from truthserum_training.data.dataset import Dataset
 from truthserum_training.options import Options
+from truthserum_training.panel.folds import Folds
 from truthserum_training.progress import Progress
 from truthserum_training.semi_supervised.aside import set_aside, unlike
 
@@ -57,6 +61,36 @@ def train_columns(dataset: Dataset, order: Integers, options: Options, progress:
     for column in columns:
         dataset, networks[column.name] = _train(dataset, column, np.delete(order, unseen), options, progress)
     return TrainedColumns(dataset, frozen, networks, unseen)
+
+
+def column_networks(
+    trained: TrainedColumns,
+    labelled: Encoded,
+    labels: Integers,
+    unlabeled: Encoded,
+    folds: Folds,
+    seed: int,
+    progress: Progress,
+) -> dict[str, ColumnNetwork]:
+    """Each column's network. Those that `train_columns` did not finish get a head for each fold."""
+    networks, classes = {}, len(trained.dataset.schema.classes)
+    for column, cells in labelled.cells.items():
+        on_cell, more = partial(progress, f"Reading {shown(column)}"), unlabeled.cells[column]
+        on_cell(0, 1)
+        if column in trained.frozen:
+            networks[column] = fit_frozen_column(
+                trained.frozen[column],
+                [*cells, *more],
+                labels,
+                classes=classes,
+                folds=folds.splits,
+                on_cell=on_cell,
+            )
+        else:
+            networks[column] = trained.networks.get(column) or fit_text_column(
+                cells, labels, more, classes=classes, folds=folds.splits, seed=seed
+            )
+    return networks
 
 
 def _freeze(
