@@ -5,6 +5,7 @@ installed. The servers take turns in each round, and every figure is the median 
 """
 
 import argparse
+import os
 import sys
 import timeit
 from collections import defaultdict
@@ -14,6 +15,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryFile
 
 import httpx
 import numpy as np
@@ -93,6 +95,7 @@ def main() -> None:
             )
     _print_servers(rounds)
     _print_graphs(mts, spambase.rows[:LARGE])
+    print(f"One synchronous write to the store's disk takes {_flush_milliseconds(arguments.results):.2f} ms.")
 
 
 def _arguments() -> argparse.Namespace:
@@ -183,6 +186,17 @@ def _print_servers(rounds: dict[str, list[dict[Load | None, Figures]]]) -> None:
     figures = ["start", "memory", "memory after bulk", "agreement"]
     header = ["Server", *(_COLUMNS[figure][0] for figure in figures)]
     print_table("Start, memory and answers", header, [[name, *cells(name, None, figures)] for name in rounds])
+
+
+def _flush_milliseconds(folder: Path) -> float:
+    """No server that records before it replies can answer one caller sooner."""
+    with TemporaryFile(dir=folder) as file:
+
+        def flush() -> None:
+            os.pwrite(file.fileno(), bytes(4096), 0)
+            os.fdatasync(file.fileno())
+
+        return 1000 * median(timeit.repeat(flush, number=1, repeat=500))
 
 
 def _print_graphs(trained: Trained, rows: Rows) -> None:
