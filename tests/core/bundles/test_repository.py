@@ -29,14 +29,14 @@ def test_trainings_at_once_under_one_name_get_distinct_whole_versions(credit_bun
 def test_no_version_is_visible_until_it_is_whole(credit_bundle, tmp_path, monkeypatch):
     repository, write, seen = Repository(tmp_path), repository_module._write_durably, []
 
-    def write_and_look(path, content):
-        write(path, content)
+    def write_and_look(path, content, **options):
+        write(path, content, **options)
         seen.append(repository.names())
 
     monkeypatch.setattr(repository_module, "_write_durably", write_and_look)
     repository.publish("credit", credit_bundle)
-    assert seen == [[]] * 5
-    assert repository.names() == ["credit"]
+    # The last write is to the history, which notes a version once it is there.
+    assert seen == [[]] * (len(credit_bundle.as_bytes()) + 1) + [["credit"]]
 
 
 @pytest.mark.parametrize("name", ["../x", "a/b", "", ".hidden", "a b", "a:1", "x" * 65, "a\n"])

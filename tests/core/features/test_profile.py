@@ -20,20 +20,20 @@ PROFILE = profile_of(DATASET.schema, DATASET.encoded, np.array([[1, 0], [0.6, 0.
 
 
 def test_the_training_rows_as_json_have_the_training_shares():
-    counts = bin_rows(PROFILE, DATASET.schema, ROWS)
-    assert list(counts) == ["age", "purpose", "savings", "owner", "opened"]
+    bins = bin_rows(PROFILE, DATASET.schema, ROWS)
+    assert list(bins) == ["age", "purpose", "savings", "owner", "opened"]
     for spread in PROFILE.columns:
-        assert_allclose(counts[spread.name] / 200, spread.shares)
+        assert_allclose(np.bincount(bins[spread.name], minlength=len(spread.bins)) / 200, spread.shares)
 
 
 def test_bins_by_eye():
     row = ROWS[0] | {"age": 500, "purpose": "boat", "savings": None, "owner": "yes", "opened": "1999-01-01"}
-    counts = bin_rows(PROFILE, DATASET.schema, [row])
-    bins = [spread.bins[counts[spread.name].argmax()] for spread in PROFILE.columns]
+    found = bin_rows(PROFILE, DATASET.schema, [row])
+    bins = [spread.bins[found[spread.name][0]] for spread in PROFILE.columns]
     assert [name.split()[0] for name in bins] == ["over", "other", "missing", "true", "up"]
     assert PROFILE.columns[3].shares == [0.75, 0.25, 0, 0]
 
 
 def test_disagreement():
     assert PROFILE.disagreement.shares == [0.5, 0, 0, 0.5]
-    assert bin_disagreement(PROFILE, [0, 1 / 7, 1 - 0.8, 1 / 3, 0.5]).tolist() == [1, 2, 1, 1]
+    assert bin_disagreement(PROFILE, [0, 1 / 7, 1 - 0.8, 1 / 3, 0.5]).tolist() == [0, 1, 1, 2, 3]

@@ -201,4 +201,4 @@ def test_the_example_in_the_docs_is_a_request_that_works(api):
     example = operation["requestBody"]["content"]["application/json"]["example"]
     assert api.post("/predict", json=example).status_code == 200
     assert example["rows"] == [api.read("/models/credit")["example"]]
-    assert "openapi.json" in api.get("/docs").text
+    assert "openapi.json" in api.get("/docs/docs.js").text

@@ -119,7 +119,7 @@ def test_the_report_opens_with_the_headline_and_gives_the_facts_of_training(bund
         "knn learned from a sample of 5,000 rows",
         "Mind the gap.",
         "12.5% repeat",
-        "Used as number 1 x",
+        "Number 1 x",
         "Left out, as it is constant",
     ]:
         assert fact in page.text

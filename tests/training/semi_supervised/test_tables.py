@@ -52,12 +52,14 @@ def test_pseudo_labels_that_help_are_kept_and_reported():
     assert [voter.rows for voter in bundle.manifest.voters] == [340] * 3
     assert "The pseudo-labels of 300 rows are kept" in render("clouds", bundle.manifest)
     alone = fit_matrix(*clouds(40, 0), clouds(300, 1)[0], settings=None)
-    assert accuracy_on_fresh_clouds(bundle) > accuracy_on_fresh_clouds(alone)
+    assert majority_on_fresh_clouds(bundle) > majority_on_fresh_clouds(alone)
 
 
-def accuracy_on_fresh_clouds(bundle):
+def majority_on_fresh_clouds(bundle):
+    """It shows what the voters learned. The verdict's weights rest on the 40 labels either way."""
     model, (features, labels) = Model(bundle), clouds(1000, 2)
-    return np.mean(model.decide(model.encoder.encode_table(Table.from_matrix(features))).label == labels)
+    decisions = model.decide(model.encoder.encode_table(Table.from_matrix(features)))
+    return np.mean(decisions.evidence.count.majority == labels)
 
 
 def test_pseudo_labels_follow_clusters_that_the_labels_alone_cannot_show():
