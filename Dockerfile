@@ -7,10 +7,11 @@ RUN python -m venv /opt/truthserum
 WORKDIR /source
 COPY . .
 
+# tokenizers brings a client for downloading models, which a server never does.
 FROM source AS serving-libraries
 RUN /opt/truthserum/bin/pip install --constraint constraints.txt --requirement requirements-serving.txt \
     && /opt/truthserum/bin/pip install --no-deps . \
-    && /opt/truthserum/bin/pip uninstall --yes pip setuptools
+    && /opt/truthserum/bin/pip uninstall --yes pip setuptools huggingface_hub hf-xet fsspec filelock
 
 FROM source AS all-libraries
 RUN /opt/truthserum/bin/pip install --constraint constraints.txt .

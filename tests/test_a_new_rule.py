@@ -84,7 +84,7 @@ def test_a_toy_rule_is_trained_served_and_explained_beside_what_was_stored_witho
 ):
     monkeypatch.chdir(tmp_path)
     models, audit_url = shutil.copytree(models_dir, tmp_path / "models"), f"sqlite:///{tmp_path}/audit.db"
-    rows, truths = applications(100)
+    rows, truths = applications(600)
     with in_process(models, audit_url) as api:
         earlier = api.read(f"/explain/{api.decide(rows)[0]['id']}")
     environment = source_with_the_toy_rule(tmp_path / "source")

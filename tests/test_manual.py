@@ -29,6 +29,9 @@ def assert_alike(found, shown):
     if isinstance(shown, dict):
         for key in shown:
             assert_alike(found[key], shown[key])
+    elif isinstance(shown, list):
+        for pair in zip(found, shown, strict=True):
+            assert_alike(*pair)
     else:
         # The voters are fitted afresh, and a network's weights vary a little with the processor.
         assert found == (pytest.approx(shown, abs=0.1) if isinstance(shown, float) else shown)

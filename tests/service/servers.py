@@ -149,6 +149,9 @@ def in_process(models, audit_url, *flags, environment=(), ready=True, under=(), 
             api.process, api.log = process, log
             wait_until(lambda: api.ready() if ready else api.get("/health/live"))
             yield api
+    except Exception as error:
+        error.add_note("The server's errors:\n" + "".join(line for line in log if '"level":"error"' in line))
+        raise
     finally:
         process.terminate()
         with suppress(subprocess.TimeoutExpired):

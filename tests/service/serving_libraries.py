@@ -1,5 +1,6 @@
 """An environment with the serving image's libraries alone, linked from this one."""
 
+import re
 import sysconfig
 import venv
 from importlib.metadata import distribution
@@ -22,7 +23,9 @@ def serving_environment(folder):
     venv.create(folder, symlinks=True)
     site = Path(sysconfig.get_path("purelib", vars={"base": str(folder)}))
     lines = [line for line in (ROOT / "requirements-serving.txt").read_text().splitlines() if line[0] != "#"]
-    for found in {found.name: found for found in [*_needed(lines), distribution("truthserum")]}.values():
+    installed = {found.name: found for found in [*_needed(lines), distribution("truthserum")]}
+    removed = re.search(r"uninstall --yes (.*)", (ROOT / "Dockerfile").read_text())[1].split()
+    for found in (found for name, found in installed.items() if name not in removed):
         for top in {file.parts[0] for file in found.files} - {"..", "__pycache__"}:
             if not (site / top).exists():
                 (site / top).symlink_to(found.locate_file(top))

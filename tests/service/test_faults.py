@@ -90,19 +90,21 @@ def test_after_the_clock_is_corrected_decisions_have_the_right_time(models_dir, 
 def test_backends_that_stop_are_left_for_new_ones(models_dir, cluster):
     url = cluster.new_database()
     with in_process(models_dir, url) as api:
-        with Load(api.url, callers=2) as load:
+        with Load(api.url, callers=2) as before:
+            before.until(answered)
+        # A backend that is stopped in the middle of a commit holds up all of PostgreSQL.
+        with paused(backends(url)), Load(api.url, callers=2) as load:
             load.until(answered)
-            with paused(backends(url)):
-                load.until(answered)
         assert not load.dropped
         assert load.acknowledged <= recorded(api)
 
 
 @slow
-def test_while_the_table_is_locked_requests_get_503_and_the_server_is_not_ready(models_dir, cluster):
+@pytest.mark.parametrize("table", ["decisions", "log"])
+def test_while_a_table_is_locked_requests_get_503_and_the_server_is_not_ready(models_dir, cluster, table):
     url = cluster.new_database()
     with in_process(models_dir, url) as api:
-        with locked(url, "decisions", "SHARE"):
+        with locked(url, table, "SHARE"):
             refused(api.predict(), 503, "store_unavailable")
             refused(api.get("/health/ready"), 503, "store_unavailable")
         wait_until(api.ready, seconds=15)

@@ -10,7 +10,7 @@ from itertools import compress
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, false, select
 
 from truthserum.decisions.ids import new_ids
 from truthserum.decisions.record import Answers
@@ -125,17 +125,17 @@ class Recorder:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._recorded_sources: set[int] = set()
+        self._recorded_sources: dict[int, int] = {}
+        """The store's generation when each was last recorded: a later one may be a backup, or empty."""
         self._failing = False
         self._last_success = -_PROOF_SECONDS
 
     def record(self, entries: Sequence[Entry]) -> list[bool]:
         """Commit once. False marks an entry left out, since an earlier request has its idempotency key."""
-        recorded_sources = self._recorded_sources
-        new = {
-            entry.source.key: entry.source for entry in entries if entry.source.key not in recorded_sources
-        }
         with self._watched(), self._database.writing() as connection:
+            generation, recorded = self._database.generation, self._recorded_sources
+            sources = (entry.source for entry in entries)
+            new = {source.key: source for source in sources if recorded.get(source.key) != generation}
             # Writers that take their locks in one order cannot deadlock.
             logged = [one for key in sorted(new) for one in add_source(self._database, connection, new[key])]
             first = self._claim(connection, entries)
@@ -146,7 +146,7 @@ class Recorder:
                 logged += entry.logged
             self._database.append(connection, tables.decisions, rows)
             append_block(self._database, connection, logged)
-        recorded_sources.update(new)
+        recorded.update(dict.fromkeys(new, generation))
         return kept
 
     def check(self) -> None:
@@ -155,6 +155,9 @@ class Recorder:
             return
         filler = os.urandom(_RECOVERY_BYTES if self._failing else 1)
         with self._watched(), self._database.writing() as connection:
+            # Adding no rows still takes each table's lock, and needs the right to write to it.
+            for table in (tables.idempotency_keys, tables.decisions, tables.log):
+                connection.execute(table.insert().from_select(table.c.keys(), select(table).where(false())))
             connection.execute(tables.write_checks.insert(), {"filler": filler})
             connection.execute(tables.write_checks.delete())
 
@@ -180,8 +183,7 @@ class Recorder:
         except StoreError as error:
             if not self._failing:
                 log.error("store_failed", cause=error.message)
-            # What comes back may be a backup, or a standby that lagged.
-            self._failing, self._recorded_sources = True, set()
+            self._failing = True
             raise
         if self._failing:
             log.info("store_recovered")

@@ -192,7 +192,7 @@ class Postgresql(Database):
             raise StoreError("The audit store failed: its tables were dropped.")
 
     def _open_connection(self, _dialect: object, record: ConnectionPoolEntry, *_: object) -> _Driver:
-        record.info["generation"] = self.generation
+        record.info.pop("generation", None)
         # A prepared statement's one plan cannot suit both a busy source and a quiet one.
         driver = _Driver.connect(**self._parameters, autocommit=True, prepare_threshold=None)
         driver.patience = self._patience
@@ -200,7 +200,9 @@ class Postgresql(Database):
 
     def _refuse_if_old(self, _driver: object, record: ConnectionPoolEntry, _proxy: object) -> None:
         """After a failure, the address may lead to another server than this connection does."""
-        if record.info["generation"] != self.generation:
+        # A new connection is never refused: the pool gives up at the second refusal.
+        generation = self.generation
+        if record.info.setdefault("generation", generation) != generation:
             raise exc.DisconnectionError
 
 
