@@ -166,8 +166,8 @@ def _answers(http: httpx.Client, path: str) -> bool:
 
 
 def _stop(process: psutil.Popen) -> None:
-    process.terminate()
-    with suppress(psutil.TimeoutExpired):
+    with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
+        process.terminate()
         process.wait(10)
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)

@@ -1,8 +1,10 @@
 """Running the application under uvicorn, in one process or several."""
 
+import ctypes
 import gc
 import multiprocessing
 import os
+import platform
 import signal
 import socket
 import sys
@@ -26,6 +28,7 @@ from truthserum_service.logs import LOGGING, log
 from truthserum_service.settings import Settings
 
 _BACKLOG = 2048
+_M_ARENA_MAX = -8
 _HUNG_SECONDS = 30
 """A worker that lives but gives no sign of it for so long is killed."""
 
@@ -116,6 +119,9 @@ class _Supervisor(Multiprocess):
 
 
 def _worker_app(settings: Settings) -> ASGIApp:
+    if platform.libc_ver()[0] == "glibc":
+        # With a heap for each thread, each would keep the memory of its own largest request.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     if (parent := multiprocessing.parent_process()) is not None:
         threading.Thread(target=_stop_after, args=[parent], name="parent watch", daemon=True).start()
     collect_seldom()
