@@ -47,27 +47,12 @@ def _run(data: Path, name: str, seed: int, *, pseudo_labels: bool) -> dict[str, 
     with TemporaryDirectory() as scratch:
         labelled.to_csv(f"{scratch}/labelled.csv", index=False)
         unlabeled[["cell"]].to_csv(f"{scratch}/unlabeled.csv", index=False)
-        more = [
-            "--unlabeled",
-            f"{scratch}/unlabeled.csv",
-            "--semi-supervised",
-            "--steps",
-            "0",
-        ] * pseudo_labels
-        command = [
-            "train",
-            f"{scratch}/labelled.csv",
-            "--target",
-            "label",
-            "--name",
-            "m",
-            "--models",
-            scratch,
-        ]
+        flags = ["--target", "label", "--name", "m", "--models", scratch, *FLAGS[name]]
+        if pseudo_labels:
+            flags += ["--unlabeled", f"{scratch}/unlabeled.csv", "--semi-supervised", "--steps", "0"]
+        command = [sys.executable, "-m", "truthserum", "train", f"{scratch}/labelled.csv", *flags]
         started = time.monotonic()
-        subprocess.run(
-            [sys.executable, "-m", "truthserum", *command, *FLAGS[name], *more], check=True, stdout=sys.stderr
-        )
+        subprocess.run(command, check=True, stdout=sys.stderr)
         seconds = time.monotonic() - started
         labels = load("m", models=scratch).predict(test[["cell"]])["label"]
     return {"accuracy": float(np.mean(np.asarray(labels) == test["label"].to_numpy())), "seconds": seconds}
