@@ -41,5 +41,5 @@ $(VENV)/installed-dev: $(PINS) | $(BIN)/pip
 # PyTorch has an environment of its own, so that the other tests show that nothing else needs it.
 .venv-networks/installed: $(PINS)
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --constraint constraints.txt --editable '.[networks]' pytest
+	$(@D)/bin/pip install --quiet --constraint constraints.txt --editable '.[networks]' psutil pytest
 	touch $@

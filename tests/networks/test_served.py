@@ -50,7 +50,7 @@ def test_mixmatch_learns_from_paths_and_is_served_from_base64(tmp_path):
     result = train(tmp_path, rows[:32], unlabeled, "--steps", 40, "--image-size", 16, "--mirror")
     assert "learned from 24 labelled rows and 40 unlabeled by MixMatch" in result.stderr
     assert "Training the network of 'photo'" in result.stderr
-    assert [path.name for path in (tmp_path / "models" / "m").iterdir()] == ["1"]
+    assert {path.name for path in (tmp_path / "models" / "m").iterdir()} == {"1", "history.jsonl"}
     assert read_manifest(tmp_path / "models" / "m" / "1").figures.rows == 8
 
     data = write_csv(tmp_path / "test.csv", test)

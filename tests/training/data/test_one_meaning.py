@@ -231,6 +231,7 @@ CELLS = st.sampled_from(
     classes=st.integers(1, 4),
     run=st.integers(1, 4),
 )
+@pytest.mark.slow
 def test_any_small_table_trains_or_is_refused_plainly(tmp_path, columns, rows, classes, run):
     cells = [[*(own[row // run % len(own)] for own in columns), "abcd"[row % classes]] for row in range(rows)]
     path = write(tmp_path / "t.csv", [[*"uvw"[: len(columns)], "y"], *cells])

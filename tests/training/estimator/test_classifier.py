@@ -25,6 +25,7 @@ def frame(rows, seed):
     return table.drop(columns="risk"), table["risk"]
 
 
+@pytest.mark.slow
 def test_scikit_learns_checks_pass():
     results = check_estimator(small_panel(), on_skip=None, on_fail=None)
     assert [

@@ -62,6 +62,7 @@ def test_served_votes_are_the_trainers_with_columns_of_very_different_sizes():
     assert (served.label == dataset.labels).mean() > 0.95
 
 
+@pytest.mark.slow
 def test_one_seed_gives_one_model_however_many_cores_fit_it():
     def graphs(**options):
         manifest = fit_rows(credit_rows(80), target="risk", panel="ucm", **options).manifest

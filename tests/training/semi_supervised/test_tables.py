@@ -44,6 +44,7 @@ def clouds(rows, seed):
     return np.random.default_rng(seed).normal(size=(rows, 12)) + labels[:, None], labels
 
 
+@pytest.mark.slow
 def test_pseudo_labels_that_help_are_kept_and_reported():
     bundle = fit_matrix(*clouds(40, 0), clouds(300, 1)[0])
     trial = bundle.manifest.pseudo_labels
@@ -70,6 +71,7 @@ def test_pseudo_labels_follow_clusters_that_the_labels_alone_cannot_show():
         assert np.mean(labeller.pseudo_labels(5, "surprisingly_popular") == labels[14:]) > 0.97
 
 
+@pytest.mark.slow
 def test_pseudo_labels_that_do_not_help_leave_the_ordinary_model():
     rows = [{"x": 100 * (row % 2) + row / 10, "y": "ab"[row % 2]} for row in range(40)]
     given = {"target": "y", "unlabeled": [{"x": row + 0.55} for row in range(110)], "panel": MEMORISERS[:1]}
@@ -78,6 +80,7 @@ def test_pseudo_labels_that_do_not_help_leave_the_ordinary_model():
     assert bundle.files == fit_rows(rows, **given).files
 
 
+@pytest.mark.slow
 def test_near_twins_of_held_out_rows_do_not_hand_back_their_labels():
     """On noise, pseudo-labels made from all rows would teach each fold the labels that it holds out."""
     random = np.random.default_rng(0)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import orjson
@@ -25,13 +26,18 @@ from truthserum_service.audit.store.database import Database
 DRIFT_PERIODS = 31
 """Drift reads records, so only this many of a version's newest periods have it."""
 
-_DRIFT_ROWS = 4000
-"""Shared among a scorecard's periods, within the bounds below."""
+_DRIFT_ROWS = 2000
+"""Shared among a scorecard's periods, and again among its versions, within the bounds below."""
 
 _FEWEST_DRIFT_ROWS, _MOST_DRIFT_ROWS = 50, 1000
 
 _Span = tuple[datetime, datetime]
 _Periods = Mapping[_Span, Counter[Case]]
+
+
+class _DriftRows(NamedTuple):
+    period: int
+    whole: int
 
 
 def score_versions(
@@ -43,13 +49,17 @@ def score_versions(
         if source.training and (periods := _periods(database, source, filters, period))
     ]
     samples = sum(min(len(periods), DRIFT_PERIODS) for _, periods in counted)
-    drift_rows = int(np.clip(_DRIFT_ROWS / max(samples, 1), _FEWEST_DRIFT_ROWS, _MOST_DRIFT_ROWS))
+    drift_rows = _DriftRows(period=_share_of_drift_rows(samples), whole=_share_of_drift_rows(len(counted)))
     scores = [
         _score_version(database, source, filters, periods, drift_rows, by) for source, periods in counted
     ]
     if by is not None and scores and not any(score.by for score in scores):
         raise InputError(f"No recorded input has the key {shown(by)}, so there are no groups to compare.")
     return scores
+
+
+def _share_of_drift_rows(samples: int) -> int:
+    return int(np.clip(_DRIFT_ROWS / max(samples, 1), _FEWEST_DRIFT_ROWS, _MOST_DRIFT_ROWS))
 
 
 def _periods(database: Database, source: Source, filters: Filters, period: Period) -> _Periods:
@@ -61,7 +71,12 @@ def _periods(database: Database, source: Source, filters: Filters, period: Perio
 
 
 def _score_version(
-    database: Database, source: Source, filters: Filters, periods: _Periods, drift_rows: int, by: str | None
+    database: Database,
+    source: Source,
+    filters: Filters,
+    periods: _Periods,
+    drift_rows: _DriftRows,
+    by: str | None,
 ) -> VersionScore:
     training, policies = source.trained, _policies(database, source)
     drifts, drift = _drifts(database, source, filters, periods, drift_rows)
@@ -88,14 +103,14 @@ def _policies(database: Database, source: Source) -> list[Policy]:
 
 
 def _drifts(
-    database: Database, source: Source, filters: Filters, periods: _Periods, rows: int
+    database: Database, source: Source, filters: Filters, periods: _Periods, rows: _DriftRows
 ) -> tuple[dict[_Span, Drift | None], Drift | None]:
     """Of the newest periods, and of the whole. A period's sample holds its part of the whole's."""
-    of_whole = draw_limit(_MOST_DRIFT_ROWS, sum(cases.total() for cases in periods.values()))
+    of_whole = draw_limit(rows.whole, sum(cases.total() for cases in periods.values()))
     samples, whole = {}, []
     spans = list(periods)
     for span in spans[:DRIFT_PERIODS]:
-        limit = max(of_whole, draw_limit(rows, periods[span].total()))
+        limit = max(of_whole, draw_limit(rows.period, periods[span].total()))
         samples[span] = draws_below(database, source, replace(filters, since=span[0], until=span[1]), limit)
         whole += [id for id, draw in samples[span].items() if draw < of_whole]
     if older := spans[DRIFT_PERIODS:]:
