@@ -39,7 +39,8 @@ def test_no_decision_is_acknowledged_into_a_sqlite_file_that_is_gone(models_dir,
         with Load(api.url, callers=2) as before:
             before.until(answered)
         for end in ends:
-            (tmp_path / f"audit.db{end}").unlink()
+            # A worker that misses one file may remove others before this loop does.
+            (tmp_path / f"audit.db{end}").unlink(missing_ok=end != ends[0])
         with Load(api.url, callers=2) as after:
             after.until(answered, run=50)
         os.killpg(api.process.pid, signal.SIGKILL)

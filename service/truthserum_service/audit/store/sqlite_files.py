@@ -18,18 +18,25 @@ class StoreFiles:
     """The files that this process's connections have open.
 
     SQLite goes on writing to a file that has been removed, and reports success. Only the `-wal` and `-lock`
-    files are opened here: closing either of the others would drop SQLite's own locks on it.
+    files are opened here: closing either of the others would drop SQLite's own locks on it. Every user of
+    these files shares a lock on `-lock`, and the one whose turn it is to write locks `-wal`.
     """
 
     def __init__(self, path: str) -> None:
-        self._lock = os.open(f"{path}-lock", os.O_RDONLY | os.O_CREAT, 0o644)
-        self._inodes = {path + end: _inode(path + end) for end in ("", "-wal", "-shm", "-lock")}
+        self._lock_name = f"{path}-lock"
+        self._lock = os.open(self._lock_name, os.O_RDONLY | os.O_CREAT, 0o644)
         try:
             self._wal = os.open(f"{path}-wal", os.O_RDONLY)
         except OSError:
             os.close(self._lock)
             raise
-        fcntl.flock(self._wal, fcntl.LOCK_SH)
+        fcntl.flock(self._lock, fcntl.LOCK_SH)
+        self._inodes = {
+            path: _inode(path),
+            f"{path}-wal": _inode(self._wal),
+            f"{path}-shm": _inode(f"{path}-shm"),
+            self._lock_name: _inode(self._lock),
+        }
         self._gone: str | None = None
 
     def gone(self) -> bool:
@@ -56,19 +63,22 @@ class StoreFiles:
         that instant can lose a transaction: https://sqlite.org/wal.html#walresetbug
         """
         deadline = time.monotonic() + seconds
-        while not _locked(self._lock):
+        while not _locked(self._wal):
             if time.monotonic() > deadline:
                 raise StoreError("The audit store is busy: another process is writing to it.")
             time.sleep(_POLL_SECONDS)
         try:
             yield
         finally:
-            fcntl.flock(self._lock, fcntl.LOCK_UN)
+            fcntl.flock(self._wal, fcntl.LOCK_UN)
 
     def leave(self) -> bool:
         """Say that this process has closed its connections, and learn whether all the others have."""
-        fcntl.flock(self._wal, fcntl.LOCK_UN)
-        return _locked(self._wal)
+        # Whoever opens the store next must lock a new file, or it would count among those waited for.
+        if _inode(self._lock_name) == self._inodes[self._lock_name]:
+            Path(self._lock_name).unlink(missing_ok=True)
+        fcntl.flock(self._lock, fcntl.LOCK_UN)
+        return _locked(self._lock)
 
     def close(self) -> None:
         os.close(self._wal)
@@ -101,9 +111,9 @@ class Reserve:
         return shutil.disk_usage(self._path.parent).free
 
 
-def _inode(name: str) -> tuple[int, int] | None:
+def _inode(file: str | int) -> tuple[int, int] | None:
     try:
-        status = os.stat(name)  # noqa: PTH116
+        status = os.stat(file)  # noqa: PTH116
     except OSError:
         return None
     return status.st_dev, status.st_ino
