@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from tests.service.servers import ROW, connect, in_process, in_thread, refused, wait_until
+from tests.service.servers import ROW, Api, connect, in_process, in_thread, refused, wait_until
 from truthserum_service.http import connections
 from truthserum_service.http.connections import MAX_HEAD_BYTES, MAX_PIPELINED
 
@@ -133,7 +133,9 @@ def test_more_slow_clients_than_there_are_files_stop_no_other_caller(models_dir,
     limited = ["sh", "-c", 'ulimit -n 1024 && exec "$@"', "sh"]
     with in_process(models_dir, sqlite_url, under=limited) as api, ExitStack() as stack:
         slow = [stack.enter_context(connect(api, HALF)) for _ in range(1100)]
-        for _ in range(3):
-            assert api.decide(headers={"Connection": "close"})
-        assert "too_many_connections" in "".join(api.log)
+        # The connection that `api` has kept idle is the oldest, and so the first to make way.
+        with Api(api.url) as caller:
+            for _ in range(3):
+                assert caller.decide(headers={"Connection": "close"})
+        wait_until(lambda: "too_many_connections" in "".join(api.log))
         assert {until_closed(connection) for connection in slow} == {b""}
