@@ -18,6 +18,16 @@ def test_no_fold_trains_on_its_own_rows(rows, held_out):
     assert len(np.unique(np.concatenate([own for _, own in found]))) == held_out
 
 
+def test_a_large_table_holds_out_large_and_small_groups_alike():
+    # Half of the rows are in 1,000 groups of 100, and the others stand alone.
+    groups = np.random.default_rng(0).permutation(
+        np.append(np.arange(100_000) // 100, 1000 + np.arange(100_000))
+    )
+    found = assign_folds(groups % 2, np.arange(len(groups)), groups=groups).splits
+    held_out = groups[np.concatenate([own for _, own in found])]
+    assert np.mean(held_out < 1000) == pytest.approx(0.5, abs=0.1)
+
+
 def test_a_sample_keeps_a_class_of_one_row():
     labels = np.append(np.zeros(10_000, dtype=int), 1)
     rows = sample_rows(labels, 100, np.random.default_rng(0))

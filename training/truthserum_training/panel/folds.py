@@ -73,11 +73,13 @@ def splits(folds: Integers) -> list[Split]:
 
 
 def _whole_groups(rows: Integers, groups: Integers, wanted: int) -> Integers:
-    """The rows of the groups that come first, until there are `wanted` rows and enough groups."""
+    """The rows of random groups, until there are `wanted` rows and enough groups."""
     _, first, group, sizes = np.unique(
         groups[rows], return_index=True, return_inverse=True, return_counts=True
     )
-    order = np.argsort(first)
+    # A large group tends to show first, and a few such would fill the folds. So each is ranked by the chance
+    # that a group of its size shows as early as it did, which is even over all sizes.
+    order = np.argsort(1 - (1 - first / len(rows)) ** sizes, kind="stable")
     taken = max(int(np.searchsorted(np.cumsum(sizes[order]), wanted)) + 1, FEWEST_GROUPS)
     return rows[np.isin(group, order[:taken])]
 
