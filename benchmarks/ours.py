@@ -6,11 +6,11 @@ import numpy as np
 
 from benchmarks.data import TARGET, Split, Table
 from truthserum import tables
-from truthserum.features.encoder import Encoder
-from truthserum.features.rows import Encoded
-from truthserum.features.schema import ClassFinder
+from truthserum.encoding.encoder import Encoder
+from truthserum.encoding.rows import Encoded
+from truthserum.encoding.schema import ClassFinder
 from truthserum.inference.model import Model
-from truthserum_training.data.dataset import Dataset, prepare
+from truthserum_training.dataset.preparing import Dataset, prepare
 from truthserum_training.evaluation import UNSEEN
 
 

@@ -17,8 +17,8 @@ from truthserum.bundles.repository import Repository
 from truthserum.inference.model import Model
 from truthserum.inference.tables import reasons_of
 from truthserum.tables import Table
-from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
+from truthserum_training.pipeline.fitting import fit
 
 TEN_COLUMNS = ["uci/magic", "uci/page_blocks"]
 TOO_WIDE_FOR_EXACT = "paper/german"

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from truthserum.tables import Table
-from truthserum_training.data.dataset import prepare
+from truthserum_training.dataset.preparing import prepare
 
 VIEWS = {"wide": ("screen", 1280), "phone": ("screen", 390), "a4": ("print", 703)}
 """A4 is 210 mm wide, less the pages' margins of 12 mm."""

@@ -10,9 +10,9 @@ from truthserum.bundles.repository import Repository
 from truthserum.cli import main
 from truthserum.rules.majority import tally
 from truthserum.tables import Table
-from truthserum_training.data.dataset import prepare
-from truthserum_training.fitting.pipeline import fit
+from truthserum_training.dataset.preparing import prepare
 from truthserum_training.options import Options
+from truthserum_training.pipeline.fitting import fit
 from truthserum_training.report import render
 
 

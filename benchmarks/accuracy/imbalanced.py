@@ -18,8 +18,8 @@ from benchmarks.reporting import PAIRED_HEADER, paired, parser_for, percent, pri
 from truthserum.inference.model import Model
 from truthserum.inference.tables import score
 from truthserum.measures.objective import Cost, Objective
-from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
+from truthserum_training.pipeline.fitting import fit
 
 RULES = ("verdict", "majority", "surprisingly_popular", "dmts", "ucm")
 CREDIT, CREDIT_SEEDS, COST_OF_A_BAD_LOAN = "paper/german", 5, 5

@@ -16,8 +16,8 @@ from benchmarks.ours import as_read, training_set
 from benchmarks.reporting import parser_for, percent, print_table
 from benchmarks.runs import result_path, run_all, scores_of
 from truthserum.inference.model import Model
-from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
+from truthserum_training.pipeline.fitting import fit
 
 LARGE = ["adult", "bank_marketing", "magic", "letter", "fars"]
 PARTS = ["ours", "as_numbers", "catboost", "best_quality"]

@@ -18,9 +18,9 @@ from benchmarks.runs import MAX_ERRORS, referral_of
 from truthserum.errors import InputError
 from truthserum.inference.model import Model
 from truthserum_training.evaluation import UNSEEN, measure, scores
-from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
 from truthserum_training.panel.members import Panel
+from truthserum_training.pipeline.fitting import fit
 from truthserum_training.rules.nesting import HeldOut
 from truthserum_training.rules.referral import fit_referral
 

@@ -10,9 +10,9 @@ from benchmarks.ours import positions_of
 from benchmarks.reporting import percent, print_table
 from truthserum.inference.model import Model
 from truthserum.tables import Table, read_table
-from truthserum_training.data.dataset import prepare
-from truthserum_training.fitting.pipeline import fit
+from truthserum_training.dataset.preparing import prepare
 from truthserum_training.options import Options
+from truthserum_training.pipeline.fitting import fit
 
 SETS = {
     "movie_review": ("paper/movie_review.csv.gz", "label"),

@@ -17,9 +17,9 @@ from benchmarks.juries.data import CROWDS, MODELS, load_jury
 from benchmarks.reporting import parser_for, percent, print_table
 from truthserum.inference.model import Model
 from truthserum.tables import Table
-from truthserum_training.data.dataset import prepare
-from truthserum_training.fitting.pipeline import fit
+from truthserum_training.dataset.preparing import prepare
 from truthserum_training.options import Options
+from truthserum_training.pipeline.fitting import fit
 
 FEW, MANY = 50, 2000
 DRAWS = {FEW: 10, MANY: 3}

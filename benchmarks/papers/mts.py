@@ -19,9 +19,9 @@ from truthserum.decisions.batch import Evidence
 from truthserum.inference.graphs import Graph, panel_input
 from truthserum.inference.model import Model
 from truthserum.rules.majority import ballots
-from truthserum_training.fitting.pipeline import Trained, fit
 from truthserum_training.options import Options
 from truthserum_training.panel.voters import quietly_on_one_thread
+from truthserum_training.pipeline.fitting import Trained, fit
 
 
 @dataclass(frozen=True)

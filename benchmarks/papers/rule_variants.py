@@ -24,7 +24,7 @@ from truthserum.rules.guard import allows, vote_margin
 from truthserum.rules.proposal import Proposal
 from truthserum_training.panel.folds import assign_folds
 from truthserum_training.panel.members import Size, members
-from truthserum_training.panel.polling import PanelVotes, Rows, poll_in_rounds
+from truthserum_training.panel.out_of_fold import PanelVotes, Rows, fit_out_of_fold
 from truthserum_training.panel.voters import flip_labels, quietly_on_one_thread
 from truthserum_training.rules.guard import fit_guard
 from truthserum_training.rules.surprisingly_popular import fit_beliefs
@@ -50,7 +50,7 @@ CONDITIONS = {
 }
 
 Variant = Callable[[PanelVotes, PanelVotes, PanelVotes], Proposal]
-"""From the polls of the rows to decide, the unlabeled rows and other training rows."""
+"""From the votes on the rows to decide, the unlabeled rows and other training rows."""
 
 
 def popular(predict: Callable[[PanelVotes, PanelVotes], Floats], *, with_unlabeled: bool = True) -> Variant:
@@ -81,8 +81,8 @@ def regressors(regressor, known: PanelVotes, asked: PanelVotes) -> Floats:
 def consensus(count: int = 5, metric: str = "euclidean", *, of_answers=False, among_asked=False) -> Variant:
     """Training rows stay out of the reference set: their voters would pass on the asked rows' labels."""
 
-    def place(poll: PanelVotes) -> Floats:
-        return poll.probabilities.reshape(len(poll), -1) if of_answers else poll.features
+    def place(votes: PanelVotes) -> Floats:
+        return votes.probabilities.reshape(len(votes), -1) if of_answers else votes.features
 
     def propose(asked: PanelVotes, unlabeled: PanelVotes, _training: PanelVotes) -> Proposal:
         reference = asked if among_asked else unlabeled
@@ -134,10 +134,10 @@ def run(table: Table, condition: str) -> dict[str, float | list[float]]:
     folds = assign_folds(labels, np.arange(LABELLED))
     rows = Rows(take_rows(inputs, labelled), labels, take_rows(inputs, unlabeled), folds)
     voters = members("default", Size(LABELLED, inputs.features.shape[1], classes), seed=0)
-    panel, final, rounds = poll_in_rounds(
+    panel, final, rounds = fit_out_of_fold(
         voters, rows, in_sample=False, seed=0, jobs=1, on_fit=lambda *_: None
     )
-    asked, truth = panel.poll(take_rows(inputs, test)), dataset.labels[test]
+    asked, truth = panel.vote(take_rows(inputs, test)), dataset.labels[test]
     held_out = join_rows([fold.held_out for fold in rounds])
     held_out_labels = join_rows([fold.held_out_labels for fold in rounds])
     majority = float((asked.count.majority == truth).mean())

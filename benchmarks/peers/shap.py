@@ -12,7 +12,7 @@ import numpy as np
 import shap
 
 from truthserum.arrays import take_rows
-from truthserum.features.baseline import baseline_rows
+from truthserum.encoding.baseline import baseline_rows
 from truthserum.inference.model import Model
 
 PERMUTATIONS = [1, 2, 4, 8, 16, 32, 64]

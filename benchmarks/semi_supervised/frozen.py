@@ -14,7 +14,7 @@ import pandas as pd
 from benchmarks.cache import cached
 from benchmarks.reporting import parser_for, percent, print_table
 from truthserum import load
-from truthserum.cells.images import image_text
+from truthserum.parsing.images import image_text
 from truthserum_training.semi_supervised.settings import IMAGE_ENCODER, TEXT_ENCODER
 
 LABELS = {"cifar10": 300, "ag_news": 80}

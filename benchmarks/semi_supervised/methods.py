@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from truthserum_training.panel.polling import PanelVotes
+from truthserum_training.panel.out_of_fold import PanelVotes
 from truthserum_training.semi_supervised.pseudo_labels import Examples, Settler, guess, is_close
 from truthserum_training.semi_supervised.settings import TEXT_ENCODER
 

@@ -12,11 +12,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from benchmarks.semi_supervised.methods import METHODS, UDA_CONFIDENCE, Size, close_vote_counts
-from truthserum_training.column_models.networks.checkpoints import Checkpoint
+from truthserum_training.column_models.networks.checkpoints import TrainingState
 from truthserum_training.column_models.networks.images import MIXMATCH, ImageNetwork, ImageViews
 from truthserum_training.column_models.networks.parts import MixUp, Recipe, best_device
 from truthserum_training.column_models.networks.text import MIXTEXT, TextNetwork, TextViews
-from truthserum_training.column_models.networks.training import Training, default_steps
+from truthserum_training.column_models.networks.training import Trainer, default_steps
 from truthserum_training.semi_supervised.pseudo_labels import sharpen
 from truthserum_training.semi_supervised.word_edits import edited
 
@@ -64,7 +64,7 @@ def load(folder: Path, name: str, size: Size) -> Data:
     return Data(cells[order], labels[order], int(labelled), int(len(rows) - labelled - VALIDATION_ROWS))
 
 
-class Uda(Training):
+class Uda(Trainer):
     """Xie et al., 2019: no vote and no MixUp. A view learns the plain row's answer, where that is sure."""
 
     def guesses(self, rows: np.ndarray) -> np.ndarray:
@@ -99,7 +99,7 @@ def _distorted(images: Tensor) -> Tensor:
     return pixels.masked_fill(near[:, :1, :, None] & near[:, 1:, None, :], 128).permute(0, 2, 3, 1)
 
 
-def training_of(data: Data, method: str, recipe: Recipe, size: Size) -> Training:
+def training_of(data: Data, method: str, recipe: Recipe, size: Size) -> Trainer:
     """Every method gets the same network, the same start and the same number of steps."""
     classes, device = int(data.labels.max()) + 1, best_device()
     torch.manual_seed(SEED)
@@ -112,7 +112,7 @@ def training_of(data: Data, method: str, recipe: Recipe, size: Size) -> Training
         views = TextViews(texts, edited(texts, recipe.views, SEED), network.tokenizer, device)
     else:
         network, views = ImageNetwork(classes), ImageViews(data.cells, device, mirror=True)
-    return (Uda if method == "uda" else Training)(
+    return (Uda if method == "uda" else Trainer)(
         network,
         views,
         data.labels[: data.labelled],
@@ -129,7 +129,7 @@ def measure(folder: Path, name: str, method: str, size: Size, checkpoint: Path) 
     """Train one network, and score its head."""
     data, started = load(folder, name, size), time.monotonic()
     training = training_of(data, method, MIXTEXT if name == "ag_news" else MIXMATCH, size)
-    training.run(Checkpoint(checkpoint), lambda _done, _total: None)
+    training.run(TrainingState(checkpoint), lambda _done, _total: None)
     _, unlabeled, validation, test = data.parts
     device = training.views.device
     result: dict[str, Any] = {
@@ -144,6 +144,6 @@ def measure(folder: Path, name: str, method: str, size: Size, checkpoint: Path) 
     if method == "views":
         torch.manual_seed(SEED)
         examples = training.examples(validation, data.labels)
-        result["close_votes"] = close_vote_counts(training.poll(unlabeled), examples, data.labels[unlabeled])
+        result["close_votes"] = close_vote_counts(training.vote(unlabeled), examples, data.labels[unlabeled])
     checkpoint.unlink()
     return result

@@ -14,14 +14,14 @@ from sklearn.pipeline import make_pipeline
 from benchmarks.data import TARGET, folds, load
 from benchmarks.ours import accuracy_of, training_set
 from benchmarks.semi_supervised.methods import METHODS, UDA_CONFIDENCE, VOTING, close_vote_counts
-from truthserum.features.encoder import Encoder
+from truthserum.encoding.encoder import Encoder
 from truthserum.inference.model import Model
 from truthserum.tables import Table
-from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
 from truthserum_training.panel.compressor import Compressor
 from truthserum_training.panel.members import Member
 from truthserum_training.panel.voters import fit_voter, quietly_on_one_thread
+from truthserum_training.pipeline.fitting import fit
 from truthserum_training.semi_supervised.pseudo_labels import guess
 from truthserum_training.semi_supervised.settings import SemiSupervised
 from truthserum_training.semi_supervised.tables import VIEWS, Labeller, TableViews
@@ -79,15 +79,15 @@ def measure(folder: Path, name: str, seed: int) -> dict[str, Any]:
             ),
         }
         labeller = Labeller(features, labels, unlabeled, views, classes=len(classes), seed=seed)
-        polls = {count: labeller.poll(count) for count in (2, VIEWS)}
+        votes = {count: labeller.vote(count) for count in (2, VIEWS)}
         examples = labeller.examples(VIEWS)
         for method in VOTING:
-            guesses = guess(polls[METHODS[method].views or VIEWS], METHODS[method].settler, examples)
+            guesses = guess(votes[METHODS[method].views or VIEWS], METHODS[method].settler, examples)
             result[method] = score(unlabeled, guesses.argmax(axis=1))
         true_classes = np.array(
             [dataset.schema.classes.index(c) if c in classes else -1 for c in truth[hidden]]
         )
-        result["views"]["close_votes"] = close_vote_counts(polls[VIEWS], examples, true_classes)
+        result["views"]["close_votes"] = close_vote_counts(votes[VIEWS], examples, true_classes)
 
     bundle = fit(dataset, Options(seed=seed, semi_supervised=SemiSupervised())).bundle
     served, kept = accuracy_of(Model(bundle), split.test), bundle.manifest.pseudo_labels.kept

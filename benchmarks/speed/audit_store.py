@@ -26,7 +26,7 @@ from benchmarks.speed import servers
 from benchmarks.speed.served_models import NAME, Spambase, add_spambase_arguments
 from tests.service.postgresql import Cluster, find_binaries
 from truthserum.rules import OVERTURNERS, RULES
-from truthserum_service.audit.evidence.verifying import Verification
+from truthserum_service.audit.hash_log.verifying import Verification
 from truthserum_service.audit.ids import TIME_DIGITS, first_id_at
 from truthserum_service.audit.opening import open_database
 from truthserum_service.audit.outcomes import write_outcomes

@@ -23,15 +23,15 @@ from benchmarks.data import TARGET, halves, load
 from benchmarks.juries.data import load_jury
 from benchmarks.ours import training_set
 from truthserum.bundles.repository import Repository
-from truthserum.features.schema import Schema
+from truthserum.encoding.schema import Schema
 from truthserum.inference.model import Model
 from truthserum.tables import Table
-from truthserum_training.data.dataset import prepare
+from truthserum_training.dataset.preparing import prepare
 from truthserum_training.export.builder import OPSETS, GraphBuilder, floats, integers
-from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
 from truthserum_training.panel.members import Panel
 from truthserum_training.panel.voters import Voter
+from truthserum_training.pipeline.fitting import fit
 
 NAME = "spambase"
 

@@ -15,8 +15,8 @@ from benchmarks.data import load, sample
 from benchmarks.ours import training_set
 from benchmarks.reporting import print_table
 from truthserum.bundles.repository import Repository
-from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
+from truthserum_training.pipeline.fitting import fit
 
 _TRAINING_ROWS = 500
 

@@ -21,14 +21,14 @@ def image_training(settler="surprisingly_popular", classes=2):
     import torch
 
     from truthserum_training.column_models.networks.images import MIXMATCH, ImageNetwork, ImageViews
-    from truthserum_training.column_models.networks.training import Training
+    from truthserum_training.column_models.networks.training import Trainer
 
     torch.manual_seed(0)
     cells = np.random.default_rng(0).integers(256, size=(16, 8, 8, 3), dtype=np.uint8)
     views = ImageViews(cells, torch.device("cpu"), mirror=True)
     recipe, labels = replace(MIXMATCH, labelled_batch=4), np.arange(10) % 2
     settings = {"classes": classes, "settler": settler, "steps": 25, "seed": 0}
-    return Training(ImageNetwork(classes), views, labels, np.arange(10, 16), recipe, **settings)
+    return Trainer(ImageNetwork(classes), views, labels, np.arange(10, 16), recipe, **settings)
 
 
 def test_a_stopped_run_goes_on_from_its_checkpoint_to_the_same_network(tmp_path, monkeypatch):
@@ -39,11 +39,11 @@ def test_a_stopped_run_goes_on_from_its_checkpoint_to_the_same_network(tmp_path,
             raise StoppedError
 
     whole, resumed, steps = image_training(), image_training(), []
-    whole.run(checkpoints.Checkpoint(None), lambda *_: None)
+    whole.run(checkpoints.TrainingState(None), lambda *_: None)
     monkeypatch.setattr(checkpoints, "_SECONDS_APART", 0)
     with pytest.raises(StoppedError):
-        image_training().run(checkpoints.Checkpoint(tmp_path / "run.pt"), stop)
-    resumed.run(checkpoints.Checkpoint(tmp_path / "run.pt"), lambda done, _total: steps.append(done))
+        image_training().run(checkpoints.TrainingState(tmp_path / "run.pt"), stop)
+    resumed.run(checkpoints.TrainingState(tmp_path / "run.pt"), lambda done, _total: steps.append(done))
     assert steps == list(range(10, 26))
     assert np.array_equal(resumed.answers(np.arange(16))[1], whole.answers(np.arange(16))[1])
 
@@ -122,7 +122,7 @@ def taught_translator(folder, dictionary):
 
 
 def test_back_translation_goes_out_and_back_and_is_not_done_twice(tmp_path):
-    from truthserum_training.column_models.networks.checkpoints import Checkpoint
+    from truthserum_training.column_models.networks.checkpoints import TrainingState
     from truthserum_training.column_models.networks.translation import back_translated
 
     out = taught_translator(tmp_path / "out", {"red": "rot", "green": "gruen", "blue": "blau"})
@@ -130,7 +130,7 @@ def test_back_translation_goes_out_and_back_and_is_not_done_twice(tmp_path):
     settings = {
         "views": 2,
         "seed": 0,
-        "checkpoint": Checkpoint(tmp_path / "t.pt"),
+        "checkpoint": TrainingState(tmp_path / "t.pt"),
         "on_text": lambda *_: None,
     }
     for translators in ([(out, back)], [("never loaded", "again")]):
@@ -138,12 +138,12 @@ def test_back_translation_goes_out_and_back_and_is_not_done_twice(tmp_path):
 
 
 def test_guesses_count_less_only_beyond_ten_classes(tmp_path):
-    from truthserum_training.column_models.networks.checkpoints import Checkpoint
+    from truthserum_training.column_models.networks.checkpoints import TrainingState
 
     def last_weight(classes):
         training = image_training(classes=classes)
         training.loss = Mock(wraps=training.loss)
-        training.run(Checkpoint(tmp_path / f"{classes}.pt"), lambda *_: None)
+        training.run(TrainingState(tmp_path / f"{classes}.pt"), lambda *_: None)
         return training.loss.call_args.args[-1]
 
     two, ten, hundred = map(last_weight, (2, 10, 100))

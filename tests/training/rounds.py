@@ -10,10 +10,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from truthserum.inference.graphs import panel_input
 from truthserum.tables import Table
-from truthserum_training.data.dataset import prepare
+from truthserum_training.dataset.preparing import prepare
 from truthserum_training.panel.folds import assign_folds
 from truthserum_training.panel.members import Member
-from truthserum_training.panel.polling import Rows, poll_in_rounds
+from truthserum_training.panel.out_of_fold import Rows, fit_out_of_fold
 from truthserum_training.rules.fitter import Examples
 
 PANEL = [
@@ -40,7 +40,7 @@ def noisy_rows(count=200, **splitting):
 
 def polled(rows):
     """The final round, and each fold's."""
-    return poll_in_rounds(PANEL, rows, in_sample=False, seed=0, jobs=1, on_fit=lambda *_: None)[1:]
+    return fit_out_of_fold(PANEL, rows, in_sample=False, seed=0, jobs=1, on_fit=lambda *_: None)[1:]
 
 
 def with_flipped_labels(round_):

@@ -11,14 +11,14 @@ import numpy as np
 
 from truthserum.aggregation.statements import Statements
 from truthserum.arrays import Integers
-from truthserum.cells import CellError, listed
-from truthserum.cells.bad_cells import BadCells
-from truthserum.cells.labels import by_class, most_common
-from truthserum.cells.numbers import read_number
-from truthserum.cells.words import Lookup, key_of, spelling_of, text_of
+from truthserum.encoding.schema import ClassFinder
 from truthserum.errors import InputError, LimitError
-from truthserum.features.schema import ClassFinder
 from truthserum.limits import MAX_CLASSES
+from truthserum.parsing import CellError, listed
+from truthserum.parsing.bad_cells import BadCells
+from truthserum.parsing.labels import by_class, most_common
+from truthserum.parsing.numbers import read_number
+from truthserum.parsing.words import Lookup, key_of, spelling_of, text_of
 from truthserum.rules.majority import ABSTAIN
 from truthserum.tables import Table
 

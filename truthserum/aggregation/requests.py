@@ -7,13 +7,13 @@ import numpy as np
 
 from truthserum.aggregation.statements import GUARDS, Statements, decide_items
 from truthserum.api.aggregate import Label
-from truthserum.cells import listed, shown
-from truthserum.cells.bad_cells import BadCells
-from truthserum.cells.words import key_of, spelling_of
 from truthserum.decisions.record import Answers, Grounds, grounds_of
 from truthserum.decisions.reply import Decision, spell_out
+from truthserum.encoding.schema import ClassFinder
 from truthserum.errors import InputError, LimitError
-from truthserum.features.schema import ClassFinder
+from truthserum.parsing import listed, shown
+from truthserum.parsing.bad_cells import BadCells
+from truthserum.parsing.words import key_of, spelling_of
 from truthserum.rules.majority import ABSTAIN
 
 MAX_SHARES = 1_000_000

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from truthserum.arrays import Flags, Floats, Integers
-from truthserum.cells import shown
-from truthserum.cells.bad_cells import BadCells
 from truthserum.decisions.batch import Decisions, Evidence, decide
+from truthserum.parsing import shown
+from truthserum.parsing.bad_cells import BadCells
 from truthserum.rules import Rule
 from truthserum.rules.guard import UNGUARDED, Guard
 from truthserum.rules.majority import ABSTAIN, tally

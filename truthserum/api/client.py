@@ -13,9 +13,9 @@ from pydantic import TypeAdapter, ValidationError
 from truthserum.api.aggregate import AggregateReply
 from truthserum.api.audit import OutcomesReply, Period, Record, RecordPage, Scorecard
 from truthserum.api.messages import ErrorReply, ModelDetail, ModelList, PredictReply
-from truthserum.cells.words import text_of
 from truthserum.decisions.reply import Reasons
 from truthserum.errors import TruthSerumError
+from truthserum.parsing.words import text_of
 from truthserum.rules import Overturner, Rule
 from truthserum.tables.frames import is_frame, rows_of
 

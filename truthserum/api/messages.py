@@ -9,8 +9,8 @@ from pydantic_core import PydanticCustomError
 
 from truthserum.bundles.repository import NAME_PATTERN
 from truthserum.decisions.reply import Decision
+from truthserum.encoding.schema import Schema
 from truthserum.errors import Detail
-from truthserum.features.schema import Schema
 from truthserum.measures.figures import Figures
 from truthserum.rules import Policy
 

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from truthserum.features.profile import Profile
-from truthserum.features.schema import Schema
+from truthserum.encoding.profile import Profile
+from truthserum.encoding.schema import Schema
 from truthserum.measures.figures import Estimate, Figures
 from truthserum.measures.jury import JuryFigures
 from truthserum.measures.objective import Objective

@@ -6,7 +6,7 @@ from hashlib import blake2b
 import numpy as np
 
 from truthserum.arrays import Flags, Integers
-from truthserum.features.rows import Encoded
+from truthserum.encoding.rows import Encoded
 
 TRAINING_ROWS_FILE = "training-rows.bin"
 

@@ -9,9 +9,9 @@ from truthserum.aggregation.files import VoteColumns, read_votes
 from truthserum.aggregation.jury.model import UNMEASURED
 from truthserum.aggregation.results import Accuracy, accuracies, result_columns, results_of
 from truthserum.aggregation.verdicts import VOTER_COLUMNS, Verdicts, verdicts_of
-from truthserum.cells import listed, shown
-from truthserum.cells.words import spelling_of
 from truthserum.cli.table_options import TABLE_PATH, output_option, table_options
+from truthserum.parsing import listed, shown
+from truthserum.parsing.words import spelling_of
 from truthserum.rules import RULE_TITLES
 from truthserum.rules.majority import ABSTAIN
 from truthserum.tables import ReadOptions, open_writer, read_table

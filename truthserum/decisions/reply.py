@@ -12,7 +12,7 @@ import numpy as np
 
 from truthserum.decisions.batch import Decisions
 from truthserum.decisions.ids import new_ids
-from truthserum.features.rows import RowWarning
+from truthserum.encoding.rows import RowWarning
 from truthserum.rules import RULES, Overturner, Policy, Rule, RuleAnswers
 from truthserum.rules.definition import by_class, named
 

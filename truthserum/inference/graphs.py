@@ -9,7 +9,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from truthserum.arrays import Floats, Integers
-from truthserum.features.rows import Encoded
+from truthserum.encoding.rows import Encoded
 
 
 class Graph:

@@ -17,16 +17,16 @@ from truthserum.bundles.training_rows import TRAINING_ROWS_FILE, TrainingRows
 from truthserum.decisions.batch import Decisions, Evidence, decide
 from truthserum.decisions.record import Answers, Grounds, grounds_of
 from truthserum.decisions.reply import Decision, Reasons, spell_out
+from truthserum.encoding.baseline import baseline_rows
+from truthserum.encoding.encoder import Encoder
+from truthserum.encoding.rows import Encoded
 from truthserum.errors import BundleError, InputError
-from truthserum.features.baseline import baseline_rows
-from truthserum.features.encoder import Encoder
-from truthserum.features.rows import Encoded
 from truthserum.inference.graphs import Graph, PanelInput, panel_input
 from truthserum.inference.neighbours import nearest
 from truthserum.inference.own_voters import OwnVoters
 from truthserum.inference.reasons import Explainer, Owners
 from truthserum.rules import RULES, Rule, ucm
-from truthserum.rules.definition import Graphs, named
+from truthserum.rules.definition import GraphOutputs, named
 from truthserum.rules.majority import tally
 
 CHUNK_ROWS = 128
@@ -175,7 +175,9 @@ class Model:
         outputs = dict(zip(names, self._panel.run(names, vars(self._own.added_to(inputs))), strict=True))
         count = tally(outputs["votes"], outputs["probabilities"])
         findings = {
-            rule: RULES[rule].observe(count, Graphs(outputs, partial(self._run_rule, rule, inputs.features)))
+            rule: RULES[rule].observe(
+                count, GraphOutputs(outputs, partial(self._run_rule, rule, inputs.features))
+            )
             for rule in self.manifest.guards
         }
         return Evidence(count, outputs["probabilities"], findings)

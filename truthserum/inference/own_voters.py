@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from truthserum.arrays import Floats
 from truthserum.bundles.manifest import OwnGraph
-from truthserum.features.schema import Schema
+from truthserum.encoding.schema import Schema
 from truthserum.inference.graphs import Graph, PanelInput
 
 INPUT_TYPES: dict[str, type] = {

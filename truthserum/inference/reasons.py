@@ -8,7 +8,7 @@ import numpy as np
 from truthserum.arrays import Flags, Floats, Integers, take_rows
 from truthserum.decisions.batch import Decisions
 from truthserum.decisions.reply import Reason, Reasons
-from truthserum.features.schema import Schema
+from truthserum.encoding.schema import Schema
 from truthserum.inference.graphs import PanelInput
 from truthserum.inference.shapley import Walks, shapley_values
 

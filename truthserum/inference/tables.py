@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from truthserum.cells import shown
 from truthserum.decisions.columns import output_columns, output_types
 from truthserum.decisions.explanation import Explanation, explain
 from truthserum.decisions.reply import Decision, Reason, Reasons, spell_out
-from truthserum.features.rows import Encoded
+from truthserum.encoding.rows import Encoded
 from truthserum.inference.model import Model
+from truthserum.parsing import shown
 from truthserum.tables import Table
 
 _MOST_WARNINGS = 20

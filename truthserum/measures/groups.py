@@ -9,12 +9,12 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from truthserum.arrays import Flags, Floats, Integers
-from truthserum.cells import CellError, Mark
-from truthserum.cells.labels import most_common
-from truthserum.cells.numbers import decimal_marks_shown, other_mark, read_number, unit_of
-from truthserum.cells.words import BLANKS, is_numeral, key_of, spelling_of
 from truthserum.measures.figures import Estimate
 from truthserum.measures.statistics import share
+from truthserum.parsing import CellError, Mark
+from truthserum.parsing.labels import most_common
+from truthserum.parsing.numbers import decimal_marks_shown, other_mark, read_number, unit_of
+from truthserum.parsing.words import BLANKS, is_numeral, key_of, spelling_of
 
 MAX_GROUPS = 20
 """The commonest values each get a group. The rest share one, and blanks have their own."""

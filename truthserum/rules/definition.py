@@ -20,7 +20,7 @@ Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
-class Graphs:
+class GraphOutputs:
     """Where a rule reads what its fitter exported."""
 
     panel: Mapping[str, NDArray[Any]]  # the panel graph's outputs
@@ -30,7 +30,7 @@ class Graphs:
 @dataclass(frozen=True, kw_only=True)
 class Definition(Generic[Findings, Answer]):
     title: str  # how a sentence starts that speaks of it
-    observe: Callable[[Tally, Graphs], Findings]
+    observe: Callable[[Tally, GraphOutputs], Findings]
     propose: Callable[[Tally, Findings], Proposal]
     evidence: Callable[[Tally, Findings], Floats]  # (rows, classes): its term in the verdict
     answer: Callable[..., Answer]

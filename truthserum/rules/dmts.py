@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from truthserum.arrays import Flags, Floats, Integers
-from truthserum.rules.definition import Definition, Graphs, named
+from truthserum.rules.definition import Definition, GraphOutputs, named
 from truthserum.rules.majority import ABSTAIN, NOBODY, Tally, ballots
 from truthserum.rules.proposal import Proposal
 from truthserum.rules.verdict import PROBABILITY_FLOOR
@@ -70,7 +70,7 @@ class DmtsAnswer:
     runner_up: str | None
 
 
-def _observe(count: Tally, graphs: Graphs) -> Floats:
+def _observe(count: Tally, graphs: GraphOutputs) -> Floats:
     # Most single rows are unanimous, and have nothing to switch to.
     if (count.runner_up == NOBODY).all():
         return np.zeros(len(count.votes))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from truthserum.arrays import Floats, Integers
-from truthserum.rules.definition import Definition, Graphs, by_class
+from truthserum.rules.definition import Definition, GraphOutputs, by_class
 from truthserum.rules.majority import ABSTAIN, Tally, ballots
 from truthserum.rules.proposal import Proposal, best_scoring
 
@@ -80,7 +80,7 @@ class SurprisinglyPopularAnswer:
     posterior: dict[str, float]
 
 
-def _observe(count: Tally, graphs: Graphs) -> Beliefs:
+def _observe(count: Tally, graphs: GraphOutputs) -> Beliefs:
     return Beliefs.of(count.votes, expected_shares(count.votes, graphs.panel["beliefs"]))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from truthserum.arrays import Flags, Floats, Integers
-from truthserum.rules.definition import Definition, Graphs, by_class
+from truthserum.rules.definition import Definition, GraphOutputs, by_class
 from truthserum.rules.majority import Tally
 from truthserum.rules.proposal import Proposal, best_scoring
 
@@ -69,7 +69,7 @@ class UcmAnswer:
     unknown: float
 
 
-def _observe(count: Tally, graphs: Graphs) -> Neighbours:
+def _observe(count: Tally, graphs: GraphOutputs) -> Neighbours:
     classes = count.counts.shape[1]
     return Neighbours.of(graphs.panel["neighbour_distances"], graphs.panel["neighbour_labels"], classes)
 

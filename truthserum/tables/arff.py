@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import arff
 
-from truthserum.cells import shown
 from truthserum.errors import InputError
+from truthserum.parsing import shown
 from truthserum.tables.batches import check_width, distinct_names, in_batches, table_of
 from truthserum.tables.options import ReadOptions
-from truthserum.tables.source import Source
+from truthserum.tables.source import TableSource
 from truthserum.tables.table import Table
 
 # The library's own messages fail on a value with a percent sign.
@@ -54,7 +54,7 @@ _DATE_FIELDS = {
 _DATE_FIELD = re.compile("'([^']*)'|" + "|".join(_DATE_FIELDS))
 
 
-def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Iterator[Table]:
+def read(source: TableSource, options: ReadOptions, expected: Sequence[str]) -> Iterator[Table]:
     number, line = 0, ""
     patterns: list[str | None] = []
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from truthserum.cells.words import spelling_of
 from truthserum.errors import LimitError
 from truthserum.limits import MAX_COLUMNS
+from truthserum.parsing.words import spelling_of
 from truthserum.tables.formulas import unescaped
-from truthserum.tables.source import Source
+from truthserum.tables.source import TableSource
 from truthserum.tables.table import Table, as_cells, numbered
 
 Record = tuple[int, list[Any]]
@@ -58,6 +58,6 @@ def distinct_names(header: Sequence[Any]) -> list[str]:
     return list(names)
 
 
-def check_width(width: int, source: Source) -> None:
+def check_width(width: int, source: TableSource) -> None:
     if width > MAX_COLUMNS:
         raise LimitError(f"There are {width:,} columns in {source.name}; the limit is {MAX_COLUMNS:,}.")

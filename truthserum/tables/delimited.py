@@ -9,15 +9,15 @@ from itertools import chain
 import clevercsv
 import numpy as np
 
-from truthserum.cells import Cells
-from truthserum.cells.words import name_key
 from truthserum.errors import InputError, LimitError
 from truthserum.limits import MAX_CELL_CHARACTERS
+from truthserum.parsing import Cells
+from truthserum.parsing.words import name_key
 from truthserum.tables.batches import Record
 from truthserum.tables.formulas import unescaped
 from truthserum.tables.layout import find_layout
 from truthserum.tables.options import NO_DELIMITER, ReadOptions
-from truthserum.tables.source import Source
+from truthserum.tables.source import TableSource
 from truthserum.tables.table import Table
 
 _DELIMITERS = [",", ";", "\t", "|", " "]
@@ -29,7 +29,7 @@ _RFC_4180 = clevercsv.dialect.SimpleDialect(",", '"', "")
 _EXCEL_HINT = re.compile(r"sep=(.)[\r\n]+")
 
 
-def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Iterator[Table]:
+def read(source: TableSource, options: ReadOptions, expected: Sequence[str]) -> Iterator[Table]:
     start, lines = source.start(), source.lines(options.encoding)
     sample = _sample(lines)
     if sample and (hint := _EXCEL_HINT.fullmatch(sample[0])):
@@ -88,7 +88,7 @@ def _single_quotes_enclose(start: bytes, delimiter: str) -> bool:
     return not re.search(rf"(?:^|{edge}) *['\"]", bare)
 
 
-def _records(lines: Iterator[str], delimiter: str, quote: str, source: Source) -> Iterator[Record]:
+def _records(lines: Iterator[str], delimiter: str, quote: str, source: TableSource) -> Iterator[Record]:
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     # Without `strict`, a quote that is never closed would swallow the rows below it.
     reader = csv.reader(

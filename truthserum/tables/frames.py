@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from truthserum.cells import Cells, listed
 from truthserum.errors import InputError
+from truthserum.parsing import Cells, listed
 from truthserum.tables.table import Table, numbered
 
 

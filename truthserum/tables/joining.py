@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from truthserum.cells import Cells, Notation, listed
-from truthserum.cells.images import SUFFIXES
-from truthserum.cells.numbers import has_two_readings
-from truthserum.cells.words import match_names
 from truthserum.errors import InputError
+from truthserum.parsing import Cells, Notation, listed
+from truthserum.parsing.images import SUFFIXES
+from truthserum.parsing.numbers import has_two_readings
+from truthserum.parsing.words import match_names
 from truthserum.tables.table import Table, as_cells
 
 _OTHER_MARKS = str.maketrans(".,", ",.")

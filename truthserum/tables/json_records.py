@@ -5,19 +5,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from truthserum.cells.words import match_names
 from truthserum.errors import InputError, LimitError
 from truthserum.limits import MAX_JSON_CHARACTERS
+from truthserum.parsing.words import match_names
 from truthserum.tables.batches import check_width, distinct_names, in_batches, table_of
 from truthserum.tables.options import ReadOptions
-from truthserum.tables.source import Source
+from truthserum.tables.source import TableSource
 from truthserum.tables.table import Table
 
 _BEFORE_THE_TEXT = b" \t\r\n\0\xef\xbb\xbf\xff\xfe"  # blanks and byte order marks
 _Objects = Iterator[tuple[int, dict[str, Any]]]
 
 
-def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Iterator[Table]:
+def read(source: TableSource, options: ReadOptions, expected: Sequence[str]) -> Iterator[Table]:
     """A key that a record lacks is blank there."""
     is_array = source.start().lstrip(_BEFORE_THE_TEXT).startswith(b"[")
     keys: dict[str, Any] = {}
@@ -33,7 +33,7 @@ def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Itera
             yield replace(table_of(names, part), line_word="record" if is_array else "line")
 
 
-def _on_lines(source: Source, encoding: str | None) -> _Objects:
+def _on_lines(source: TableSource, encoding: str | None) -> _Objects:
     for number, line in enumerate(source.lines(encoding), 1):
         if line.isspace() or not line:
             continue
@@ -50,7 +50,7 @@ def _on_lines(source: Source, encoding: str | None) -> _Objects:
         yield number, row
 
 
-def _in_array(source: Source, encoding: str | None) -> _Objects:
+def _in_array(source: TableSource, encoding: str | None) -> _Objects:
     lines, characters = [], 0
     for line in source.lines(encoding, longest=MAX_JSON_CHARACTERS):
         if (characters := characters + len(line)) > MAX_JSON_CHARACTERS:

@@ -25,7 +25,7 @@ from truthserum.tables.row_kinds import (
     most_usual,
     with_names_from,
 )
-from truthserum.tables.source import Source
+from truthserum.tables.source import TableSource
 
 _SAMPLE_ROWS = 100
 _MOST_HELD_ROWS = 10_000
@@ -36,7 +36,7 @@ _MOST_FURTHER_HEADERS = 2
 class Layout:
     """`records` are the rows below the header. In a `ragged` format, a row ends at its last value."""
 
-    source: Source
+    source: TableSource
     header: list[Any] | None
     names: list[str]
     records: Iterator[Record]
@@ -118,7 +118,7 @@ class Layout:
 
 def find_layout(
     records: Iterator[Record],
-    source: Source,
+    source: TableSource,
     header_line: int | None,
     expected: Sequence[str],
     *,
@@ -170,12 +170,12 @@ def find_layout(
     return Layout(source, header, names, dropwhile(lambda record: record[0] <= last_above, records), ragged)
 
 
-def _within_limit(record: Record, source: Source) -> Record:
+def _within_limit(record: Record, source: TableSource) -> Record:
     check_width(len(record[1]), source)
     return record
 
 
-def _note_skipped(source: Source, lines: Sequence[int], what: str) -> None:
+def _note_skipped(source: TableSource, lines: Sequence[int], what: str) -> None:
     if lines and len(source.notices) < 10:
         span = f"line {lines[0]}" if len(lines) == 1 else f"lines {lines[0]} to {lines[-1]}"
         source.notices.append(f"Skipped {span} of {source.name}: {what}.")

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypeVar
 
-from truthserum.cells import DateOrder, Mark, Notation, shown
-from truthserum.cells.dates import date_orders_shown, looks_like_date
-from truthserum.cells.numbers import (
+from truthserum.parsing import DateOrder, Mark, Notation, shown
+from truthserum.parsing.dates import date_orders_shown, looks_like_date
+from truthserum.parsing.numbers import (
     decimal_marks_shown,
     groups_thousands,
     has_two_readings,
     looks_like_number,
 )
-from truthserum.cells.words import PLACEHOLDERS
+from truthserum.parsing.words import PLACEHOLDERS
 from truthserum.tables.table import Table
 
 _LONGEST = 60
@@ -25,13 +25,13 @@ def with_notation(table: Table, known: Notation) -> Table:
     marks: set[Mark] = set()
     orders: set[DateOrder] = set()
     numbers: list[str] = []
-    doubtful = None
+    ambiguous = None
     for texts in _distinct_texts(table):
         sample = [text for text in texts[:_SAMPLE] if text.lower() not in PLACEHOLDERS]
         if known.decimal is None and 2 * sum(map(looks_like_number, sample)) > len(sample):
             numbers.append("\n".join(texts))
             marks |= decimal_marks_shown(numbers[-1])
-            doubtful = doubtful or next(
+            ambiguous = ambiguous or next(
                 (
                     text
                     for text in sample
@@ -45,9 +45,9 @@ def with_notation(table: Table, known: Notation) -> Table:
     grouped = decimal is not None and any(groups_thousands(lines, decimal) for lines in numbers)
     notation = Notation(decimal, known.date_order or _only(orders), known.groups_thousands or grouped)
     notices = table.notices
-    if doubtful and notation.decimal is None:
+    if ambiguous and notation.decimal is None:
         notices += (
-            f"Nothing in {table.source} shows whether the point in {shown(doubtful)} is decimal; "
+            f"Nothing in {table.source} shows whether the point in {shown(ambiguous)} is decimal; "
             "if it parts thousands, pass --decimal comma.",
         )
     return replace(table, notation=notation, notices=notices)

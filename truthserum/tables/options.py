@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from truthserum.cells import DateOrder, Mark, Notation
+from truthserum.parsing import DateOrder, Mark, Notation
 
 Format = Literal["csv", "parquet", "xlsx", "jsonl", "arff"]
 FORMATS: tuple[Format, ...] = get_args(Format)

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from truthserum.cells import Cells
 from truthserum.errors import InputError
+from truthserum.parsing import Cells
 from truthserum.tables.batches import batch_rows, check_width, distinct_names
 from truthserum.tables.options import ReadOptions
-from truthserum.tables.source import Source
+from truthserum.tables.source import TableSource
 from truthserum.tables.table import Table, as_cells
 
 _TYPES = {
@@ -25,11 +25,11 @@ _TYPES = {
 }
 
 
-def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Iterator[Table]:
+def read(source: TableSource, options: ReadOptions, expected: Sequence[str]) -> Iterator[Table]:
     return read_rows(source)
 
 
-def read_rows(source: Source, rows: range | None = None) -> Iterator[Table]:
+def read_rows(source: TableSource, rows: range | None = None) -> Iterator[Table]:
     """Some rows, counted from 0, or else all."""
     with source.seekable() as file, reading(source.name):
         parquet = pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)

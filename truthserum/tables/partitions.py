@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from truthserum.cells import listed
 from truthserum.errors import InputError
+from truthserum.parsing import listed
 from truthserum.tables import parquet
 from truthserum.tables.batches import batch_rows, distinct_names
 from truthserum.tables.source import open_source

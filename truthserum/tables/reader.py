@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from truthserum.cells import Cells
-from truthserum.cells.words import Markers
 from truthserum.errors import InputError, LimitError
 from truthserum.limits import MAX_CELLS, MAX_ROWS, MAX_TABLE_CHARACTERS
+from truthserum.parsing import Cells
+from truthserum.parsing.words import Markers
 from truthserum.tables.joining import joined
 from truthserum.tables.notation import with_notation
 from truthserum.tables.options import NEW_WORKBOOK_START, OLD_WORKBOOK_START, Format, ReadOptions
-from truthserum.tables.source import Source, name_of, open_source
+from truthserum.tables.source import TableSource, name_of, open_source
 from truthserum.tables.table import Table
 
 if TYPE_CHECKING:
@@ -124,7 +124,7 @@ def _of_file(path: Path | str, options: ReadOptions, expected: Sequence[str]) ->
             yield replace(batch, source=source.name, notices=tuple(source.notices), folder=Path(path).parent)
 
 
-def _format_of(path: Path | str, source: Source) -> Format:
+def _format_of(path: Path | str, source: TableSource) -> Format:
     """Programs give the ending .xls to workbooks of both kinds, and to text."""
     is_xls = str(path).lower().removesuffix(".gz").endswith(".xls")
     is_workbook = is_xls and source.start().startswith((OLD_WORKBOOK_START, NEW_WORKBOOK_START))

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from truthserum.cells.dates import looks_like_date
-from truthserum.cells.numbers import looks_like_number
-from truthserum.cells.words import PLACEHOLDERS, name_key
+from truthserum.parsing.dates import looks_like_date
+from truthserum.parsing.numbers import looks_like_number
+from truthserum.parsing.words import PLACEHOLDERS, name_key
 from truthserum.tables.batches import Record
 
 MOST_TITLE_ROWS = 30

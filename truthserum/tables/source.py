@@ -23,7 +23,7 @@ _GZIP_START = b"\x1f\x8b"
 
 
 @dataclass
-class Source:
+class TableSource:
     """An open file, what messages call it, and what its reader skipped or assumed."""
 
     name: str
@@ -104,7 +104,7 @@ def name_of(path: Path | str) -> str:
 
 
 @contextmanager
-def open_source(path: Path | str) -> Iterator[Source]:
+def open_source(path: Path | str) -> Iterator[TableSource]:
     """`-` is standard input. What is gzipped is unpacked."""
     with ExitStack() as stack:
         name, piped = name_of(path), str(path) == STANDARD_STREAM
@@ -114,6 +114,6 @@ def open_source(path: Path | str) -> Iterator[Source]:
             unpacked: Any = stack.enter_context(gzip.open(stream))
             stream = stack.enter_context(io.BufferedReader(unpacked, _SAMPLE_BYTES))
         try:
-            yield Source(name, stream, gzipped)
+            yield TableSource(name, stream, gzipped)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"The gzip data in {name} is cut off or damaged: {error}.") from error

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from truthserum.arrays import Integers
-from truthserum.cells import Cells, Notation, listed, shown
-from truthserum.cells.words import match_names, nearest_name
 from truthserum.errors import Detail, InputError
+from truthserum.parsing import Cells, Notation, listed, shown
+from truthserum.parsing.words import match_names, nearest_name
 
 
 @dataclass(frozen=True)

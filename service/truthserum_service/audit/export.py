@@ -6,11 +6,11 @@ from typing import Any
 
 import orjson
 
-from truthserum.cells import CellError
-from truthserum.cells.numbers import read_number
-from truthserum.cells.words import match_names, text_of
-from truthserum.features.readers import Reader, reader_for
-from truthserum.features.schema import KEPT_PREFIX, Column, Schema
+from truthserum.encoding.readers import Reader, reader_for
+from truthserum.encoding.schema import KEPT_PREFIX, Column, Schema
+from truthserum.parsing import CellError
+from truthserum.parsing.numbers import read_number
+from truthserum.parsing.words import match_names, text_of
 from truthserum.tables import open_writer
 from truthserum_service.audit.columns import decision_columns, decision_types
 from truthserum_service.audit.ids import time_of

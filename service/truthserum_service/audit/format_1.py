@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from truthserum.decisions.ids import new_ids
 from truthserum.decisions.reply import Decision
-from truthserum_service.audit.evidence.log import append_block, append_logged
+from truthserum_service.audit.hash_log.log import append_block, append_logged
 from truthserum_service.audit.ids import in_utc
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store import tables

@@ -11,11 +11,11 @@ from sqlalchemy import Connection, func, select
 
 from truthserum.api.audit import Outcome, OutcomesReply
 from truthserum.arrays import in_chunks
-from truthserum.cells import shown
 from truthserum.decisions.ids import new_ids
+from truthserum.encoding.schema import ClassFinder
 from truthserum.errors import Detail, InputError, NotFoundError
-from truthserum.features.schema import ClassFinder
-from truthserum_service.audit.evidence.log import append_logged
+from truthserum.parsing import shown
+from truthserum_service.audit.hash_log.log import append_logged
 from truthserum_service.audit.ids import is_id
 from truthserum_service.audit.reading import fetch, source_by_key
 from truthserum_service.audit.store import tables

@@ -7,10 +7,10 @@ import orjson
 from sqlalchemy import select
 
 from truthserum.arrays import in_chunks
-from truthserum.cells import CellError
-from truthserum.cells.words import name_key, spelling_of
 from truthserum.decisions.ids import new_ids
-from truthserum_service.audit.evidence.log import append_block, append_logged, erasure_of
+from truthserum.parsing import CellError
+from truthserum.parsing.words import name_key, spelling_of
+from truthserum_service.audit.hash_log.log import append_block, append_logged, erasure_of
 from truthserum_service.audit.reading import Condition, Filters, list_sources, walk_records, within_bytes
 from truthserum_service.audit.store.database import Database
 from truthserum_service.audit.store.tables import decisions, idempotency_keys, outcomes, receipts

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from truthserum.api.audit import Kind
 from truthserum.bundles.manifest import Manifest
-from truthserum.features.profile import Profile
-from truthserum.features.schema import Schema
+from truthserum.encoding.profile import Profile
+from truthserum.encoding.schema import Schema
 from truthserum.measures.objective import Objective
 from truthserum.rules import Policy
 from truthserum_service.audit.packing import Packer

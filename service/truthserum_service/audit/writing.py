@@ -16,7 +16,7 @@ from truthserum.decisions.ids import new_ids
 from truthserum.decisions.record import Answers
 from truthserum.decisions.reply import Decision
 from truthserum.rules import POLICIES, RULES, Overturner
-from truthserum_service.audit.evidence.log import SALT_BYTES, append_block, entry_of
+from truthserum_service.audit.hash_log.log import SALT_BYTES, append_block, entry_of
 from truthserum_service.audit.ids import day_of
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store import tables

@@ -6,7 +6,7 @@ from truthserum.bundles.repository import Repository, parse_reference
 from truthserum.cli.options import load_model, models_option
 from truthserum.errors import InputError
 from truthserum.inference.model import Model
-from truthserum_service.audit.scoring.contest import hold_contest
+from truthserum_service.audit.scoring.comparison import compare_versions
 from truthserum_service.commands.options import audit_url_option
 from truthserum_service.commands.stores import open_store, sources_of
 
@@ -41,28 +41,28 @@ def _evidence(candidate: Model, reference: str, repository: Repository, served: 
     """Print it, and exit with 1 unless the candidate is better."""
     database = open_store(audit_url)
     sources = sources_of(database, parse_reference(served)[0])
-    contest = hold_contest(database, sources, candidate, load_model(repository, served))
-    if isinstance(contest, int):
+    result = compare_versions(database, sources, candidate, load_model(repository, served))
+    if isinstance(result, int):
         raise InputError(
-            f"There is no recorded outcome to compare them on, apart from {contest:,} that one of them was "
+            f"There is no recorded outcome to compare them on, apart from {result:,} that one of them was "
             f"trained on. {reference} is not promoted: report newer outcomes, or train on older ones alone."
         )
-    objective, gain = candidate.manifest.objective, contest.gain
+    objective, gain = candidate.manifest.objective, result.gain
     evidence = (
-        f"On {contest.rows:,} recorded outcomes, the {objective.title} of {reference} is "
-        f"{objective.shown(contest.candidate_score)} and that of {served} is "
-        f"{objective.shown(contest.served_score)}. "
+        f"On {result.rows:,} recorded outcomes, the {objective.title} of {reference} is "
+        f"{objective.shown(result.candidate_score)} and that of {served} is "
+        f"{objective.shown(result.served_score)}. "
         f"The gain is {objective.shown_gain(gain.value)} (95% interval {objective.shown_gain(gain.low)} to "
-        f"{objective.shown_gain(gain.high)}, paired p = {contest.p_value:.2g})."
+        f"{objective.shown_gain(gain.high)}, paired p = {result.p_value:.2g})."
     )
     click.echo(evidence)
-    if contest.trained_on:
+    if result.trained_on:
         click.echo(
-            f"{contest.trained_on:,} further outcomes were left out, since one of them was trained on those."
+            f"{result.trained_on:,} further outcomes were left out, since one of them was trained on those."
         )
-    if contest.refused:
-        click.echo(f"{reference} refuses {contest.refused:,} of the inputs, which count as mistakes.")
-    if not contest.won:
+    if result.refused:
+        click.echo(f"{reference} refuses {result.refused:,} of the inputs, which count as mistakes.")
+    if not result.won:
         click.echo(f"That does not show {reference} to be better, so {served} is still served.")
         raise SystemExit(1)
     return evidence

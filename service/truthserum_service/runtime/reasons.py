@@ -1,14 +1,14 @@
-"""Reasons for served decisions. They cost a hundred times what a decision does, so they are rationed."""
+"""Reasons for served decisions. They cost a hundred times what a decision does, so they have a quota."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from truthserum.cells.words import match_names
 from truthserum.decisions.record import Answers
 from truthserum.decisions.reply import Reasons
 from truthserum.errors import LimitError
 from truthserum.inference.model import Model
+from truthserum.parsing.words import match_names
 from truthserum_service.audit.store.deadlines import seconds_left
 from truthserum_service.errors import DeadlineError, OverloadError
 from truthserum_service.runtime.registry import Loaded
@@ -46,7 +46,7 @@ class WithReasons:
             yield decision, grounds
 
 
-class Ration:
+class Quota:
     """Used on the event loop alone."""
 
     def __init__(self) -> None:

@@ -25,7 +25,7 @@ from truthserum_service.errors import StoreError
 from truthserum_service.logs import log
 from truthserum_service.runtime.batching import Batcher
 from truthserum_service.runtime.metrics import Metrics
-from truthserum_service.runtime.reasons import Ration, WithReasons, reasons_of
+from truthserum_service.runtime.reasons import Quota, WithReasons, reasons_of
 from truthserum_service.runtime.registry import Loaded, Registry
 from truthserum_service.settings import Settings
 
@@ -88,7 +88,7 @@ class Service:
         self._large_commits: Batcher[Entry, Answer | None] = Batcher(
             "large commits", self._record, capacity=_BATCH_ROWS
         )
-        self._reasoning, self._ration = CapacityLimiter(1), Ration()
+        self._reasoning, self._quota = CapacityLimiter(1), Quota()
         self._checks = Batcher("store checks", self._check_store, capacity=settings.max_requests)
         self._writing_since: float | None = None
         self._closed = threading.Event()
@@ -118,7 +118,7 @@ class Service:
             loaded = await self.model(name, version)
             if not question.reasons:
                 return await self.decide(loaded, question)
-            with self._ration.taken(len(question.rows)):
+            with self._quota.taken(len(question.rows)):
                 return await self.decide(WithReasons(loaded, question.reasons), question)
         except TruthSerumError as error:
             return await self.first_answer_despite(error, question.claim)
@@ -139,7 +139,7 @@ class Service:
                 "and it is no longer in the repository."
             )
         model = loaded.model
-        with self._ration.taken(1):
+        with self._quota.taken(1):
             return await run_sync(lambda: next(reasons_of(model, [record.input])), limiter=self._reasoning)
 
     async def first_answer_despite(self, error: TruthSerumError, claim: IdempotencyKey | None) -> Answer:

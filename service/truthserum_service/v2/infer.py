@@ -7,8 +7,8 @@ from typing import Any
 import orjson
 
 from truthserum.bundles.manifest import Manifest
-from truthserum.cells import shown
 from truthserum.errors import InputError
+from truthserum.parsing import shown
 from truthserum_service.audit.columns import decision_columns, decision_types
 from truthserum_service.http.bodies import parse_json, validate
 from truthserum_service.runtime.service import Answer

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import orjson
 
-from truthserum.cells import shown
+from truthserum.encoding.schema import Schema
 from truthserum.errors import Detail, InputError
-from truthserum.features.schema import Schema
 from truthserum.limits import MAX_COLUMNS
+from truthserum.parsing import shown
 from truthserum_service.v2.messages import MAX_UNUSED_TENSORS, Datatype, InferRequest, InputTensor
 
 DATATYPES: dict[type, Datatype] = {str: "BYTES", float: "FP64", bool: "BOOL"}

@@ -10,7 +10,7 @@ import pytest
 from tests.support import credit_rows, fit_rows, publish, run, write_csv
 from truthserum.bundles.files import Bundle
 from truthserum.bundles.manifest import Referral
-from truthserum.features.baseline import baseline_rows
+from truthserum.encoding.baseline import baseline_rows
 from truthserum.inference.model import Model
 from truthserum.inference.tables import reasons_of
 from truthserum.tables import Table

@@ -14,9 +14,9 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from truthserum.cells.dates import read_date
-from truthserum.cells.numbers import other_mark, read_number
-from truthserum.cells.words import TRUTH, key_of, name_key
+from truthserum.parsing.dates import read_date
+from truthserum.parsing.numbers import other_mark, read_number
+from truthserum.parsing.words import TRUTH, key_of, name_key
 from truthserum.tables import open_writer, read_table
 
 NAMES = ["amount", "count", "opened", "active", "note", "label"]

@@ -33,7 +33,7 @@ def rows_of(table):
     "content",
     [
         "Customers,,\n,,\nage,city,y\n" + BODY,
-        "# Exported today, by us\n# Source: here\nage,city,y\n" + BODY,
+        "# Exported today, by us\n# TableSource: here\nage,city,y\n" + BODY,
         ",X1,Y\nage,city,y\n" + BODY,
         "age,city,y\n41,Oslo,a\n,,\nSecond region,,\nAGE,city,y\n35,Rome,b\n29,Oslo,a",
         "sep=;\nage;city;y\n" + BODY.replace(",", ";"),

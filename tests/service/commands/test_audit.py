@@ -13,7 +13,7 @@ from tests.support import publish, run
 from truthserum.tables import read_table
 from truthserum_service.audit import reading
 from truthserum_service.audit.store import tables
-from truthserum_training.data.dataset import prepare
+from truthserum_training.dataset.preparing import prepare
 
 
 @pytest.fixture(scope="module")

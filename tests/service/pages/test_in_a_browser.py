@@ -11,8 +11,8 @@ from tests.support import publish
 from truthserum.bundles.files import Bundle
 from truthserum.bundles.manifest import Referral
 from truthserum_service.access import parse_keys
-from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
+from truthserum_training.pipeline.fitting import fit
 
 pytestmark = pytest.mark.slow
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from tests.support import fit_rows
-from truthserum.cells.text import terms_of
 from truthserum.errors import ExportError
 from truthserum.inference.graphs import Graph
 from truthserum.inference.model import Model
+from truthserum.parsing.text import terms_of
 from truthserum_training.column_models import text
 from truthserum_training.column_models.text import fit_text_column
 

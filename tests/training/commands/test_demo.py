@@ -6,9 +6,9 @@ import pytest
 from truthserum.inference.model import Model
 from truthserum.tables import Table
 from truthserum_training.commands.demo import OPTIONS, patients
-from truthserum_training.data.dataset import prepare
+from truthserum_training.dataset.preparing import prepare
 from truthserum_training.evaluation import measure
-from truthserum_training.fitting.pipeline import fit
+from truthserum_training.pipeline.fitting import fit
 
 
 @pytest.mark.slow

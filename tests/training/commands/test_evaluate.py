@@ -13,10 +13,10 @@ from truthserum.cli import main
 from truthserum.measures.figures import Figures
 from truthserum.rules.guard import SHUT, Guard
 from truthserum.tables import Table
-from truthserum_training.data.dataset import prepare
+from truthserum_training.dataset.preparing import prepare
 from truthserum_training.evaluation import headline
-from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
+from truthserum_training.pipeline.fitting import fit
 from truthserum_training.report import render
 
 SCRIPT = '"><script>alert(1)</script>'

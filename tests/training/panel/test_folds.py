@@ -4,11 +4,11 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from truthserum.tables import Table
-from truthserum_training.data.dataset import prepare_labelled
-from truthserum_training.fitting.pipeline import fit
+from truthserum_training.dataset.preparing import prepare_labelled
 from truthserum_training.options import Options
 from truthserum_training.panel.folds import assign_folds, sample_rows
 from truthserum_training.panel.members import Member
+from truthserum_training.pipeline.fitting import fit
 
 
 @pytest.mark.parametrize(("rows", "held_out"), [(7, 7), (20_000, 20_000), (20_004, 5001), (200_000, 20_000)])

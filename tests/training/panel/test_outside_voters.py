@@ -13,10 +13,10 @@ from truthserum.decisions.explanation import explain
 from truthserum.inference.model import Model
 from truthserum.rules.majority import ABSTAIN
 from truthserum.tables import Table
-from truthserum_training.data.dataset import prepare
-from truthserum_training.fitting.pipeline import fit
+from truthserum_training.dataset.preparing import prepare
 from truthserum_training.options import Options
 from truthserum_training.panel.outside_voters import fit_vote_tables
+from truthserum_training.pipeline.fitting import fit
 
 
 def test_a_vote_table_by_eye():

@@ -2,8 +2,8 @@ import pytest
 
 from tests.browser import LLAMAS, LONG_CLASSES, VIEWS, awkward_dataset, chromium, out_of_sight
 from truthserum.measures.objective import Objective
-from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
+from truthserum_training.pipeline.fitting import fit
 from truthserum_training.report import render
 
 CLASSES = {

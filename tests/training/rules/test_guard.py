@@ -11,9 +11,9 @@ from truthserum.inference.model import Model
 from truthserum.rules import RULES
 from truthserum.rules.proposal import Proposal
 from truthserum.tables import Table
-from truthserum_training.data.dataset import prepare
-from truthserum_training.fitting.pipeline import fit
+from truthserum_training.dataset.preparing import prepare
 from truthserum_training.options import Options
+from truthserum_training.pipeline.fitting import fit
 from truthserum_training.rules.guard import fit_guard
 
 VOTERS = [f"voter_{number}" for number in range(7)]

@@ -3,14 +3,14 @@ import pytest
 
 from tests.support import count_of
 from truthserum_training.semi_supervised.aside import set_aside, unlike
-from truthserum_training.semi_supervised.pseudo_labels import guess, is_close, poll_of, sharpen
+from truthserum_training.semi_supervised.pseudo_labels import guess, is_close, sharpen, view_votes
 from truthserum_training.semi_supervised.word_edits import edited
 
 
 def views_voting(votes):
     """Each view gives 0.8 to its vote, of two classes. The rows' features say nothing."""
     probabilities = np.where(np.asarray(votes)[:, :, None] == [0, 1], 0.8, 0.2)
-    return poll_of(np.zeros((len(votes), 1)), probabilities)
+    return view_votes(np.zeros((len(votes), 1)), probabilities)
 
 
 def test_a_vote_is_close_when_it_is_won_by_one_or_tied():

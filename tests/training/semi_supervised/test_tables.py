@@ -12,14 +12,14 @@ from truthserum.arrays import take_rows
 from truthserum.inference.graphs import panel_input
 from truthserum.inference.model import Model
 from truthserum.tables import Table
-from truthserum_training.data.dataset import prepare, prepare_labelled
-from truthserum_training.fitting.pipeline import fit
-from truthserum_training.fitting.pseudo_label_trial import with_pseudo_labels
+from truthserum_training.dataset.preparing import prepare, prepare_labelled
 from truthserum_training.options import Options
 from truthserum_training.panel.folds import Folds, splits
 from truthserum_training.panel.members import Member
-from truthserum_training.panel.polling import Rows
+from truthserum_training.panel.out_of_fold import Rows
 from truthserum_training.panel.voters import quietly_on_one_thread
+from truthserum_training.pipeline.fitting import fit
+from truthserum_training.pipeline.pseudo_label_trial import with_pseudo_labels
 from truthserum_training.progress import silently
 from truthserum_training.report import render
 from truthserum_training.semi_supervised.settings import SemiSupervised

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import click
 
-from truthserum.cells import shown
-from truthserum.features.schema import ClassFinder
+from truthserum.encoding.schema import ClassFinder
 from truthserum.measures.objective import Cost
+from truthserum.parsing import shown
 
 
 def parse_cost(text: str, classes: Sequence[str]) -> Cost:

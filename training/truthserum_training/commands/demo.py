@@ -21,8 +21,8 @@ from truthserum.cli.port import PortOption
 from truthserum.decisions.reply import Decision
 from truthserum.measures.objective import Objective
 from truthserum.tables import Table
-from truthserum_training.commands.publishing import train_and_publish
-from truthserum_training.data.dataset import prepare
+from truthserum_training.commands.training_run import train_and_publish
+from truthserum_training.dataset.preparing import prepare
 from truthserum_training.options import Options
 
 _NAME, _TARGET = "diabetes", "progression"

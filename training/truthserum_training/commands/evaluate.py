@@ -7,19 +7,19 @@ import numpy as np
 
 from truthserum.arrays import Integers, take_rows
 from truthserum.bundles.repository import Repository
-from truthserum.cells import listed, shown
 from truthserum.cli.options import load_model, model_option, models_option
 from truthserum.cli.table_options import data_argument, table_options
 from truthserum.decisions.batch import Decisions
+from truthserum.encoding.rows import Encoded
+from truthserum.encoding.schema import ClassFinder, Schema
 from truthserum.errors import InputError
-from truthserum.features.rows import Encoded
-from truthserum.features.schema import ClassFinder, Schema
 from truthserum.inference.model import Model
 from truthserum.measures.figures import Figures
+from truthserum.parsing import listed, shown
 from truthserum.tables import ReadOptions, Table, read_table
-from truthserum_training.data.ordering import groups_of
-from truthserum_training.data.splitting import with_copies
-from truthserum_training.data.values import Values
+from truthserum_training.dataset.ordering import groups_of
+from truthserum_training.dataset.splitting import with_copies
+from truthserum_training.dataset.values import Values
 from truthserum_training.evaluation import UNSEEN, breakdown, measure, summary
 from truthserum_training.evaluation.groups import GroupedFigures, group_tables, measure_groups
 from truthserum_training.evaluation.wording import referral_sentence

@@ -11,7 +11,7 @@ from joblib import parallel_config
 from truthserum.bundles.repository import Repository, check_name
 from truthserum.cli.options import cluster_option, models_option
 from truthserum.cli.table_options import TABLE_PATH, table_options
-from truthserum.features.schema import KINDS, Kind
+from truthserum.encoding.schema import KINDS, Kind
 from truthserum.inference.dask_client import connected
 from truthserum.measures.objective import OBJECTIVES, Objective, ObjectiveName
 from truthserum.rules import POLICIES, Policy
@@ -19,12 +19,12 @@ from truthserum.tables import ReadOptions, read_table
 from truthserum.tables.joining import joined_by_name
 from truthserum_training.commands.costs import parse_cost
 from truthserum_training.commands.help_sections import SectionedCommand
-from truthserum_training.commands.publishing import train_and_publish
 from truthserum_training.commands.semi_supervised import semi_supervised_options
+from truthserum_training.commands.training_run import train_and_publish
 from truthserum_training.commands.voters import graph_voters, is_pattern, score_voters, vote_columns
 from truthserum_training.commands.workers import local_workers
-from truthserum_training.data.dataset import prepare
-from truthserum_training.data.inference import IMAGE_SIDE
+from truthserum_training.dataset.inference import IMAGE_SIDE
+from truthserum_training.dataset.preparing import prepare
 from truthserum_training.options import Options
 from truthserum_training.own_voters.voter import forms_of
 from truthserum_training.panel.members import PANELS, Panel

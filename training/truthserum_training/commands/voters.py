@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from truthserum.cells import shown
 from truthserum.errors import InputError
+from truthserum.parsing import shown
 from truthserum.tables import Table
 from truthserum_training.own_voters.onnx_files import voter_from_file
 from truthserum_training.own_voters.voter import OwnVoter

@@ -19,26 +19,26 @@ from sklearn.utils.validation import assert_all_finite, check_is_fitted, validat
 from truthserum.arrays import Flags, Floats, Integers
 from truthserum.bundles.files import Bundle
 from truthserum.bundles.repository import Repository
-from truthserum.cells.words import spelling_of
 from truthserum.decisions.explanation import Explanation
 from truthserum.decisions.reply import Decision
+from truthserum.encoding.rows import Encoded
 from truthserum.errors import InputError
-from truthserum.features.rows import Encoded
 from truthserum.inference.model import Model
 from truthserum.inference.tables import explained
 from truthserum.measures.figures import Figures
 from truthserum.measures.objective import OBJECTIVES, Cost, Objective, ObjectiveName
+from truthserum.parsing.words import spelling_of
 from truthserum.rules import POLICIES, Policy
 from truthserum.tables import Table
 from truthserum.tables.frames import is_frame, table_of
 from truthserum.tables.table import numbered
-from truthserum_training.data.dataset import prepare_labelled
+from truthserum_training.dataset.preparing import prepare_labelled
 from truthserum_training.estimator import format_1
-from truthserum_training.fitting.pipeline import fit
 from truthserum_training.options import Options
 from truthserum_training.own_voters.pipelines import sees_own_columns, voter_from_estimator
 from truthserum_training.own_voters.voter import forms_of
 from truthserum_training.panel.members import Member, Panel
+from truthserum_training.pipeline.fitting import fit
 from truthserum_training.report import render
 
 _FITTED_PANELS = ("default", "mts", "ucm")

@@ -3,11 +3,11 @@
 import numpy as np
 
 from truthserum.arrays import Integers
-from truthserum.cells import shown
 from truthserum.decisions.batch import Decisions
-from truthserum.features.schema import Schema
+from truthserum.encoding.schema import Schema
 from truthserum.measures.figures import Estimate, Figures
 from truthserum.measures.groups import GroupComparison, compare_groups
+from truthserum.parsing import shown
 from truthserum.tables import Table
 from truthserum_training.evaluation.measuring import UNSEEN
 from truthserum_training.evaluation.tables import NOT_APPLICABLE, text_table

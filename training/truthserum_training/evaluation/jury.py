@@ -10,7 +10,7 @@ from truthserum.aggregation.jury.votes import Votes
 from truthserum.arrays import Floats, Integers
 from truthserum.measures.jury import Juror, JuryFigures, Mistake
 from truthserum.measures.objective import Objective
-from truthserum_training.data.dataset import Dataset
+from truthserum_training.dataset.preparing import Dataset
 from truthserum_training.evaluation.smallest_jury import smallest_jury
 from truthserum_training.rules.nesting import HeldOut
 

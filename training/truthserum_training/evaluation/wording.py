@@ -2,8 +2,8 @@
 
 import shlex
 
-from truthserum.cells import shown
 from truthserum.measures.figures import Comparison, Estimate, Figures, Subset, VoterFigures
+from truthserum.parsing import shown
 from truthserum.rules import RULE_TITLES
 
 MOST_VOTERS_LISTED = 20

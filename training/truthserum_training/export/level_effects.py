@@ -3,7 +3,7 @@
 import numpy as np
 
 from truthserum_training.export.builder import GraphBuilder, floats, integers
-from truthserum_training.panel.level_effects import LevelEffects, Lookup
+from truthserum_training.panel.level_effects import LevelEffects, LevelTable
 
 
 def write_level_effects(graph: GraphBuilder, effects: LevelEffects, features: str) -> str:
@@ -16,7 +16,7 @@ def write_level_effects(graph: GraphBuilder, effects: LevelEffects, features: st
     return graph.op("Concat", features, total, *own, axis=1)
 
 
-def _write_rows(graph: GraphBuilder, lookup: Lookup, features: str) -> str:
+def _write_rows(graph: GraphBuilder, lookup: LevelTable, features: str) -> str:
     code = None
     for column, values in lookup.columns:
         own = graph.op("Gather", features, integers(column.features), axis=1)

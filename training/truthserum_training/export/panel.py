@@ -8,7 +8,7 @@ from truthserum.rules.majority import ABSTAIN
 from truthserum_training.export.builder import GraphBuilder, floats, integers
 from truthserum_training.export.level_effects import write_level_effects
 from truthserum_training.export.voter import Ballots, write_voter
-from truthserum_training.panel.polling import FittedPanel
+from truthserum_training.panel.out_of_fold import FittedPanel
 
 
 def write_panel(graph: GraphBuilder, panel: FittedPanel, like: PanelInput) -> str:

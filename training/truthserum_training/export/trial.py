@@ -9,7 +9,7 @@ from truthserum_training.export.parity import check_parity
 from truthserum_training.panel.families import gives_scores
 from truthserum_training.panel.folds import sample_rows
 from truthserum_training.panel.members import Member
-from truthserum_training.panel.polling import Rows
+from truthserum_training.panel.out_of_fold import Rows
 from truthserum_training.panel.voters import fit_voter
 
 _TRIAL_ROWS = 200

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from truthserum.arrays import Integers
-from truthserum.cells import listed, shown
 from truthserum.measures.statistics import mcnemar
+from truthserum.parsing import listed, shown
 from truthserum.rules.majority import ABSTAIN
 
 _NEARLY_FLAWLESS = 0.01

@@ -11,12 +11,12 @@ from google.protobuf.message import DecodeError, Message
 from onnx import helper, numpy_helper
 
 from truthserum.bundles.manifest import OwnGraph
-from truthserum.cells import listed, shown
-from truthserum.cells.words import spelling_of
+from truthserum.encoding.schema import Form
 from truthserum.errors import InputError
-from truthserum.features.schema import Form
 from truthserum.inference.graphs import Graph
 from truthserum.inference.own_voters import INPUT_TYPES, run_own_graph
+from truthserum.parsing import listed, shown
+from truthserum.parsing.words import spelling_of
 from truthserum.tables import Table
 from truthserum_training.own_voters.voter import OwnVoter
 

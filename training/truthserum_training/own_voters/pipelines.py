@@ -16,12 +16,12 @@ from sklearn.utils import _safe_indexing
 
 from truthserum.arrays import Floats, Integers
 from truthserum.bundles.manifest import OwnGraph
-from truthserum.cells import listed
+from truthserum.encoding.encoder import Encoder
+from truthserum.encoding.schema import Form, PassedColumn, Schema
 from truthserum.errors import ExportError
-from truthserum.features.encoder import Encoder
-from truthserum.features.schema import Form, PassedColumn, Schema
 from truthserum.inference.graphs import Graph
 from truthserum.inference.own_voters import run_own_graph
+from truthserum.parsing import listed
 from truthserum.tables import Table
 from truthserum_training.export.builder import floats, integers
 from truthserum_training.export.estimators import write_estimator

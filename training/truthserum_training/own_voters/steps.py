@@ -25,10 +25,10 @@ from sklearn.preprocessing import (
 )
 
 from truthserum.arrays import Floats
-from truthserum.cells import shown
-from truthserum.cells.words import spelling_of
+from truthserum.encoding.schema import Form
 from truthserum.errors import ExportError
-from truthserum.features.schema import Form
+from truthserum.parsing import shown
+from truthserum.parsing.words import spelling_of
 from truthserum_training.export.builder import GraphBuilder, integers
 from truthserum_training.export.estimators import write_transformer
 

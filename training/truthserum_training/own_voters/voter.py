@@ -6,9 +6,9 @@ from typing import Any
 
 from truthserum.arrays import Floats, Integers
 from truthserum.bundles.manifest import OwnGraph
-from truthserum.cells import listed, shown
+from truthserum.encoding.schema import ClassFinder, Form
 from truthserum.errors import InputError
-from truthserum.features.schema import ClassFinder, Form
+from truthserum.parsing import listed, shown
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,14 +32,14 @@ class Folds:
     groups: Integers | None = None  # (rows,)
     in_time: bool = False
 
-    def teachers(self, fold: int) -> frozenset[int]:
-        """The folds whose labels may teach the rules that decide this one."""
+    def training_folds(self, fold: int) -> frozenset[int]:
+        """The folds whose labels the rules that decide this one may learn from."""
         return frozenset(range(fold if self.in_time else len(self.splits))) - {fold}
 
     @property
     def measured(self) -> list[int]:
-        """The earliest fold in time has no teacher, and only teaches."""
-        return [fold for fold in range(len(self.splits)) if self.teachers(fold)]
+        """The earliest fold in time has no earlier one to learn from, so it is only learned from."""
+        return [fold for fold in range(len(self.splits)) if self.training_folds(fold)]
 
 
 def assign_folds(

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import softmax
 
 from truthserum.arrays import Floats, Integers
-from truthserum.features.columns import LevelCoder
-from truthserum.features.encoder import Encoder
+from truthserum.encoding.columns import LevelCoder
+from truthserum.encoding.encoder import Encoder
 from truthserum_training.panel.level_keys import choose_keys, overlap, sums_by
 
 _INNER_FOLDS = 8
@@ -42,7 +42,7 @@ def candidates_of(encoder: Encoder) -> list[Candidate]:
 
 
 @dataclass(frozen=True)
-class Lookup:
+class LevelTable:
     """One key's tables. Each has a last row for a level that training did not see."""
 
     columns: Sequence[tuple[Candidate, Floats]]  # each with its values in order
@@ -59,7 +59,7 @@ class Lookup:
 
 @dataclass(frozen=True)
 class LevelEffects:
-    lookups: Sequence[Lookup] = ()
+    lookups: Sequence[LevelTable] = ()
 
     def added_to(self, features: Floats) -> Floats:
         if not self.lookups:
@@ -104,7 +104,7 @@ def fit_level_effects(
     ]
     tables = _tables(levels, pulls, truth, np.arange(len(labels)))
     lookups = [
-        Lookup([(candidates[at], found[at][0]) for at in key.columns], code, *table)
+        LevelTable([(candidates[at], found[at][0]) for at in key.columns], code, *table)
         for key, code, table in zip(keys, codes, tables, strict=True)
     ]
     return LevelEffects(lookups), np.concatenate(parts)[np.argsort(np.concatenate(held_out))]

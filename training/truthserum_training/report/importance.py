@@ -4,8 +4,8 @@ import numpy as np
 
 from truthserum.arrays import take_rows
 from truthserum.bundles.files import Bundle
-from truthserum.features.baseline import baseline_rows
-from truthserum.features.rows import Encoded
+from truthserum.encoding.baseline import baseline_rows
+from truthserum.encoding.rows import Encoded
 from truthserum.inference.model import Model
 
 _MOST_ROWS = 100

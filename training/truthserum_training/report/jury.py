@@ -1,8 +1,8 @@
 """What `train` and the report say of a jury."""
 
-from truthserum.cells import listed
 from truthserum.measures.jury import JuryFigures
 from truthserum.measures.objective import Objective
+from truthserum.parsing import listed
 
 _MOST_GROUPS = 5
 

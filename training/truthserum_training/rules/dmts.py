@@ -13,7 +13,7 @@ from truthserum.rules import dmts
 from truthserum.rules.majority import NOBODY
 from truthserum_training.export.builder import GraphBuilder, integers
 from truthserum_training.export.estimators import write_estimator
-from truthserum_training.panel.polling import PanelVotes
+from truthserum_training.panel.out_of_fold import PanelVotes
 from truthserum_training.rules.fitter import Examples
 from truthserum_training.rules.guard import savings
 

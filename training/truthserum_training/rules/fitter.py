@@ -11,7 +11,7 @@ from typing import Any, Protocol, cast
 from truthserum.arrays import Floats, Integers
 from truthserum.rules import Rule
 from truthserum_training.export.builder import GraphBuilder
-from truthserum_training.panel.polling import PanelVotes, Round
+from truthserum_training.panel.out_of_fold import PanelVotes, Round
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ from truthserum.rules import RULES, Policy, Rule
 from truthserum.rules.guard import UNGUARDED, Guard
 from truthserum.rules.verdict import Weights
 from truthserum_training.panel.folds import Folds
-from truthserum_training.panel.polling import Round
+from truthserum_training.panel.out_of_fold import Round
 from truthserum_training.rules.fitter import Examples, FittedRule, fitter_of
 from truthserum_training.rules.guard import fit_guard
 from truthserum_training.rules.verdict import fit_weights, majority_head_start
@@ -82,16 +82,18 @@ class Nesting:
     def held_out(self, policy: Policy) -> HeldOut:
         decided, measured = [], self._folds.measured
         for fold in measured:
-            teachers = self._folds.teachers(fold)
-            guards, weights = self._guards_and_weights(self._rounds[fold], teachers)
-            evidence = self._evidence(fold, teachers)
+            training = self._folds.training_folds(fold)
+            guards, weights = self._guards_and_weights(self._rounds[fold], training)
+            evidence = self._evidence(fold, training)
             decided.append(decide(evidence, guards=guards, weights=weights, policy=policy, costs=self._costs))
         folds = np.repeat(measured, [len(decisions) for decisions in decided])
         return HeldOut(join_rows(decided), self._labels(measured), folds, self._groups(measured))
 
     def _guards_and_weights(self, own: Round, folds: frozenset[int]) -> tuple[dict[Rule, Guard], Weights]:
         ordered = sorted(folds)
-        evidence = join_rows([self._evidence(fold, folds & self._folds.teachers(fold)) for fold in ordered])
+        evidence = join_rows(
+            [self._evidence(fold, folds & self._folds.training_folds(fold)) for fold in ordered]
+        )
         labels, groups = self._labels(ordered), self._groups(ordered)
         guards = {
             rule: UNGUARDED
@@ -105,22 +107,22 @@ class Nesting:
             weights = replace(weights, majority=majority_head_start(len(labels)))
         return guards, weights
 
-    def _evidence(self, fold: int, teachers: frozenset[int]) -> Evidence:
-        """A fold's evidence, from rules that have read the labels of the `teachers` alone."""
+    def _evidence(self, fold: int, training: frozenset[int]) -> Evidence:
+        """A fold's evidence, from rules that have read the labels of the `training` folds alone."""
         own, findings = self._rounds[fold], {}
         for rule in RULES:
             fitter = fitter_of(rule)
-            # One fit serves every set of teachers, unless it reads their labels.
+            # One fit serves every set of training folds, unless it reads their labels.
             reads_labels = fitter.NEEDS_LABELS and not self._as_published
-            taught_by = teachers if reads_labels else self._folds.teachers(fold)
-            if (key := (rule, fold, taught_by)) not in self._findings:
-                self._findings[key] = fitter.fit(self._examples(own, taught_by)).held_out(own.held_out)
+            learned_from = training if reads_labels else self._folds.training_folds(fold)
+            if (key := (rule, fold, learned_from)) not in self._findings:
+                self._findings[key] = fitter.fit(self._examples(own, learned_from)).held_out(own.held_out)
             findings[rule] = self._findings[key]
         return Evidence(own.held_out.count, own.held_out.probabilities, findings)
 
-    def _examples(self, own: Round, teachers: frozenset[int]) -> Examples:
-        # The final round holds out no row, so with no teacher the votes are empty but have their shape.
-        rounds = [self._final, *(self._rounds[fold] for fold in sorted(teachers))]
+    def _examples(self, own: Round, training: frozenset[int]) -> Examples:
+        # The final round holds out no row, so with no training fold the votes are empty but have their shape.
+        rounds = [self._final, *(self._rounds[fold] for fold in sorted(training))]
         return Examples(
             own=replace(own, held_out_labels=take_rows(own.held_out_labels, slice(0))),
             votes=join_rows([other.held_out for other in rounds]),

@@ -7,7 +7,7 @@ import numpy as np
 from truthserum.arrays import Floats, join_rows
 from truthserum.rules.surprisingly_popular import Beliefs, expected_shares, peer_agreement
 from truthserum_training.export.builder import GraphBuilder, integers
-from truthserum_training.panel.polling import PanelVotes
+from truthserum_training.panel.out_of_fold import PanelVotes
 from truthserum_training.rules.fitter import Examples
 
 NEEDS_LABELS = False
@@ -28,9 +28,9 @@ class BeliefRegressors:
     weights: Floats  # (features, voters, classes)
     offsets: Floats  # (voters, classes)
 
-    def held_out(self, poll: PanelVotes) -> Beliefs:
-        predicted = np.tensordot(poll.features, self.weights, axes=1) + self.offsets
-        return Beliefs.of(poll.count.votes, expected_shares(poll.count.votes, predicted))
+    def held_out(self, votes: PanelVotes) -> Beliefs:
+        predicted = np.tensordot(votes.features, self.weights, axes=1) + self.offsets
+        return Beliefs.of(votes.count.votes, expected_shares(votes.count.votes, predicted))
 
     def export(self, panel: GraphBuilder, features: str) -> None:
         width, voters, classes = self.weights.shape
@@ -46,19 +46,19 @@ def fit(examples: Examples) -> BeliefRegressors:
     return fit_beliefs(join_rows([own.unlabeled, examples.votes]), penalty=_PENALTY)
 
 
-def fit_beliefs(poll: PanelVotes, *, penalty: float) -> BeliefRegressors:
+def fit_beliefs(votes: PanelVotes, *, penalty: float) -> BeliefRegressors:
     """MTS section 4.1: a regressor learns from the rows where its voter chose its class, with no label."""
-    _, voters, classes = poll.probabilities.shape
-    weights = np.zeros((poll.features.shape[1], voters, classes), dtype=np.float32)
+    _, voters, classes = votes.probabilities.shape
+    weights = np.zeros((votes.features.shape[1], voters, classes), dtype=np.float32)
     offsets = np.full((voters, classes), 1 / classes, dtype=np.float32)
-    agreement = peer_agreement(poll.count)
+    agreement = peer_agreement(votes.count)
     for voter, label in np.ndindex(voters, classes):
-        rows = np.flatnonzero((poll.count.votes[:, voter] == label) & ~np.isnan(agreement[:, voter]))[
+        rows = np.flatnonzero((votes.count.votes[:, voter] == label) & ~np.isnan(agreement[:, voter]))[
             :_MOST_ROWS
         ]
         if len(rows) >= _FEWEST_ROWS:
             weights[:, voter, label], offsets[voter, label] = _ridge(
-                poll.features[rows], agreement[rows, voter], penalty
+                votes.features[rows], agreement[rows, voter], penalty
             )
         elif len(rows):
             offsets[voter, label] = agreement[rows, voter].mean()

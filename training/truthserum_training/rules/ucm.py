@@ -9,7 +9,7 @@ from truthserum.inference.neighbours import nearest
 from truthserum.rules import ucm
 from truthserum_training.export.builder import GraphBuilder, integers
 from truthserum_training.export.neighbours import write_nearest
-from truthserum_training.panel.polling import PanelVotes
+from truthserum_training.panel.out_of_fold import PanelVotes
 from truthserum_training.rules.fitter import Examples
 
 NEEDS_LABELS = False

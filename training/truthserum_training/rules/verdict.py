@@ -11,7 +11,7 @@ from truthserum.arrays import Floats, Integers, take_rows
 from truthserum.decisions.batch import Evidence
 from truthserum.rules.majority import ABSTAIN
 from truthserum.rules.verdict import Weights
-from truthserum_training.panel.polling import JuryStart
+from truthserum_training.panel.out_of_fold import JuryStart
 
 _MOST_CELLS = 8_000_000
 """Of rows by terms by classes, which bounds the time of a fit."""

@@ -11,7 +11,7 @@ import numpy as np
 from truthserum.arrays import Flags, Floats, Integers, take_rows
 from truthserum.rules import dmts, surprisingly_popular
 from truthserum.rules.majority import NOBODY, Tally, tally
-from truthserum_training.panel.polling import PanelVotes
+from truthserum_training.panel.out_of_fold import PanelVotes
 from truthserum_training.rules.dmts import fit_switch
 from truthserum_training.rules.surprisingly_popular import fit_beliefs
 
@@ -26,7 +26,7 @@ Examples = tuple[PanelVotes, Integers]
 _BELIEF_PENALTY = 100.0
 
 
-def poll_of(features: Floats, probabilities: Floats) -> PanelVotes:
+def view_votes(features: Floats, probabilities: Floats) -> PanelVotes:
     """`features` (rows, features) are standardised, and `probabilities` is (rows, views, classes)."""
     return PanelVotes(features, probabilities, tally(probabilities.argmax(axis=2), probabilities))
 

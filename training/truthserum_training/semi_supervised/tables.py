@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from truthserum.arrays import Flags, Floats, Integers, join_rows
-from truthserum.features.encoder import Encoder
-from truthserum.features.schema import Schema
+from truthserum.encoding.encoder import Encoder
+from truthserum.encoding.schema import Schema
 from truthserum_training.panel.folds import sample_rows
-from truthserum_training.panel.polling import PanelVotes
+from truthserum_training.panel.out_of_fold import PanelVotes
 from truthserum_training.semi_supervised.blend import Answers, Families, fit_trust
-from truthserum_training.semi_supervised.pseudo_labels import Examples, Settler, guess, poll_of
+from truthserum_training.semi_supervised.pseudo_labels import Examples, Settler, guess, view_votes
 
 VIEWS = 5
 
@@ -76,20 +76,20 @@ class Labeller:
     def pseudo_labels(self, count: int, settler: Settler) -> Integers:
         """(unlabeled rows,): a class for each, from the votes of `count` views."""
         examples = self.examples(count) if settler == "dmts" else None
-        chosen: Integers = guess(self.poll(count), settler, examples).argmax(axis=1)
+        chosen: Integers = guess(self.vote(count), settler, examples).argmax(axis=1)
         return chosen
 
-    def poll(self, count: int) -> PanelVotes:
+    def vote(self, count: int) -> PanelVotes:
         return self._ask(self._answers, np.arange(len(self._labels), len(self._features)), count)
 
     def examples(self, count: int) -> Examples:
         """Out of fold, since a classifier is seldom wrong on a row that it learned."""
-        polls = [self._ask(answers, held_out, count) for held_out, answers in self._folds]
-        return join_rows(polls), self._held_out_labels
+        votes = [self._ask(answers, held_out, count) for held_out, answers in self._folds]
+        return join_rows(votes), self._held_out_labels
 
     def _ask(self, answers: Answers, rows: Integers, count: int) -> PanelVotes:
         features = self._features[rows]
         blended = [
             self._trust @ answers(rows, self._views.view(features, self._random)) for _ in range(count)
         ]
-        return poll_of(features, np.stack(blended, axis=1))
+        return view_votes(features, np.stack(blended, axis=1))

@@ -5,14 +5,14 @@ from dataclasses import replace
 from itertools import islice, zip_longest
 from typing import Any
 
-from truthserum.cells import shown
-from truthserum.cells.words import match_names, name_key
 from truthserum.errors import InputError
+from truthserum.parsing import shown
+from truthserum.parsing.words import match_names, name_key
 from truthserum.tables.batches import Record, table_of
 from truthserum.tables.layout import find_layout
 from truthserum.tables.options import OLD_WORKBOOK_START, ReadOptions
 from truthserum.tables.row_kinds import extent_of, first_full_row
-from truthserum.tables.source import Source
+from truthserum.tables.source import TableSource
 from truthserum.tables.table import Table
 from truthserum.tables.workbooks import xls, xlsx
 from truthserum.tables.workbooks.sheet import Merge, Sheet
@@ -21,7 +21,7 @@ _LOOKED_AT = 30
 _FEWEST_DATA_ROWS = 5
 
 
-def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Iterator[Table]:
+def read(source: TableSource, options: ReadOptions, expected: Sequence[str]) -> Iterator[Table]:
     with (xls if source.start().startswith(OLD_WORKBOOK_START) else xlsx).sheets_of(source) as sheets:
         sheet = _choose(sheets, source, options.sheet, expected)
         records = _filled_down(sheet.records(), sheet.merges())
@@ -30,7 +30,9 @@ def read(source: Source, options: ReadOptions, expected: Sequence[str]) -> Itera
             yield replace(table_of(layout.names, batch), line_word="row")
 
 
-def _choose(sheets: Sequence[Sheet], source: Source, wanted: str | None, expected: Sequence[str]) -> Sheet:
+def _choose(
+    sheets: Sequence[Sheet], source: TableSource, wanted: str | None, expected: Sequence[str]
+) -> Sheet:
     """Unless told, the first visible sheet with an expected name, or else with a table."""
     by_title = {sheet.title: sheet for sheet in sheets}
     if wanted is not None:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from truthserum.cells.numbers import Percent
 from truthserum.errors import InputError, TruthSerumError
+from truthserum.parsing.numbers import Percent
 from truthserum.tables.batches import Record
-from truthserum.tables.source import Source
+from truthserum.tables.source import TableSource
 
 _LITERALS = re.compile(r'"[^"]*"|[\\_*].')
 
@@ -47,7 +47,7 @@ def _shows_percent(number_format: str) -> bool:
 
 
 @contextmanager
-def reading(source: Source, kind: str) -> Iterator[None]:
+def reading(source: TableSource, kind: str) -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             # They speak of styles and extensions, which a table has no use for.

@@ -11,12 +11,12 @@ from openpyxl.styles.numbers import is_timedelta_format
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 
 from truthserum.tables.batches import Record
-from truthserum.tables.source import Source
+from truthserum.tables.source import TableSource
 from truthserum.tables.workbooks.sheet import Merge, Sheet, as_shown, reading
 
 
 @contextmanager
-def sheets_of(source: Source) -> Iterator[list[Sheet]]:
+def sheets_of(source: TableSource) -> Iterator[list[Sheet]]:
     with source.seekable() as file, reading(source, "xls"):
         # Its warnings would go to standard output, among the answers.
         book = xlrd.open_workbook(file_contents=file.read(), formatting_info=True, logfile=io.StringIO())
@@ -31,7 +31,7 @@ def sheets_of(source: Source) -> Iterator[list[Sheet]]:
     ]
 
 
-def _records(sheet: Any, source: Source) -> Iterator[Record]:
+def _records(sheet: Any, source: TableSource) -> Iterator[Record]:
     for number, row in enumerate(sheet.get_rows(), 1):
         with reading(source, "xls"):
             cells = [_value(cell, sheet.book) for cell in row]

@@ -14,7 +14,7 @@ from openpyxl.utils import range_boundaries
 from truthserum.errors import LimitError
 from truthserum.limits import MAX_WORKBOOK_BYTES
 from truthserum.tables.batches import Record
-from truthserum.tables.source import Source
+from truthserum.tables.source import TableSource
 from truthserum.tables.workbooks.sheet import Merge, Sheet, as_shown, reading
 
 _READ_AT_ONCE = 1000
@@ -26,7 +26,7 @@ _UNSAVED_FORMULA = re.compile(
 
 
 @contextmanager
-def sheets_of(source: Source) -> Iterator[list[Sheet]]:
+def sheets_of(source: TableSource) -> Iterator[list[Sheet]]:
     with source.seekable() as file:
         with reading(source, "xlsx"):
             _check_size(file, source)
@@ -43,13 +43,13 @@ def sheets_of(source: Source) -> Iterator[list[Sheet]]:
             ]
 
 
-def _check_size(file: IO[bytes], source: Source) -> None:
+def _check_size(file: IO[bytes], source: TableSource) -> None:
     with ZipFile(file) as archive:
         if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK_BYTES:
             raise LimitError(f"{source.name} unpacks to over {MAX_WORKBOOK_BYTES:,} bytes, the limit.")
 
 
-def _records(sheet: Any, source: Source) -> Iterator[Record]:
+def _records(sheet: Any, source: TableSource) -> Iterator[Record]:
     # The size that a sheet declares is often wrong.
     sheet.reset_dimensions()
     rows = enumerate(sheet.iter_rows(), 1)
@@ -65,7 +65,7 @@ def _value(cell: Any) -> Any:
     return as_shown(cell.value, lambda: cell.number_format)
 
 
-def _scan(sheet: Any, source: Source) -> list[Merge]:
+def _scan(sheet: Any, source: TableSource) -> list[Merge]:
     """The merged cells, and a notice of formulas with no value. openpyxl streams neither."""
     ranges: set[bytes] = set()
     text, unsaved = b"", None

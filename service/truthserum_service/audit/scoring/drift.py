@@ -9,7 +9,7 @@ import orjson
 
 from truthserum.api.audit import Drift
 from truthserum.arrays import Integers
-from truthserum.features.profile import Spread, bin_disagreement, bin_rows
+from truthserum.encoding.profile import Spread, bin_disagreement, bin_rows
 from truthserum_service.audit.reading import Stored
 from truthserum_service.audit.sources import Training
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import orjson
 
-from truthserum.cells.words import match_names
 from truthserum.measures.groups import NO_OUTCOME, GroupComparison, compare_groups
+from truthserum.parsing.words import match_names
 from truthserum_service.audit.reading import Filters
 from truthserum_service.audit.scoring.sampling import draw_limit, draws_below, records_of
 from truthserum_service.audit.sources import Source

@@ -11,8 +11,8 @@ import numpy as np
 import orjson
 
 from truthserum.api.audit import ClassScore, Drift, Period, RuleScore, Score, VersionScore
-from truthserum.cells import shown
 from truthserum.errors import InputError
+from truthserum.parsing import shown
 from truthserum.rules import POLICIES, Policy
 from truthserum_service.audit.ids import in_utc, start_of_day
 from truthserum_service.audit.reading import Filters, fetch, ids_of, list_sources

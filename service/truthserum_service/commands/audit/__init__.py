@@ -2,11 +2,11 @@
 
 import click
 
-from truthserum_service.commands.audit.evidence import checkpoint, verify
 from truthserum_service.commands.audit.export import export
 from truthserum_service.commands.audit.outcomes import outcomes
 from truthserum_service.commands.audit.purge import purge
 from truthserum_service.commands.audit.replay import replay_command
+from truthserum_service.commands.audit.verify import checkpoint, verify
 
 
 @click.group(commands=[checkpoint, export, outcomes, purge, replay_command, verify])

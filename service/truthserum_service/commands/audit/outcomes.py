@@ -8,10 +8,10 @@ from pydantic import ValidationError
 
 from truthserum.api.audit import Outcome
 from truthserum.arrays import in_chunks
-from truthserum.cells import CellError, shown
-from truthserum.cells.words import text_of
 from truthserum.cli.table_options import TABLE_PATH, table_options
 from truthserum.errors import InputError
+from truthserum.parsing import CellError, shown
+from truthserum.parsing.words import text_of
 from truthserum.tables import ReadOptions, Table, read_table
 from truthserum_service.audit.outcomes import BATCH_ROWS, match_outcomes, write_outcomes
 from truthserum_service.audit.reading import Filters, list_sources

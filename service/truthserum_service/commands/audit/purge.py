@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import click
 
-from truthserum.cells import counted
 from truthserum.errors import InputError
+from truthserum.parsing import counted
 from truthserum_service.audit.ids import first_id_at, is_id
 from truthserum_service.audit.purge import matching, purge_decisions, with_input
 from truthserum_service.audit.store.tables import decisions

@@ -10,15 +10,15 @@ import torch
 _SECONDS_APART = 20.0
 
 
-class Checkpoint:
+class TrainingState:
     """With no path, nothing is kept."""
 
     def __init__(self, path: Path | None) -> None:
         self._path, self._saved = path, time.monotonic()
 
-    def beside(self, name: str) -> "Checkpoint":
+    def beside(self, name: str) -> "TrainingState":
         """For another stage of the same run."""
-        return Checkpoint(self._path and self._path.with_stem(f"{self._path.stem}-{name}"))
+        return TrainingState(self._path and self._path.with_stem(f"{self._path.stem}-{name}"))
 
     def load(self) -> Any | None:
         if self._path is None or not self._path.exists():

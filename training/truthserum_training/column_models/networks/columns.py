@@ -11,15 +11,15 @@ import torch
 from numpy.typing import NDArray
 
 from truthserum.arrays import Integers
-from truthserum.cells import shown
-from truthserum.cells.tokens import tokens_of
-from truthserum_training.column_models.networks.checkpoints import Checkpoint
+from truthserum.parsing import shown
+from truthserum.parsing.tokens import tokens_of
+from truthserum_training.column_models.networks.checkpoints import TrainingState
 from truthserum_training.column_models.networks.export import column_graph, encoder_graph
 from truthserum_training.column_models.networks.images import MIXMATCH, ImageNetwork, ImageViews
 from truthserum_training.column_models.networks.parts import Network, Recipe, Views, best_device
 from truthserum_training.column_models.networks.pretrained import ImageEncoder
 from truthserum_training.column_models.networks.text import MIXTEXT, TextNetwork, TextViews
-from truthserum_training.column_models.networks.training import Training, default_steps
+from truthserum_training.column_models.networks.training import Trainer, default_steps
 from truthserum_training.column_models.networks.translation import back_translated
 from truthserum_training.options import Options
 from truthserum_training.progress import Progress
@@ -45,12 +45,12 @@ class ColumnTask:
     def settings(self) -> SemiSupervised:
         return self.options.semi_supervised or SemiSupervised()
 
-    def checkpoint(self) -> Checkpoint:
+    def checkpoint(self) -> TrainingState:
         """Named for all that the network depends on, so that no other run is taken up by mistake."""
         chosen = self.options.networks
         run = self.data_hash, self.column, self.options.semi_supervised, self.options.seed
         name = sha256(repr((run, chosen.steps, chosen.mirror, MIXMATCH, MIXTEXT)).encode()).hexdigest()[:16]
-        return Checkpoint(chosen.checkpoints and chosen.checkpoints / f"{name}.pt")
+        return TrainingState(chosen.checkpoints and chosen.checkpoints / f"{name}.pt")
 
 
 def learn_images(cells: Sequence[NDArray[np.uint8]], task: ColumnTask) -> bytes:
@@ -106,7 +106,7 @@ def _learn(
     task: ColumnTask,
 ) -> bytes:
     options, column = task.options, shown(task.column)
-    training = Training(
+    training = Trainer(
         network,
         views,
         task.labels,

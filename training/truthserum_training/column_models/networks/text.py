@@ -10,8 +10,8 @@ import transformers
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from truthserum.cells.tokens import tokens_of
 from truthserum.errors import InputError
+from truthserum.parsing.tokens import tokens_of
 from truthserum_training.column_models.networks.parts import MixUp, Network, Recipe
 from truthserum_training.column_models.networks.pretrained import pretrained
 

@@ -1,6 +1,6 @@
 """The loop that MixMatch (Berthelot et al., 2019) and MixText (Chen et al., 2020) share.
 
-It goes in rounds. The averaged network polls the views of the round's unlabeled rows, the votes become
+It goes in rounds. The averaged network votes on the views of the round's unlabeled rows, the votes become
 sharpened guesses, and the network learns from blends of labelled and guessed rows. Every round seeds
 itself, so a run that is resumed ends as it would have.
 """
@@ -16,11 +16,11 @@ from torch.nn import functional
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from truthserum.arrays import Floats, Integers
-from truthserum_training.column_models.networks.checkpoints import Checkpoint
+from truthserum_training.column_models.networks.checkpoints import TrainingState
 from truthserum_training.column_models.networks.parts import MixUp, Network, Recipe, Views, has_bfloat16
-from truthserum_training.panel.polling import PanelVotes
+from truthserum_training.panel.out_of_fold import PanelVotes
 from truthserum_training.semi_supervised.aside import set_aside
-from truthserum_training.semi_supervised.pseudo_labels import Examples, Settler, guess, poll_of, sharpen
+from truthserum_training.semi_supervised.pseudo_labels import Examples, Settler, guess, sharpen, view_votes
 
 _FEWEST_STEPS, _MOST_STEPS = 200, 20_000
 _SHORTEST_ROUND, _LONGEST_ROUND = 10, 100
@@ -34,8 +34,8 @@ _FEW_CLASSES = 10
 
 _SLOWEST_AVERAGE = 0.995
 _SWITCH_SHARE = 0.1
-_SWITCH_POLLS = 4
-"""Close votes are few, so the switch's rows are polled several times."""
+_SWITCH_REPEATS = 4
+"""Close votes are few, so the switch's rows are voted on several times."""
 
 _ROWS_AT_ONCE = {"cpu": 64, "cuda": 2048}
 
@@ -44,7 +44,7 @@ def default_steps(recipe: Recipe, rows: int) -> int:
     return min(max(recipe.passes * rows // recipe.unlabeled_batch, _FEWEST_STEPS), _MOST_STEPS)
 
 
-class Training:
+class Trainer:
     """`labels` are those of the first rows of `views`, and `unlabeled` names others. There may be none."""
 
     def __init__(
@@ -75,7 +75,7 @@ class Training:
             self._settler = "mean"
         self._labelled = np.setdiff1d(np.arange(len(labels)), self._switch_rows)
 
-    def run(self, checkpoint: Checkpoint, on_step: Callable[[int, int], None]) -> Network:
+    def run(self, checkpoint: TrainingState, on_step: Callable[[int, int], None]) -> Network:
         """Train, or go on training, and return the network with averaged weights."""
         parts = {"network": self.network, "averaged": self.averaged, "optimiser": self._optimiser}
         done = 0
@@ -97,7 +97,7 @@ class Training:
     def guesses(self, rows: Integers) -> Floats:
         """(rows, classes): what the network is to learn of these unlabeled rows."""
         examples = self.examples(self._switch_rows, self._labels) if self._settler == "dmts" else None
-        return sharpen(guess(self.poll(rows), self._settler, examples), self.recipe.temperature)
+        return sharpen(guess(self.vote(rows), self._settler, examples), self.recipe.temperature)
 
     def loss(self, labelled: Tensor, unlabeled: Tensor, targets: Tensor, mix: MixUp, weight: float) -> Tensor:
         """`targets` are the labelled rows' classes, then the guesses."""
@@ -110,20 +110,20 @@ class Training:
         # MixMatch has the squared error here, which gains less in runs as short as ours.
         return loss + weight * functional.cross_entropy(logits[guessed], targets[guessed])
 
-    def poll(self, rows: Integers) -> PanelVotes:
+    def vote(self, rows: Integers) -> PanelVotes:
         """The averaged network's votes on the views of these rows. One network serves all views."""
         embeddings, probabilities = zip(
             *(self.answers(rows, number) for number in range(self.recipe.views)), strict=True
         )
         features = np.mean(embeddings, axis=0)
-        # Row by row, so that every poll has the same scale.
+        # Row by row, so that every vote has the same scale.
         features /= np.sqrt(np.square(features).mean(axis=1, keepdims=True)) + 1e-6
-        return poll_of(features, np.stack(probabilities, axis=1))
+        return view_votes(features, np.stack(probabilities, axis=1))
 
     def examples(self, rows: Integers, labels: Integers) -> Examples:
         """For the switch, from labelled rows that the network does not learn."""
-        repeated = np.tile(rows, _SWITCH_POLLS)
-        return self.poll(repeated), labels[repeated]
+        repeated = np.tile(rows, _SWITCH_REPEATS)
+        return self.vote(repeated), labels[repeated]
 
     @torch.no_grad()
     def answers(self, rows: Integers, view: int | None = None) -> tuple[Floats, Floats]:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import torch
 import transformers
 
-from truthserum.cells.tokens import TOKENIZED_CHARACTERS
-from truthserum_training.column_models.networks.checkpoints import Checkpoint
+from truthserum.parsing.tokens import TOKENIZED_CHARACTERS
+from truthserum_training.column_models.networks.checkpoints import TrainingState
 from truthserum_training.column_models.networks.parts import best_device
 from truthserum_training.column_models.networks.pretrained import pretrained
 from truthserum_training.column_models.networks.text import MOST_TOKENS
@@ -47,7 +47,7 @@ def back_translated(
     *,
     views: int,
     seed: int,
-    checkpoint: Checkpoint,
+    checkpoint: TrainingState,
     on_text: Callable[[int, int], None],
 ) -> list[list[str]]:
     """For each view, every text in other words. The pairs of `translators` take turns at the views."""

@@ -1,0 +1,68 @@
+"""The figures that training prints must not flatter."""
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from truthserum.tables import Table
+from truthserum_training.dataset.preparing import prepare_labelled
+from truthserum_training.evaluation import headline
+from truthserum_training.options import Options
+from truthserum_training.panel.members import Member
+from truthserum_training.pipeline.fitting import fit
+
+MIXED = [
+    Member("tree", DecisionTreeClassifier(random_state=0)),
+    Member("knn", KNeighborsClassifier()),
+    Member("bayes", GaussianNB()),
+    Member("logistic", LogisticRegression()),
+    Member("extra", ExtraTreesClassifier(5, random_state=0)),
+]
+MEMORISERS = [Member(f"extra_{seed}", ExtraTreesClassifier(1, random_state=seed)) for seed in range(6)]
+
+
+def figures_on_noise(seed, panel, *, unlabeled_twins=False):
+    random = np.random.default_rng(seed)
+    features, labels = random.normal(size=(300, 4)), random.permutation(np.arange(300) % 2)
+    twins = Table.from_matrix(np.tile(features, (4, 1))) if unlabeled_twins else None
+    dataset = prepare_labelled(Table.from_matrix(features), labels, ["a", "b"], unlabeled=twins)
+    return fit(dataset, Options(panel=panel, seed=seed)).bundle.manifest.figures
+
+
+def test_balanced_shuffled_labels_show_no_claimed_gain():
+    runs = [figures_on_noise(seed, MIXED) for seed in range(8)]
+    assert not any("It beats" in headline(figures) for figures in runs)
+    for rule in ("verdict", "surprisingly_popular", "dmts", "ucm"):
+        assert np.mean([figures.rules[rule].accuracy.value for figures in runs]) < 0.525
+
+
+def test_unlabeled_twins_of_the_training_rows_do_not_leak_their_labels():
+    """The final voters have memorised every label, and would hand it to the twin as its consensus."""
+    runs = [figures_on_noise(seed, MEMORISERS, unlabeled_twins=True) for seed in range(4)]
+    assert np.mean([figures.proposals["ucm"].accuracy.value for figures in runs]) < 0.55
+    assert np.mean([figures.rules["verdict"].accuracy.value for figures in runs]) < 0.55
+
+
+def test_copies_of_a_row_share_a_fold_and_count_once():
+    random = np.random.default_rng(0)
+    features, labels = random.normal(size=(150, 4)), random.integers(2, size=150)
+    dataset = prepare_labelled(Table.from_matrix(np.tile(features, (3, 1))), np.tile(labels, 3), ["a", "b"])
+    manifest = fit(dataset, Options(panel=MIXED)).bundle.manifest
+    accuracy = manifest.figures.served.accuracy
+    assert accuracy.low < 0.5 < accuracy.high
+    assert accuracy.high - accuracy.low > 0.15
+    assert "450 rows in 150 groups" in headline(manifest.figures)
+    assert not any("gives the target away" in notice for notice in manifest.notices)
+
+
+def test_classes_of_three_rows_show_no_gain_from_being_a_row_short():
+    random = np.random.default_rng(0)
+    labels = np.repeat(np.arange(60), 3)
+    features = random.normal(size=(60, 6))[labels] + random.normal(size=(180, 6))
+    dataset = prepare_labelled(Table.from_matrix(features), labels, list(map(str, range(60))))
+    figures = fit(dataset, Options(panel=MIXED)).bundle.manifest.figures
+    assert not any(rule.against_majority.better for rule in figures.proposals.values())
+    assert figures.proposals["dmts"].against_majority.gain.value < 0.02

@@ -1,0 +1,307 @@
+"""From a table to what fitting needs."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from truthserum.arrays import Flags, Integers, join_rows, take_rows
+from truthserum.encoding.encoder import Encoder
+from truthserum.encoding.readers import Reader
+from truthserum.encoding.rows import Encoded
+from truthserum.encoding.schema import (
+    CategoryColumn,
+    Column,
+    Form,
+    ImageColumn,
+    Kind,
+    LeftOut,
+    PassedColumn,
+    Schema,
+    VoteColumn,
+)
+from truthserum.errors import InputError, LimitError
+from truthserum.limits import MAX_ENCODED_VALUES
+from truthserum.parsing import shown
+from truthserum.tables import Table
+from truthserum.tables.notation import with_notation
+from truthserum_training.dataset.images import holds_images
+from truthserum_training.dataset.inference import IMAGE_SIDE, infer_column
+from truthserum_training.dataset.leaks import leak_notices
+from truthserum_training.dataset.ordering import group_notices, groups_of, times_of
+from truthserum_training.dataset.probe_rows import probe_rows_of
+from truthserum_training.dataset.quantities import number_column
+from truthserum_training.dataset.target import UNLABELED, find_classes, label_notices, read_labels
+from truthserum_training.dataset.unused import from_audit, is_from_audit
+from truthserum_training.dataset.values import Values
+from truthserum_training.dataset.votes import check_votes, classes_of_votes, classes_without_labels
+
+_FEW_LABELS = 500
+_NONE: Mapping[str, Any] = MappingProxyType({})
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A training table, encoded. What was left out is in `schema`, for `describe_columns`."""
+
+    schema: Schema
+    encoded: Encoded  # the labelled rows, in the table's order
+    labels: Integers  # (labelled rows,): class positions
+    unlabeled: Encoded  # rows with a blank target, then those of the unlabeled table
+    texts: dict[str, list[str]]  # by text column: the labelled rows' cells, then the unlabeled rows'
+    probe_rows: list[dict[str, object]]
+    notices: list[str]
+    duplicate_share: float  # of the labelled rows, those that repeat an earlier row's input
+    data_hash: str
+    table_rows: Integers  # (labelled rows,): where each stands in the table
+    groups: Integers | None = None  # (labelled rows,): rows with one number are held out together
+    times: Integers | None = None  # (labelled rows,): if given, only later rows are held out
+
+
+def prepare(
+    table: Table,
+    *,
+    target: str | None,
+    ignore: Sequence[str] = (),
+    kinds: Mapping[str, Kind] = _NONE,
+    votes: Sequence[str] = (),
+    scores: Mapping[str, str] = _NONE,
+    passed: Mapping[str, Form] = _NONE,
+    keep_case: Sequence[str] = (),
+    group: str | None = None,
+    time: str | None = None,
+    unlabeled: Table | None = None,
+    find_images: bool = False,
+    image_side: int = IMAGE_SIDE,
+    bicubic: bool = False,
+) -> Dataset:
+    """Columns are given by name or by number. With no target, the classes are those of the `votes`.
+
+    `scores` gives the class of each column of probabilities, and `passed` is `Schema.passed`.
+    Without `find_images`, only `kinds` makes a column one of images.
+    """
+    if not len(table):
+        raise InputError(f"There are no data rows in {table.source}.")
+    if table.lines is None:  # the reader has done this for a file
+        table = with_notation(table, table.notation)
+    target = None if target is None else table.resolve(target)
+    ignore, votes = [table.resolve(name) for name in ignore], [table.resolve(name) for name in votes]
+    kinds = {table.resolve(name): kind for name, kind in kinds.items()}
+    group, time = (None if name is None else table.resolve(name) for name in (group, time))
+    _check_roles(target, ignore, votes, kinds, group, time)
+    if target in passed:
+        raise InputError(f"{shown(target)} is the target, so no voter may read it.")
+    cased = {table.resolve(name) for name in keep_case}
+
+    def values_of(name: str) -> Values:
+        return Values(table, table.names.index(name), keep_case=name in cased)
+
+    if target is not None:
+        values = values_of(target)
+        classes = find_classes([values], f"The target {shown(target)}")
+        if values.filled.total() < min(len(table), _FEW_LABELS):
+            classes += classes_without_labels(list(map(values_of, votes)), classes)
+        labels = read_labels(values, classes)
+        notices = [*label_notices(labels, classes), *values.case_notices()]
+    elif votes or scores:
+        classes = classes_of_votes(list(map(values_of, votes)), list(scores.values()))
+        labels, notices = np.full(len(table), UNLABELED), []
+    else:
+        raise InputError("Name the column to predict with --target, or the outside voters with --votes.")
+    entries: list[Column | LeftOut] = []
+    for name in table.names:
+        if name in votes:
+            if target is not None:
+                check_votes(values_of(name), classes)
+            entries.append(VoteColumn(name=name))
+        elif name in scores:
+            entries.append(PassedColumn(kind="score", name=name))
+        elif name == group:
+            entries.append(LeftOut(name=name, reason="it names the groups", identifier=True))
+        elif name in ignore:
+            entries.append(_ignored(values_of(name), kinds.get(name)))
+        elif name != target and name not in kinds and is_from_audit(name, table):
+            entries.append(from_audit(name))
+        elif name != target:
+            values, kind = values_of(name), kinds.get(name)
+            is_image = kind == "image" or (find_images and kind is None and holds_images(values))
+            entries.append(
+                ImageColumn(name=name, side=image_side, bicubic=bicubic)
+                if is_image
+                else infer_column(values, kind)
+            )
+            notices += values.notices
+            notices += values.case_notices() if isinstance(entries[-1], CategoryColumn) else []
+    if group is None and target is not None:
+        notices += group_notices(values_of(name) for name in table.names if name != target)
+    schema = _schema(target, classes, entries, passed).model_copy(
+        update={"missing": [*table.missing], "group": group}
+    )
+    known = labels != UNLABELED
+    groups = None if group is None else groups_of(values_of(group))[known]
+    times = (
+        None if time is None else times_of(Values(table.take(np.flatnonzero(known)), table.names.index(time)))
+    )
+    return replace(_dataset(schema, table, labels, unlabeled, notices, groups), times=times)
+
+
+def prepare_labelled(
+    table: Table,
+    labels: Integers,
+    classes: Sequence[str],
+    *,
+    infer: bool = True,
+    passed: Mapping[str, Form] = _NONE,
+    unlabeled: Table | None = None,
+) -> Dataset:
+    """For labels that are already class positions, or UNLABELED, beside a table of features alone.
+
+    Without `infer`, every column is a number and none is left out.
+    """
+    table = with_notation(table, table.notation)
+    entries: list[Column | LeftOut] = []
+    for position, name in enumerate(table.names):
+        entry = infer_column(Values(table, position), None if infer else "number")
+        kept = infer or not isinstance(entry, LeftOut)
+        entries.append(entry if kept else number_column(name, np.empty(0)))
+    labels = np.asarray(labels, dtype=np.int64)
+    return _dataset(
+        _schema("target", classes, entries, passed), table, labels, unlabeled, label_notices(labels, classes)
+    )
+
+
+def _check_roles(
+    target: str | None,
+    ignore: Sequence[str],
+    votes: Sequence[str],
+    kinds: Mapping[str, Kind],
+    group: str | None,
+    time: str | None,
+) -> None:
+    for flag, names in {
+        "--ignore": ignore,
+        "--votes": votes,
+        "--type": kinds,
+        "--group": [group],
+        "--time": [time],
+    }.items():
+        if target is not None and target in names:
+            raise InputError(f"{shown(target)} is the target, so it cannot be given to {flag}.")
+    if target is None and (group or time):
+        raise InputError("--group and --time say which labelled rows to hold out: pass --target.")
+    for name in votes:
+        if name in ignore or name in kinds or name == group:
+            raise InputError(
+                f"{shown(name)} is an outside voter, so it cannot be given to --ignore, --type or --group."
+            )
+
+
+def _ignored(values: Values, kind: Kind | None) -> LeftOut:
+    """An identifier stays one when it is ignored, so that `predict` still carries it."""
+    try:
+        entry = infer_column(values, kind)
+    except InputError:
+        entry = None
+    identifier = isinstance(entry, LeftOut) and entry.identifier
+    return LeftOut(name=values.name, reason="it is ignored", identifier=identifier)
+
+
+def _schema(
+    target: str | None,
+    classes: Sequence[str],
+    entries: Sequence[Column | LeftOut],
+    passed: Mapping[str, Form],
+) -> Schema:
+    entries = [
+        PassedColumn(kind="passed", name=one.name) if isinstance(one, LeftOut) and one.name in passed else one
+        for one in entries
+    ]
+    columns = [entry for entry in entries if not isinstance(entry, LeftOut)]
+    left_out = [entry for entry in entries if isinstance(entry, LeftOut)]
+    if not columns:
+        reasons = "; ".join(f"{shown(entry.name)}: {entry.reason}" for entry in left_out[:5])
+        more = "; ..." * (len(left_out) > 5)
+        cause = f"every one is left out ({reasons}{more})" if left_out else "there is only the target"
+        mend = " To keep one, pass --type COLUMN=KIND." * any(entry.identifier for entry in left_out)
+        raise InputError(f"There is no column to learn from: {cause}.{mend}")
+    return Schema(
+        target=target, classes=list(classes), columns=columns, left_out=left_out, passed=dict(passed)
+    )
+
+
+def _dataset(
+    schema: Schema,
+    table: Table,
+    labels: Integers,
+    extra: Table | None,
+    notices: list[str],
+    groups: Integers | None = None,
+) -> Dataset:
+    encoder = Encoder(schema)
+    rows = len(table) + (0 if extra is None else len(extra))
+    if rows * len(encoder.features) > MAX_ENCODED_VALUES:
+        raise LimitError(
+            f"{rows:,} rows of {len(encoder.features):,} features are over the limit of "
+            f"{MAX_ENCODED_VALUES:,} values: use a sample, or leave columns out with --ignore."
+        )
+    whole = encoder.encode_table(table)
+    known = labels != UNLABELED
+    encoded = whole if known.all() else take_rows(whole, np.flatnonzero(known))
+    unlabeled = take_rows(whole, np.flatnonzero(~known))
+    if extra is not None:
+        unlabeled = join_rows([unlabeled, encoder.encode_table(extra)])
+    digests = _row_digests(encoded)
+    content = [schema.model_dump_json().encode(), labels.tobytes(), *digests, *_row_digests(unlabeled)]
+    return Dataset(
+        schema=schema,
+        encoded=encoded,
+        labels=labels[known],
+        table_rows=np.flatnonzero(known),
+        unlabeled=unlabeled,
+        texts=_texts(encoder, [table] if extra is None else [table, extra], known),
+        probe_rows=probe_rows_of(schema, table),
+        notices=[
+            *table.notices,
+            *(() if extra is None else extra.notices),
+            *notices,
+            *_stray_vote_notices(schema, whole),
+            *leak_notices(encoder, encoded.features, labels[known], groups),
+        ],
+        duplicate_share=1 - len(set(digests)) / len(digests) if digests else 0.0,
+        groups=groups,
+        data_hash=hashlib.sha256(b"".join(content)).hexdigest(),
+    )
+
+
+def _texts(encoder: Encoder, tables: Sequence[Table], known: Flags) -> dict[str, list[str]]:
+    names = [column.name for column in encoder.schema.columns if column.kind == "text"]
+    texts: dict[str, list[str]] = {name: [] for name in names}
+    orders: list[Integers | slice] = [np.argsort(~known, kind="stable"), slice(None)]
+    for table, rows in zip(tables, orders, strict=False):
+        found = encoder.positions_in(table)
+        for name in names:
+            texts[name] += map(Reader(encoder.schema.missing).text, table.columns[found[name]][rows].tolist())
+    return texts
+
+
+def _row_digests(encoded: Encoded) -> list[bytes]:
+    """Of what the voters see, so that every spelling of one table has the same hash."""
+    parts: Iterable[tuple[np.ndarray, ...]] = zip(
+        encoded.features, encoded.votes, encoded.numbers, *encoded.cells.values(), strict=True
+    )
+    return [
+        hashlib.blake2b(b"|".join(map(np.ndarray.tobytes, row)), digest_size=16).digest() for row in parts
+    ]
+
+
+def _stray_vote_notices(schema: Schema, encoded: Encoded) -> list[str]:
+    voters = set(schema.outside_voters)
+    stray = (
+        [warning for row in encoded.warnings for warning in row if warning.column in voters] if voters else []
+    )
+    if not stray:
+        return []
+    return [f"{len(stray):,} votes name no class, the first in {shown(stray[0].column)}. {stray[0].message}"]

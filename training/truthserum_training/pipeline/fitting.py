@@ -1,0 +1,205 @@
+"""From a data set to a bundle: the one fitting path of the command line and the estimator."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from truthserum.arrays import Integers, join_rows, take_rows
+from truthserum.bundles.files import Bundle
+from truthserum.encoding.encoder import Encoder
+from truthserum.encoding.rows import Encoded
+from truthserum.encoding.schema import Schema
+from truthserum.errors import InputError
+from truthserum.inference.graphs import Graph, panel_input
+from truthserum.inference.own_voters import OwnVoters
+from truthserum_training.column_models.network import ColumnNetwork
+from truthserum_training.dataset.preparing import Dataset
+from truthserum_training.dataset.splitting import with_copies
+from truthserum_training.export.trial import refuse_unexportable
+from truthserum_training.options import Options
+from truthserum_training.own_voters.voter import OwnVoter
+from truthserum_training.panel.folds import FEWEST_GROUPS, Folds, assign_folds
+from truthserum_training.panel.level_effects import Candidate, candidates_of
+from truthserum_training.panel.members import Member, Size, members
+from truthserum_training.panel.out_of_fold import Rows, fit_out_of_fold
+from truthserum_training.panel.outside_voters import seat_jury
+from truthserum_training.panel.voters import Voter, quietly_on_one_thread
+from truthserum_training.pipeline.bundling import Fitted, bundle_of
+from truthserum_training.pipeline.column_networks import column_networks, train_columns
+from truthserum_training.pipeline.objective import objective_for
+from truthserum_training.pipeline.own_voters import brought_votes, load_own_voters
+from truthserum_training.pipeline.pseudo_label_trial import better_of, with_pseudo_labels
+from truthserum_training.pipeline.unlabeled import fit_without_labels
+from truthserum_training.progress import Progress, prefixed, silently
+from truthserum_training.rules.nesting import HeldOut, Nesting
+
+_MOST_UNLABELED = 8000
+"""Beliefs and the reference set have no use for more."""
+
+_FEWEST_ROWS = 4
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A bundle, and the scikit-learn voters that it was exported from."""
+
+    bundle: Bundle
+    voters: list[Voter]
+    held_out: HeldOut | None
+
+
+def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Trained:
+    """Fit the panel, the rules, their guards and the verdict; measure them; export and check the graphs."""
+    _check_rows(dataset, options)
+    options = replace(
+        options, objective=objective_for(options.objective, dataset.schema.classes, dataset.labels)
+    )
+    dataset = _with_copies_grouped(dataset)
+    random = np.random.default_rng(options.seed)
+    # Files are often sorted by class. Shuffled once, any leading rows are a fair sample.
+    order = random.permutation(len(dataset.labels))
+    trained = train_columns(dataset, order, options, progress)
+    dataset = trained.dataset
+    labelled, labels = take_rows(dataset.encoded, order), dataset.labels[order]
+    unlabeled = take_rows(dataset.unlabeled, random.permutation(len(dataset.unlabeled))[:_MOST_UNLABELED])
+    groups, times = take_rows(dataset.groups, order), take_rows(dataset.times, order)
+    folds = assign_folds(labels, trained.unseen, groups=groups, times=times)
+    classes = len(dataset.schema.classes)
+    every_row = join_rows([dataset.encoded, dataset.unlabeled]) if len(dataset.unlabeled) else dataset.encoded
+    own = load_own_voters(options.own_voters, dataset.schema, every_row)
+    votes = brought_votes(own, every_row, classes)
+
+    with quietly_on_one_thread():
+        networks = column_networks(trained, labelled, labels, unlabeled, folds, options.seed, progress)
+        rows = _rows(labelled, labels, unlabeled, folds, networks, own, classes)
+        _hold_out_own_voters(rows, options.own_voters, dataset.table_rows[order])
+        if len(labels):
+            rows = replace(rows, jury=seat_jury(every_row.votes, classes))
+            fitted = _fit_rows(rows, networks, dataset, options, progress)
+        else:
+            fitted = fit_without_labels(rows.unlabeled, votes, networks, options.seed)
+        # Where trained networks read every column, they have had the use of the unlabeled rows.
+        if (
+            options.semi_supervised
+            and fitted.panel.voters
+            and len(trained.networks) < len(dataset.schema.columns)
+        ):
+            fitted = _try_pseudo_labels(fitted, rows, dataset, options, progress)
+        progress("Exporting", 0, 1)
+        return Trained(bundle_of(fitted, dataset, options, votes), fitted.panel.voters, fitted.held_out)
+
+
+def _check_rows(dataset: Dataset, options: Options) -> None:
+    rows = len(dataset.labels)
+    if rows < _FEWEST_ROWS and (rows or options.semi_supervised):
+        raise InputError(f"Training needs {_FEWEST_ROWS} labelled rows or more, and there are {rows}.")
+    if options.max_error is not None and not 0 < options.max_error < 1:
+        raise InputError(f"--max-error is a share between 0 and 1, such as 0.05, not {options.max_error:g}.")
+    if options.max_error is not None and not rows:
+        raise InputError("--max-error is checked against true labels: name their column with --target.")
+    if options.semi_supervised and not len(dataset.unlabeled):
+        raise InputError(
+            "--semi-supervised needs unlabeled rows: pass --unlabeled FILE, or leave some targets blank."
+        )
+
+
+def _with_copies_grouped(dataset: Dataset) -> Dataset:
+    """A voter that has learned a row's copy knows its label, so copies are held out together."""
+    groups = with_copies(dataset.encoded, dataset.groups)
+    if groups is None or groups.max() + 1 >= FEWEST_GROUPS:
+        return replace(dataset, groups=groups)
+    if dataset.groups is not None:
+        raise InputError(f"Training needs {FEWEST_GROUPS} groups or more, and there are {groups.max() + 1}.")
+    return dataset
+
+
+def _rows(
+    labelled: Encoded,
+    labels: Integers,
+    unlabeled: Encoded,
+    folds: Folds,
+    networks: dict[str, ColumnNetwork],
+    own: OwnVoters,
+    classes: int,
+) -> Rows:
+    """The panel's inputs, from the column graphs that will serve, but with the heads' held-out answers."""
+    rows, graphs = join_rows([labelled, unlabeled]), {}
+    for column, network in networks.items():
+        graphs[column] = Graph(network.embedded.head if network.embedded else network.graph)
+        if network.embedded:
+            rows = replace(rows, cells=rows.cells | {column: network.embedded.cells})
+    both = own.added_to(panel_input(rows, graphs, classes))
+    inputs = take_rows(both, slice(len(labels)))
+    for position, network in enumerate(networks.values()):
+        if network.held_out is not None:
+            for _, held_out in folds.splits:
+                inputs.column_probabilities[held_out, position] = network.held_out[held_out]
+    return Rows(inputs, labels, take_rows(both, slice(len(labels), None)), folds)
+
+
+def _hold_out_own_voters(rows: Rows, voters: Sequence[OwnVoter], table_rows: Integers) -> None:
+    """Those that were fitted here answer each fold after learning without it."""
+    for position, voter in enumerate(voters, -len(voters)):
+        if voter.refit is not None:
+            for training, held_out in rows.folds.splits:
+                found = voter.refit(table_rows[training], table_rows[held_out])
+                rows.labelled.column_probabilities[held_out, position] = found
+
+
+def _fit_rows(
+    rows: Rows, networks: dict[str, ColumnNetwork], dataset: Dataset, options: Options, progress: Progress
+) -> Fitted:
+    panel, final, folds = fit_out_of_fold(
+        _members(rows, options),
+        rows,
+        in_sample=options.as_published,
+        seed=options.seed,
+        jobs=options.jobs,
+        on_fit=lambda done, total: progress("Fitting voters", done, total),
+        candidates=_candidates(dataset.schema) if options.panel == "default" else (),
+    )
+    progress("Fitting rules, guards and the verdict", 0, 1)
+    costs = options.objective.cost_table(dataset.schema.classes)
+    # The head of a frozen encoder sees the whole embedding, and the panel only its first components.
+    alone = len(dataset.schema.columns) == 1 and any(network.embedded for network in networks.values())
+    leader = len(panel.voters) if alone and not rows.pseudo_labels else None
+    nesting = Nesting(
+        final,
+        folds,
+        rows.folds,
+        costs=costs,
+        as_published=options.as_published,
+        seed=options.seed,
+        leader=leader,
+    )
+    held_out = nesting.held_out(options.policy or "verdict")
+    return Fitted(
+        rows.labelled, networks, panel, nesting.rules(), held_out, held_out.decisions.evidence.count.posterior
+    )
+
+
+def _try_pseudo_labels(
+    alone: Fitted, rows: Rows, dataset: Dataset, options: Options, progress: Progress
+) -> Fitted:
+    assert options.semi_supervised is not None
+    guessed = with_pseudo_labels(rows, dataset.schema, options, progress)
+    if guessed is None:
+        return replace(
+            alone, notices=["Every unlabeled row repeats a labelled one, so none got a pseudo-label."]
+        )
+    again = _fit_rows(guessed, alone.networks, dataset, options, prefixed(progress, "With pseudo-labels"))
+    return better_of(alone, again, guessed, options, dataset.schema.classes)
+
+
+def _candidates(schema: Schema) -> list[Candidate]:
+    plain = [column for column in schema.columns if column.kind not in ("text", "image")]
+    return candidates_of(Encoder(schema.model_copy(update={"columns": plain})))
+
+
+def _members(rows: Rows, options: Options) -> Sequence[Member]:
+    if isinstance(options.panel, str):
+        size = Size(len(rows.labels), rows.labelled.features.shape[1], rows.classes)
+        return members(options.panel, size, options.seed)
+    refuse_unexportable(options.panel, rows, options.seed)
+    return options.panel
