@@ -2,13 +2,13 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.errors import _WaitTimeout
 from sqlalchemy import Connection, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.pool import ConnectionPoolEntry
@@ -71,17 +71,29 @@ class _Driver(psycopg.Connection[Any]):
         if not self.closed:
             super().rollback()
 
-    def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
+    def wait(self, gen: Any, *arguments: Any, **options: Any) -> Any:
         seconds = seconds_left(self.patience)
         try:
-            return super().wait(gen, interval, None if seconds == math.inf else seconds)
-        except _WaitTimeout:
+            return super().wait(_within(seconds, gen), *arguments, **options)
+        except TimeoutError:
             # A cancelled commit stops waiting for its standby, and a retry would then be answered from it.
             if not self._committing:
                 with suppress(psycopg.Error):
                     self.cancel_safe(timeout=1)
             self.close()
             raise psycopg.OperationalError(f"no answer in {seconds:.1f} seconds") from None
+
+
+def _within(seconds: float, operation: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+    """psycopg resumes an operation ten times a second, even while the server is silent."""
+    deadline = time.monotonic() + seconds
+    try:
+        awaited = next(operation)
+        while time.monotonic() < deadline:
+            awaited = operation.send((yield awaited))
+    except StopIteration as finished:
+        return finished.value
+    raise TimeoutError
 
 
 class Postgresql(Database):
