@@ -17,7 +17,8 @@ from benchmarks.reporting import parser_for
 from benchmarks.runs import MAX_ERRORS, referral_of
 from truthserum.errors import InputError
 from truthserum.inference.model import Model
-from truthserum_training.evaluation import UNSEEN, measure, scores
+from truthserum.measures import scores
+from truthserum_training.evaluation import UNSEEN, measure
 from truthserum_training.options import Options
 from truthserum_training.panel.members import Panel
 from truthserum_training.pipeline.fitting import fit

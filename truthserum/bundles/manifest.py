@@ -4,10 +4,11 @@ from datetime import datetime
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from truthserum.encoding.profile import Profile
 from truthserum.encoding.schema import Schema
+from truthserum.frozen import FrozenModel
 from truthserum.measures.figures import Estimate, Figures
 from truthserum.measures.jury import JuryFigures
 from truthserum.measures.objective import Objective
@@ -17,11 +18,7 @@ from truthserum.rules.guard import Guard
 FORMAT_VERSION = 2
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, serialize_by_alias=True, validate_by_name=True)
-
-
-class VoterEntry(_Part):
+class VoterEntry(FrozenModel):
     """One voter. `rows` is how many rows it learned from, which for a `sampled` voter is not all."""
 
     name: str
@@ -30,7 +27,7 @@ class VoterEntry(_Part):
     sampled: bool = False
 
 
-class OwnGraph(_Part):
+class OwnGraph(FrozenModel):
     """How one of the user's own voters gets its probabilities. With no `file`, its columns hold them."""
 
     file: str | None
@@ -39,7 +36,7 @@ class OwnGraph(_Part):
     classes: list[int]  # the class that each of the probabilities is for
 
 
-class Graphs(_Part):
+class Graphs(FrozenModel):
     """File names. A column's graph turns its `cell` into `features` and `probabilities` for the panel."""
 
     columns: dict[str, str]
@@ -48,7 +45,7 @@ class Graphs(_Part):
     rules: dict[Rule, str]  # for those that have a graph of their own
 
 
-class VerdictWeights(_Part):
+class VerdictWeights(FrozenModel):
     """`rules.verdict.Weights`, as lists."""
 
     voters: list[list[list[float]]]
@@ -68,14 +65,14 @@ class VerdictWeights(_Part):
         return verdict.Weights(np.array(self.voters), rules, np.array(self.bias), self.majority)
 
 
-class Referral(_Part):
+class Referral(FrozenModel):
     """Decisions under `smallest_confidence` are referred, so that at most `max_error` of the rest err."""
 
     max_error: float
     smallest_confidence: float
 
 
-class Probe(_Part):
+class Probe(FrozenModel):
     """A row, and the answers that it must get before the bundle is used."""
 
     row: dict[str, Any]
@@ -84,7 +81,7 @@ class Probe(_Part):
     probabilities: list[float] | None
 
 
-class PseudoLabelTrial(_Part):
+class PseudoLabelTrial(FrozenModel):
     """Held-out accuracy of the served label, with pseudo-labels for `rows` unlabeled rows and without."""
 
     rows: int
@@ -96,7 +93,7 @@ class PseudoLabelTrial(_Part):
     kept: bool
 
 
-class Manifest(_Part):
+class Manifest(FrozenModel):
     """A model trained with no true labels has no switch and no figures."""
 
     format_version: int = FORMAT_VERSION

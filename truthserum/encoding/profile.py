@@ -5,13 +5,13 @@ from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 
 from truthserum.arrays import Floats, Integers
 from truthserum.encoding.columns import NO_FEATURE, LevelCoder
 from truthserum.encoding.encoder import Encoder
 from truthserum.encoding.rows import Encoded
 from truthserum.encoding.schema import DateColumn, NumberColumn, Schema
+from truthserum.frozen import FrozenModel
 from truthserum.parsing.dates import date_text
 
 _BINS = 10
@@ -19,10 +19,8 @@ _DISAGREEMENT_EDGES = [0.001, 0.205, 0.355]
 _DISAGREEMENT_BINS = ["unanimous", "up to 20%", "20% to 35%", "over 35%"]
 
 
-class Spread(BaseModel):
+class Spread(FrozenModel):
     """Training's share of rows in each of some named bins. `edges` part the bins of a quantity."""
-
-    model_config = ConfigDict(frozen=True)
 
     bins: list[str]
     shares: list[float]
@@ -36,10 +34,8 @@ class ColumnSpread(Spread):
     kind: Literal["number", "date", "category", "boolean"]
 
 
-class Profile(BaseModel):
+class Profile(FrozenModel):
     """`disagreement` is the share of the votes cast that the majority did not get."""
-
-    model_config = ConfigDict(frozen=True)
 
     rows: int
     columns: list[ColumnSpread]

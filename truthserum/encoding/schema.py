@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
+from truthserum.frozen import FrozenModel
 from truthserum.parsing import CellError, DateOrder, Mark
 from truthserum.parsing.dates import DATE_PARTS, date_text
 from truthserum.parsing.durations import Clock, duration_text
@@ -22,11 +23,7 @@ Form = Literal["number", "word"]
 """How one of the user's own voters takes a column."""
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class NumberColumn(_Part):
+class NumberColumn(FrozenModel):
     """Its feature is (value - median) / scale. The marks settle a string such as "1,234"."""
 
     kind: Literal["number"] = "number"
@@ -52,7 +49,7 @@ class NumberColumn(_Part):
         return int(value) if value.is_integer() and abs(value) < 2**53 else value
 
 
-class CategoryColumn(_Part):
+class CategoryColumn(FrozenModel):
     """`levels` are the values seen in training, most common first; all past the first `common` are rare."""
 
     kind: Literal["category"] = "category"
@@ -69,7 +66,7 @@ class CategoryColumn(_Part):
         return self.levels[0]
 
 
-class BooleanColumn(_Part):
+class BooleanColumn(FrozenModel):
     """True or false, in any usual spelling."""
 
     kind: Literal["boolean"] = "boolean"
@@ -81,7 +78,7 @@ class BooleanColumn(_Part):
         return self.mode
 
 
-class DatePart(_Part):
+class DatePart(FrozenModel):
     """One feature of a date: (part - centre) / scale."""
 
     part: Literal["time", "season_sine", "season_cosine", "day", "weekday", "hour"]
@@ -93,7 +90,7 @@ class DatePart(_Part):
         return DATE_PARTS.index(self.part)
 
 
-class DateColumn(_Part):
+class DateColumn(FrozenModel):
     """`median` is in seconds since 1970. `order` settles a string such as "01/02/2024"."""
 
     kind: Literal["date"] = "date"
@@ -108,7 +105,7 @@ class DateColumn(_Part):
         return date_text(self.median)
 
 
-class TextColumn(_Part):
+class TextColumn(FrozenModel):
     """Free text, which has a graph of its own. That takes hashed terms, or else a `tokenizer`'s tokens."""
 
     kind: Literal["text"] = "text"
@@ -119,7 +116,7 @@ class TextColumn(_Part):
         return "Some text."
 
 
-class ImageColumn(_Part):
+class ImageColumn(FrozenModel):
     """A picture, which has a graph of its own. That takes it scaled to a square of `side` pixels."""
 
     kind: Literal["image"] = "image"
@@ -132,7 +129,7 @@ class ImageColumn(_Part):
         return "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNoAAAAggCBd81ytgAAAABJRU5ErkJggg=="
 
 
-class VoteColumn(_Part):
+class VoteColumn(FrozenModel):
     """An outside voter: a class label, or a blank to abstain."""
 
     kind: Literal["vote"] = "vote"
@@ -142,7 +139,7 @@ class VoteColumn(_Part):
         return None
 
 
-class PassedColumn(_Part):
+class PassedColumn(FrozenModel):
     """A column that only the user's own voters read. A `score` is one voter's probability for one class."""
 
     kind: Literal["passed", "score"]
@@ -165,7 +162,7 @@ Column = Annotated[
 ]
 
 
-class LeftOut(_Part):
+class LeftOut(FrozenModel):
     """A column that the model does not use. `predict` carries an identifier into its output."""
 
     name: str
@@ -194,7 +191,7 @@ class ClassFinder:
         )
 
 
-class Schema(_Part):
+class Schema(FrozenModel):
     """`target` is None for a model trained with no true labels."""
 
     target: str | None

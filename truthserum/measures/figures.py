@@ -3,8 +3,7 @@
 Shares run from 0 to 1. The size grows with the voters and the classes, but not with the rows.
 """
 
-from pydantic import BaseModel, ConfigDict
-
+from truthserum.frozen import FrozenModel
 from truthserum.measures.objective import Objective
 from truthserum.rules import Policy, Rule
 
@@ -12,11 +11,7 @@ SIGNIFICANCE = 0.05
 """The chance allowed for calling a difference real, over all the rules tested, when there is none."""
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class Estimate(_Part):
+class Estimate(FrozenModel):
     """A value and its 95% interval."""
 
     value: float
@@ -24,15 +19,15 @@ class Estimate(_Part):
     high: float
 
 
-class Change(_Part):
-    """Rows that the majority had wrong and a rule has right, and the reverse."""
+class Change(FrozenModel):
+    """Rows that the baseline had wrong and the other answers have right, and the reverse."""
 
     fixed: int
     broken: int
 
 
 class Comparison(Change):
-    """A rule against the majority. `overturned` also counts rows that both have wrong."""
+    """Answers against a baseline, such as the majority. `overturned` includes rows that both have wrong."""
 
     overturned: int
     gain: Estimate  # by the objective: in accuracy, or in cost saved for each row
@@ -48,7 +43,7 @@ class Comparison(Change):
         return self.adjusted_p_value < SIGNIFICANCE and self.gain.value < 0
 
 
-class Scores(_Part):
+class Scores(FrozenModel):
     """Only what gives probabilities has a log loss. The majority's is that of the voters' mean."""
 
     score: Estimate  # by the objective
@@ -61,7 +56,7 @@ class RuleFigures(Scores):
     against_majority: Comparison | None  # None for the majority itself
 
 
-class VoterFigures(_Part):
+class VoterFigures(FrozenModel):
     """A voter is scored on the rows where it voted, and has no scores if there are none."""
 
     name: str
@@ -70,14 +65,14 @@ class VoterFigures(_Part):
     scores: Scores | None
 
 
-class Subset(_Part):
+class Subset(FrozenModel):
     """Some of the rows, and how many of them each rule has right."""
 
     rows: int
     right: dict[Policy, int]
 
 
-class SurpriseBin(_Part):
+class SurpriseBin(FrozenModel):
     """The surprisingly popular rule's proposals against the majority, with a surprise in (low, high]."""
 
     low: float
@@ -86,7 +81,7 @@ class SurpriseBin(_Part):
     high_disagreement: Change
 
 
-class CalibrationBin(_Part):
+class CalibrationBin(FrozenModel):
     """Rows on which the verdict was about as sure."""
 
     rows: int
@@ -94,7 +89,7 @@ class CalibrationBin(_Part):
     accuracy: Estimate
 
 
-class Confusion(_Part):
+class Confusion(FrozenModel):
     """`counts[true][answered]` for the commonest classes. With `pooled`, a last entry holds all others."""
 
     classes: list[str]
@@ -102,21 +97,21 @@ class Confusion(_Part):
     counts: list[list[int]]
 
 
-class Agreement(_Part):
+class Agreement(FrozenModel):
     """For the best voters: the share of rows on which two voted alike, of those where both voted."""
 
     voters: list[str]
     shares: list[list[float | None]]
 
 
-class Constant(_Part):
+class Constant(FrozenModel):
     """The class that is best by the objective if it is always answered."""
 
     label: str
     score: float
 
 
-class ClassFigures(_Part):
+class ClassFigures(FrozenModel):
     """Precision and recall are the served label's. The other two rank the rows by the class's probability."""
 
     label: str
@@ -128,7 +123,7 @@ class ClassFigures(_Part):
     average_precision: float | None
 
 
-class Curve(_Part):
+class Curve(FrozenModel):
     """What is found by picking a growing share of the rows, those likeliest to be `label` first."""
 
     label: str
@@ -138,21 +133,21 @@ class Curve(_Part):
     recall: list[float]
 
 
-class ErrorCurve(_Part):
+class ErrorCurve(FrozenModel):
     """The error on the rest as a growing share of the rows is referred, the least sure first."""
 
     referred: list[float]
     error: list[float]
 
 
-class ReferralFigures(_Part):
+class ReferralFigures(FrozenModel):
     """`error` is that on the rest. The rows that chose the limit cannot measure it, and give None."""
 
     referred: Estimate
     error: Estimate | None
 
 
-class Figures(_Part):
+class Figures(FrozenModel):
     rows: int
     groups: int | None = None  # where rows are not independent, how many observations they count as
     in_time: bool = False  # each row is later than all that were learned from for it

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 
 from truthserum.arrays import Flags, Floats, Integers
+from truthserum.frozen import FrozenModel
 from truthserum.measures.figures import Estimate
-from truthserum.measures.statistics import share
+from truthserum.measures.statistics import rate
 from truthserum.parsing import CellError, Mark
 from truthserum.parsing.labels import most_common
 from truthserum.parsing.numbers import decimal_marks_shown, other_mark, read_number, unit_of
@@ -31,11 +31,7 @@ _OTHER: _Name = ("other", "(other values)")
 _BLANK: _Name = ("blank", "(blank)")
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class LabelRates(_Part):
+class LabelRates(FrozenModel):
     """One label in one group. A rate is None where the group has no row to measure it on."""
 
     share: Estimate  # of all rows, those given the label
@@ -43,7 +39,7 @@ class LabelRates(_Part):
     false_positive_rate: Estimate | None  # of the rows with another outcome, those given the label
 
 
-class Group(_Part):
+class Group(FrozenModel):
     name: str
     kind: GroupKind
     rows: int
@@ -54,7 +50,7 @@ class Group(_Part):
     labels: dict[str, LabelRates]
 
 
-class ShareRatio(_Part):
+class ShareRatio(FrozenModel):
     """The lowest share of a label in any group over the highest: 1 where all groups get it equally often.
 
     The interval spans the ratios that the groups' own intervals allow, so it is wide if a group is small.
@@ -65,7 +61,7 @@ class ShareRatio(_Part):
     highest: str
 
 
-class GroupComparison(_Part):
+class GroupComparison(FrozenModel):
     column: str
     groups: list[Group]
     share_ratios: dict[str, ShareRatio]  # for each label that some row was given
@@ -100,8 +96,8 @@ def compare_groups(
             rows=int(rows.sum()),
             outcomes=len(true),
             error=_rate_if_any(given != true),
-            overturned=_rate(overturned[rows]),
-            referred=_rate(referred[rows]),
+            overturned=rate(overturned[rows]),
+            referred=rate(referred[rows]),
             labels=_label_rates(classes, labels[rows], given, true),
         )
         groups.append(group)
@@ -114,7 +110,7 @@ def _label_rates(
 ) -> dict[str, LabelRates]:
     return {
         name: LabelRates(
-            share=_rate(labels == label),
+            share=rate(labels == label),
             false_negative_rate=_rate_if_any(given[true == label] != label),
             false_positive_rate=_rate_if_any(given[true != label] == label),
         )
@@ -122,12 +118,8 @@ def _label_rates(
     }
 
 
-def _rate(hits: Flags) -> Estimate:
-    return share(int(hits.sum()), len(hits))
-
-
 def _rate_if_any(hits: Flags) -> Estimate | None:
-    return _rate(hits) if len(hits) else None
+    return rate(hits) if len(hits) else None
 
 
 def _share_ratio(groups: Sequence[Group], label: str) -> ShareRatio:

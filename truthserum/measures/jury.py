@@ -1,13 +1,9 @@
 """What is known of the voters that the user brought."""
 
-from pydantic import BaseModel, ConfigDict
+from truthserum.frozen import FrozenModel
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class Mistake(_Part):
+class Mistake(FrozenModel):
     """The voter says `vote` on this share of the rows that are `true`."""
 
     true: str
@@ -15,7 +11,7 @@ class Mistake(_Part):
     share: float
 
 
-class Juror(_Part):
+class Juror(FrozenModel):
     """`say` is how much of an independent witness it is: 1/n for one of n exact copies."""
 
     name: str
@@ -25,7 +21,7 @@ class Juror(_Part):
     mistakes: list[Mistake]  # its commonest
 
 
-class SmallestJury(_Part):
+class SmallestJury(FrozenModel):
     """Both scores are by the objective, on rows that had no part in choosing or weighing the voters."""
 
     voters: list[str]
@@ -33,7 +29,7 @@ class SmallestJury(_Part):
     whole_score: float
 
 
-class JuryFigures(_Part):
+class JuryFigures(FrozenModel):
     """Unless they are `measured` on true labels, accuracies and mistakes are estimated from the votes."""
 
     measured: bool

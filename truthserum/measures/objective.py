@@ -4,31 +4,27 @@ from collections.abc import Sequence
 from typing import Literal, get_args
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 
 from truthserum.arrays import Floats, Integers
+from truthserum.frozen import FrozenModel
 
 ObjectiveName = Literal["accuracy", "balanced"]
 OBJECTIVES: tuple[ObjectiveName, ...] = get_args(ObjectiveName)
 
 
-class Cost(BaseModel):
+class Cost(FrozenModel):
     """What it costs to decide `decided` for a row whose class is `true`."""
-
-    model_config = ConfigDict(frozen=True)
 
     true: str
     decided: str
     amount: float
 
 
-class Objective(BaseModel):
+class Objective(FrozenModel):
     """A mistake costs 1 unless `costs` lists it. With `balanced`, each class counts the same, however rare.
 
     `class_weights` are what `balanced` multiplies each true class's costs by, given the training rows.
     """
-
-    model_config = ConfigDict(frozen=True)
 
     name: ObjectiveName = "accuracy"
     costs: list[Cost] = []
@@ -56,30 +52,12 @@ class Objective(BaseModel):
             return weighted
         return self._amounts(classes)[:-1, :-1] if self.costs else None
 
-    def losses(self, answers: Integers, labels: Integers, classes: Sequence[str]) -> Floats:
-        """(rows,): each answer's loss, whose mean is `score_of` the objective's score.
-
-        Position `len(classes)` stands for any label that is no class.
-        """
-        return self._loss_table(np.bincount(labels, minlength=len(classes) + 1), classes)[labels, answers]
-
     def score_of(self, mean_loss: float) -> float:
         return mean_loss if self.costs else 1 - mean_loss
 
-    def score(self, confusion: Integers, classes: Sequence[str]) -> float:
-        """From counts by (true, decided), with at least one row."""
-        table = self._loss_table(confusion.sum(axis=1), classes)[:, : confusion.shape[1]]
-        return self.score_of(float((table * confusion).sum() / confusion.sum()))
-
-    def best_constant(self, support: Integers, classes: Sequence[str]) -> tuple[str, float]:
-        """The class that is best to answer always, and its score, from the rows of each true class."""
-        means = (support @ self._loss_table(support, classes) / support.sum())[: len(classes)]
-        # In balanced accuracy every class does as well, and the commonest is the one that people would try.
-        best = np.lexsort((-support[: len(classes)], means.round(12)))[0]
-        return classes[best], self.score_of(float(means[best]))
-
-    def _loss_table(self, support: Integers, classes: Sequence[str]) -> Floats:
-        amounts = self._amounts(classes)[: len(support)]
+    def loss_table(self, support: Integers, classes: Sequence[str]) -> Floats:
+        """(true, decided): each answer's loss, given how many rows have each true label, (classes + 1,)."""
+        amounts = self._amounts(classes)
         return amounts * balancing_weights(support)[:, None] if self.name == "balanced" else amounts
 
     def _amounts(self, classes: Sequence[str]) -> Floats:

@@ -1,7 +1,7 @@
 """95% intervals and paired tests.
 
 Rows that are not independent, such as copies or one patient's visits, share a number in `groups`, and
-count together as one observation.
+count together as one observation. In a tally, each entry stands for `counts` independent rows.
 """
 
 from collections.abc import Sequence
@@ -20,20 +20,12 @@ _MOST_TO_SHUFFLE = 300
 _SHUFFLES = 20_000
 
 
-def share(hits: int, rows: int) -> Estimate:
-    """A proportion of independent rows, with Wilson's interval."""
-    return wilson(hits / rows, rows)
-
-
 def wilson(value: float, rows: float) -> Estimate:
     pull = Z**2 / rows
     centre = (value + pull / 2) / (1 + pull)
     reach = sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)
-    return Estimate(
-        value=value,
-        low=float(np.clip(centre - reach, 0, value)),
-        high=float(np.clip(centre + reach, value, 1)),
-    )
+    low, high = max(centre - reach, 0), min(centre + reach, 1)
+    return Estimate(value=value, low=min(low, value), high=max(high, value))
 
 
 def by_group(values: Floats, groups: Integers | None) -> Floats:
@@ -43,32 +35,43 @@ def by_group(values: Floats, groups: Integers | None) -> Floats:
     return np.bincount(np.unique(groups, return_inverse=True)[1], values).astype(np.float64)
 
 
-def bounded(value: float, influence: Floats, groups: Integers | None) -> Estimate:
+def bounded(
+    value: float, influence: Floats, groups: Integers | None, counts: Integers | None = None
+) -> Estimate:
     """A score from 0 to 1, given what each row adds to its error, (rows,).
 
     The interval is Wilson's for a proportion with that variance, which stays inside [0, 1] and does not
     vanish when every answer is right.
     """
-    sums = by_group(influence, groups)
-    value = float(np.clip(value, 0, 1))
-    spread, variance = value * (1 - value), float(np.square(sums).sum())
-    return wilson(
-        value, min(len(influence), spread / variance) if min(spread, variance) > 1e-15 else len(sums)
-    )
+    value = min(max(value, 0), 1)
+    spread, (variance, observations) = value * (1 - value), _variance(influence, groups, counts)
+    if min(spread, variance) <= 1e-15:
+        return wilson(value, observations)
+    return wilson(value, min(_rows(influence, counts), spread / variance))
 
 
-def rate(hits: Flags, groups: Integers | None = None) -> Estimate:
+def rate(hits: Flags, groups: Integers | None = None, counts: Integers | None = None) -> Estimate:
     """The share of rows that are hits."""
-    value = float(hits.mean())
-    return bounded(value, (hits - value) / len(hits), groups)
+    value = float(np.average(hits, weights=counts))
+    return bounded(value, (hits - value) / _rows(hits, counts), groups, counts)
 
 
-def mean(values: Floats, groups: Integers | None = None) -> Estimate:
+def mean(values: Floats, groups: Integers | None = None, counts: Integers | None = None) -> Estimate:
     """The mean of values that are never negative, with a normal interval."""
-    value = float(values.mean())
-    sums = by_group(values - value, groups)
-    reach = Z * sqrt(np.square(sums).sum() * len(sums) / max(len(sums) - 1, 1)) / len(values)
+    value = float(np.average(values, weights=counts))
+    variance, observations = _variance((values - value) / _rows(values, counts), groups, counts)
+    reach = Z * sqrt(variance * observations / max(observations - 1, 1))
     return Estimate(value=value, low=max(value - reach, 0), high=value + reach)
+
+
+def _rows(values: Floats | Flags, counts: Integers | None) -> int:
+    return len(values) if counts is None else int(counts.sum())
+
+
+def _variance(influence: Floats, groups: Integers | None, counts: Integers | None) -> tuple[float, int]:
+    """Of an estimate, and the number of independent observations behind it."""
+    squares = np.square(by_group(influence, groups))
+    return float(squares.sum() if counts is None else squares @ counts), _rows(squares, counts)
 
 
 def gain(changes: Floats, groups: Integers | None = None) -> Estimate:
@@ -117,7 +120,7 @@ def mcnemar(fixed: int, broken: int) -> float:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Raise p-values so that a threshold bounds the chance of any false claim among them."""
+    """Raise p-values so that a threshold bounds the chance of any false discovery among them."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))

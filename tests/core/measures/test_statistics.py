@@ -7,7 +7,7 @@ from truthserum.measures import statistics
 
 @pytest.mark.parametrize(("hits", "rows"), [(0, 1), (1, 1), (0, 30), (7, 30), (30, 30), (9_000, 10_000)])
 def test_a_share_has_wilsons_interval(hits, rows):
-    found = statistics.share(hits, rows)
+    found = statistics.rate(np.arange(rows) < hits)
     assert (found.low, found.high) == pytest.approx(
         binomtest(hits, rows).proportion_ci(method="wilson"), abs=1e-6
     )

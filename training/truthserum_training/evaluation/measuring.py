@@ -9,8 +9,6 @@ from truthserum.arrays import Flags, Floats, Integers
 from truthserum.decisions.batch import Decisions, Evidence
 from truthserum.measures import statistics
 from truthserum.measures.figures import (
-    Comparison,
-    Constant,
     Figures,
     ReferralFigures,
     RuleFigures,
@@ -18,10 +16,10 @@ from truthserum.measures.figures import (
     VoterFigures,
 )
 from truthserum.measures.objective import Objective
+from truthserum.measures.scores import Truth
 from truthserum.rules import Policy
 from truthserum.rules.majority import ABSTAIN, NOBODY, Tally
 from truthserum_training.evaluation import per_class, plot_data
-from truthserum_training.evaluation.scores import Truth
 
 UNSEEN = -1
 """A true label that is no class of the model."""
@@ -53,26 +51,24 @@ def measure(
     of_voters = [_voter(name, evidence, position, truth) for position, name in enumerate(voters)]
     best_first = np.argsort([-voter.right for voter in of_voters], kind="stable")
     close, confidence = high_disagreement(count), decisions.confidence
-    support = np.bincount(labels, minlength=len(classes) + 1)
-    constant, constant_score = truth.objective.best_constant(support, classes)
     return Figures(
         rows=len(labels),
         groups=None if groups is None else len(np.unique(groups)),
         unseen_rows=int(unseen.sum()),
         objective=truth.objective,
         policy=decisions.policy,
-        constant=Constant(label=constant, score=constant_score),
+        constant=truth.best_constant(),
         rules=_rules(answers, probabilities, count.majority, truth),
         proposals=_rules(proposed, {}, count.majority, truth),
         voters=of_voters,
         best_voter=voters[best_first[0]],
-        oracle=statistics.rate((count.votes == labels[:, None]).any(axis=1), groups),
-        commonest_class=statistics.rate(labels == support[:-1].argmax(), groups),
+        oracle=truth.rate((count.votes == labels[:, None]).any(axis=1)),
+        commonest_class=truth.rate(labels == truth.support[:-1].argmax()),
         high_disagreement=_subset(close, answers, labels),
         low_disagreement=_subset(~close, answers, labels),
         ties=_subset(count.tie, answers, labels),
-        surprise=plot_data.surprise(evidence, proposed["surprisingly_popular"], labels, close),
-        calibration=[] if verdict is None else plot_data.calibration(verdict.probabilities, labels, groups),
+        surprise=plot_data.surprise(evidence, proposed["surprisingly_popular"], truth, close),
+        calibration=[] if verdict is None else plot_data.calibration(verdict.probabilities, truth),
         confusion=plot_data.confusion(decisions.label, labels, classes),
         agreement=plot_data.agreement(count.votes, best_first, voters),
         classes=per_class.class_figures(decisions.label, ranking, truth),
@@ -100,18 +96,11 @@ def high_disagreement(count: Tally) -> Flags:
 def _rules(
     answers: Mapping[Name, Integers], probabilities: Mapping[Policy, Floats], majority: Integers, truth: Truth
 ) -> dict[Name, RuleFigures]:
-    baseline = truth.losses(majority)
-    saved = {name: baseline - truth.losses(given) for name, given in answers.items() if name != "majority"}
-    p_values = [statistics.paired_p_value(changes, truth.groups) for changes in saved.values()]
-    comparisons: dict[Policy, Comparison] = {
-        name: Comparison(
-            **dict(plot_data.change(answers[name], majority, truth.labels)),
-            overturned=int((answers[name] != majority).sum()),
-            gain=statistics.gain(saved[name], truth.groups),
-            p_value=p_value,
-            adjusted_p_value=adjusted,
-        )
-        for name, p_value, adjusted in zip(saved, p_values, statistics.holm(p_values), strict=True)
+    alone = {name: truth.compare(given, majority) for name, given in answers.items() if name != "majority"}
+    adjusted = statistics.holm([comparison.p_value for comparison in alone.values()])
+    comparisons = {
+        name: comparison.model_copy(update={"adjusted_p_value": p_value})
+        for (name, comparison), p_value in zip(alone.items(), adjusted, strict=True)
     }
     return {
         name: RuleFigures(
@@ -136,9 +125,7 @@ def _voter(name: str, evidence: Evidence, position: int, truth: Truth) -> VoterF
 
 def _referral(decisions: Decisions, truth: Truth) -> ReferralFigures:
     referred, wrong = decisions.referred, decisions.label != truth.labels
-    return ReferralFigures(
-        referred=statistics.rate(referred, truth.groups), error=truth.rate(wrong, ~referred)
-    )
+    return ReferralFigures(referred=truth.rate(referred), error=truth.rate_among(wrong, ~referred))
 
 
 def _mean_probabilities(evidence: Evidence) -> Floats:

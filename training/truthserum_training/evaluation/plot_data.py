@@ -7,8 +7,8 @@ import numpy as np
 
 from truthserum.arrays import Flags, Floats, Integers
 from truthserum.decisions.batch import Evidence
-from truthserum.measures import statistics
 from truthserum.measures.figures import Agreement, CalibrationBin, Change, Confusion, ErrorCurve, SurpriseBin
+from truthserum.measures.scores import Truth
 from truthserum.rules.majority import ABSTAIN
 
 MOST_SHOWN = 20
@@ -19,22 +19,14 @@ _CALIBRATION_BINS = 10
 _ERROR_POINTS = 50
 
 
-def change(answers: Integers, majority: Integers, labels: Integers) -> Change:
-    overturned = answers != majority
-    return Change(
-        fixed=int((overturned & (answers == labels)).sum()),
-        broken=int((overturned & (majority == labels)).sum()),
-    )
-
-
-def surprise(evidence: Evidence, proposed: Integers, labels: Integers, close: Flags) -> list[SurpriseBin]:
+def surprise(evidence: Evidence, proposed: Integers, truth: Truth, close: Flags) -> list[SurpriseBin]:
     """The MTS paper's Fig. 2: rows fixed and broken, by the surprise of the proposed class."""
     count = evidence.count
-    surprises = (count.posterior - evidence.beliefs.prior)[np.arange(len(labels)), proposed]
+    surprises = (count.posterior - evidence.beliefs.prior)[np.arange(len(proposed)), proposed]
     bins = np.digitize(surprises, _SURPRISE_EDGES[1:-1], right=True)
 
     def among(rows: Flags) -> Change:
-        return change(proposed[rows], count.majority[rows], labels[rows])
+        return truth.among(rows).change(proposed[rows], count.majority[rows])
 
     return [
         SurpriseBin(
@@ -44,15 +36,15 @@ def surprise(evidence: Evidence, proposed: Integers, labels: Integers, close: Fl
     ]
 
 
-def calibration(probabilities: Floats, labels: Integers, groups: Integers | None) -> list[CalibrationBin]:
+def calibration(probabilities: Floats, truth: Truth) -> list[CalibrationBin]:
     """Equally wide bins of the likeliest class's probability, less the empty ones."""
-    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
+    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == truth.labels
     bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
     return [
         CalibrationBin(
             rows=int(rows.sum()),
             confidence=float(confidence[rows].mean()),
-            accuracy=statistics.rate(right[rows], None if groups is None else groups[rows]),
+            accuracy=truth.among(rows).rate(right[rows]),
         )
         for rows in (bins == at for at in np.unique(bins))
     ]

@@ -10,6 +10,7 @@ from truthserum.aggregation.jury.model import log_loss
 from truthserum.arrays import Floats, Integers
 from truthserum.measures.jury import SmallestJury
 from truthserum.measures.objective import Objective
+from truthserum.measures.scores import Truth
 from truthserum.rules.majority import ABSTAIN
 from truthserum.rules.verdict import expected_costs, softmax, voter_evidence
 from truthserum_training.rules.nesting import HeldOut
@@ -39,10 +40,8 @@ def smallest_jury(
     if len(rows) < _FEWEST_ROWS or (votes != ABSTAIN).mean() < _FULL_TURNOUT or not np.ptp(folds):
         return None
     terms = voter_evidence(votes, evidence.probabilities[rows, seats])[:, 1].transpose(1, 0, 2)
-    costs, whole = (
-        objective.cost_table(classes),
-        objective.losses(held_out.decisions.label[rows], labels, classes).mean(),
-    )
+    truth, costs = Truth(labels=labels, classes=classes, objective=objective), objective.cost_table(classes)
+    whole = truth.losses(held_out.decisions.label[rows]).mean()
     growing = {fold: _growing(terms[:, folds != fold], labels[folds != fold]) for fold in np.unique(folds)}
     for size in range(1, min(len(names), _MOST_SEATS + 1)):
         scores = np.empty(terms.shape[1:])
@@ -52,7 +51,7 @@ def smallest_jury(
         answers = (
             scores.argmax(axis=1) if costs is None else expected_costs(softmax(scores), costs).argmin(axis=1)
         )
-        if (loss := objective.losses(answers, labels, classes).mean()) <= whole + CLOSE_ENOUGH:
+        if (loss := truth.losses(answers).mean()) <= whole + CLOSE_ENOUGH:
             chosen, _ = next(islice(_growing(terms, labels), size - 1, None))
             return SmallestJury(
                 voters=[names[voter] for voter in chosen],

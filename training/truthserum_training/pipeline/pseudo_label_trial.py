@@ -9,9 +9,8 @@ from joblib import Parallel, delayed
 from truthserum.arrays import Floats, Integers, join_rows, take_rows
 from truthserum.bundles.manifest import PseudoLabelTrial
 from truthserum.encoding.schema import Schema
-from truthserum.measures.statistics import gain
+from truthserum.measures.scores import Truth
 from truthserum.rules.proposal import ROUNDING
-from truthserum_training.evaluation import scores
 from truthserum_training.options import Options
 from truthserum_training.panel.out_of_fold import Rows
 from truthserum_training.panel.voters import quietly_on_one_thread
@@ -67,11 +66,9 @@ def better_of(alone: Fitted, guessed: Fitted, rows: Rows, options: Options, clas
     assert without is not None
     assert within is not None
     assert settings is not None
-    labels, folds, groups = without.labels, without.folds, without.groups
-    before, after = (
-        options.objective.losses(fit.decisions.label, labels, classes) for fit in (without, within)
-    )
-    saved = before - after
+    truth = Truth(labels=without.labels, classes=classes, objective=options.objective, groups=without.groups)
+    before, after, folds = without.decisions.label, within.decisions.label, without.folds
+    saved = truth.losses(before) - truth.losses(after)
     parts = []
     for fold in np.unique(folds).tolist():
         helped = saved[np.isin(folds, list(rows.folds.training_folds(fold)))].sum() > ROUNDING
@@ -80,9 +77,9 @@ def better_of(alone: Fitted, guessed: Fitted, rows: Rows, options: Options, clas
         rows=len(rows.pseudo_labels[0]),
         views=settings.views or VIEWS,
         settled_by=settings.settler,
-        labels_alone=scores.objective_score(options.objective, before, labels, groups),
-        with_pseudo_labels=scores.objective_score(options.objective, after, labels, groups),
-        gain=gain(saved, groups),
+        labels_alone=truth.score(before),
+        with_pseudo_labels=truth.score(after),
+        gain=truth.compare(after, before).gain,
         kept=bool(saved.sum() > ROUNDING),
     )
     return replace(guessed if trial.kept else alone, held_out=join_rows(parts), trial=trial)

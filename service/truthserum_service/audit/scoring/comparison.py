@@ -7,8 +7,8 @@ import numpy as np
 
 from truthserum.encoding.schema import ClassFinder
 from truthserum.inference.model import Model
-from truthserum.measures import statistics
 from truthserum.measures.figures import SIGNIFICANCE, Estimate
+from truthserum.measures.scores import Truth
 from truthserum_service.audit.reading import Filters, walk_records
 from truthserum_service.audit.scoring.replay import replay
 from truthserum_service.audit.sources import Source
@@ -57,16 +57,17 @@ def compare_versions(
                     groups.append(old.fingerprint or new.fingerprint)
     if not rows:
         return trained_on
-    objective, (truth, *answers) = candidate.manifest.objective, np.array(rows).T
-    of_candidate, of_served = (objective.losses(own, truth, classes) for own in answers)
+    outcomes, of_candidate, of_served = np.array(rows).T
     # One input that was decided many times is one observation.
-    saved, alike = of_served - of_candidate, np.array(groups, dtype=np.uint64).astype(np.int64)
+    alike = np.array(groups, dtype=np.uint64).astype(np.int64)
+    truth = Truth(labels=outcomes, classes=classes, objective=candidate.manifest.objective, groups=alike)
+    comparison = truth.compare(of_candidate, of_served)
     return VersionComparison(
         rows=len(rows),
         trained_on=trained_on,
         refused=refused,
-        candidate_score=objective.score_of(float(of_candidate.mean())),
-        served_score=objective.score_of(float(of_served.mean())),
-        gain=statistics.gain(saved, alike),
-        p_value=statistics.paired_p_value(saved, alike),
+        candidate_score=truth.score(of_candidate).value,
+        served_score=truth.score(of_served).value,
+        gain=comparison.gain,
+        p_value=comparison.p_value,
     )

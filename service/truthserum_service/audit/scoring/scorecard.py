@@ -11,7 +11,10 @@ import numpy as np
 import orjson
 
 from truthserum.api.audit import ClassScore, Drift, Period, RuleScore, Score, VersionScore
+from truthserum.arrays import Integers
 from truthserum.errors import InputError
+from truthserum.measures.figures import Estimate
+from truthserum.measures.scores import Truth
 from truthserum.parsing import shown
 from truthserum.rules import POLICIES, Policy
 from truthserum_service.audit.ids import in_utc, start_of_day
@@ -122,59 +125,62 @@ def _drifts(
 def _score(
     span: _Span, cases: Counter[Case], training: Training, policies: Sequence[Policy], drift: Drift | None
 ) -> Score:
-    classes, objective = training.table_schema.classes, training.objective
+    classes = training.table_schema.classes
     positions = {label: position for position, label in enumerate(classes)}
-    confusion = np.zeros((len(classes), len(classes)), dtype=np.int64)
-    known = Counter({case: count for case, count in cases.items() if case.outcome is not None})
-    for case, count in known.items():
-        confusion[positions[case.outcome or ""], positions[case.label]] += count
-    true, decided, right = confusion.sum(axis=1), confusion.sum(axis=0), confusion.diagonal()
-    unreferred = {case: count for case, count in known.items() if not case.referred}
-    constant_label, constant_score = objective.best_constant(true, classes) if known else (None, None)
+    known = [case for case in cases if case.outcome is not None]
+    truth = Truth(
+        labels=np.array([positions[case.outcome or ""] for case in known], dtype=np.int64),
+        classes=classes,
+        objective=training.objective,
+        counts=np.array([cases[case] for case in known], dtype=np.int64),
+    )
+
+    def answers(policy: Policy | None) -> Integers:
+        return np.array([positions[_answer(case, policy)] for case in known], dtype=np.int64)
+
+    def rule_score(policy: Policy) -> RuleScore:
+        given = answers(policy)
+        overturned = (cases[case] for case in cases if _answer(case, policy) != _answer(case, "majority"))
+        accuracy = truth.accuracy(given).value if known else None
+        return RuleScore(accuracy, sum(overturned), **dict(truth.change(given, answers("majority"))))
+
+    labels, support, constant = answers(None), truth.support, truth.best_constant() if known else None
+    unreferred = np.array([not case.referred for case in known], dtype=bool)
     return Score(
         since=span[0],
         until=span[1],
         decisions=cases.total(),
-        outcomes=known.total(),
-        outcome_share=known.total() / cases.total(),
-        accuracy=_share(right.sum(), known.total()),
-        rules={policy: _rule_score(policy, cases, known.total()) for policy in policies},
+        outcomes=int(support.sum()),
+        outcome_share=int(support.sum()) / cases.total(),
+        accuracy=truth.accuracy(labels).value if known else None,
+        rules={policy: rule_score(policy) for policy in policies},
         drift=drift,
-        score=objective.score(confusion, classes) if known else None,
-        constant_label=constant_label,
-        constant_score=constant_score,
+        score=truth.score(labels).value if known else None,
+        constant_label=constant.label if constant else None,
+        constant_score=constant.score if constant else None,
         classes={
-            label: ClassScore(int(true[at]), _share(right[at], decided[at]), _share(right[at], true[at]))
+            label: ClassScore(
+                int(support[at]), _value(truth.precision(labels, at)), _value(truth.recall(labels, at))
+            )
             for label, at in positions.items()
         },
         referred_share=sum(count for case, count in cases.items() if case.referred) / cases.total(),
-        unreferred_error=_share(
-            sum(count for case, count in unreferred.items() if case.label != case.outcome),
-            sum(unreferred.values()),
-        ),
+        unreferred_error=_value(truth.rate_among(labels != truth.labels, unreferred)),
     )
 
 
-def _rule_score(policy: Policy, cases: Counter[Case], outcomes: int) -> RuleScore:
-    right = overturned = fixed = broken = 0
-    for (label, dissent, _, outcome), count in cases.items():
-        answers = _answers(dissent)
-        answer, majority = answers.get(policy, label), answers.get("majority", label)
-        right += count * (answer == outcome)
-        if answer != majority:
-            overturned += count
-            fixed += count * (answer == outcome)
-            broken += count * (majority == outcome)
-    return RuleScore(_share(right, outcomes), overturned, fixed, broken)
+def _answer(case: Case, policy: Policy | None) -> str:
+    """With no policy, the label that was served."""
+    return _dissenting(case.dissent).get(policy, case.label)
 
 
 @lru_cache(maxsize=4096)
-def _answers(dissent: str | None) -> dict[Policy, str]:
+def _dissenting(dissent: str | None) -> dict[Policy | None, str]:
     return orjson.loads(dissent) if dissent else {}
 
 
-def _share(part: float, whole: float) -> float | None:
-    return float(part / whole) if whole else None
+def _value(estimate: Estimate | None) -> float | None:
+    return estimate.value if estimate else None
 
 
 def _span(start: datetime, period: Period, filters: Filters) -> _Span:

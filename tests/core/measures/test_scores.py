@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from truthserum_training.evaluation import scores
+from truthserum.measures import scores
+from truthserum.measures.objective import Cost, Objective
 
 
 def test_macro_f1_is_scikit_learns_when_classes_are_absent_on_either_side():
@@ -29,3 +30,17 @@ def test_intervals_cover_the_truth_about_95_times_in_100():
     ]
     for truth, estimates in trials:
         assert 0.92 < np.mean([found.low <= truth <= found.high for found in estimates]) < 0.98
+
+
+@pytest.mark.parametrize(
+    "objective",
+    [Objective(), Objective(name="balanced"), Objective(costs=[Cost(true="b", decided="a", amount=5)])],
+)
+def test_a_tally_has_the_figures_of_the_rows_that_it_counts(objective):
+    labels, answers, counts = np.array([[0, 0, 1, 1], [0, 1, 0, 1], [40, 7, 3, 9]])
+    tally = scores.Truth(labels=labels, classes="ab", objective=objective, counts=counts)
+    rows = scores.Truth(labels=labels.repeat(counts), classes="ab", objective=objective)
+    assert dict(tally.score(answers)) == pytest.approx(dict(rows.score(answers.repeat(counts))))
+    assert dict(tally.recall(answers, 1)) == pytest.approx(dict(rows.recall(answers.repeat(counts), 1)))
+    assert tally.best_constant() == rows.best_constant()
+    assert dict(tally.change(answers, np.zeros(4))) == {"fixed": 9, "broken": 7}
