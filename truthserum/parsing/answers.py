@@ -1,0 +1,203 @@
+"""Which label an answer names, where a language model or a person wrote more than the label.
+
+An answer that cannot be read for sure names no label: an abstention costs one vote, and a misreading
+casts a wrong one.
+"""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from truthserum.parsing import CellError
+from truthserum.parsing.words import PLACEHOLDERS, Lookup, Markers, is_numeral, key_of, text_of
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.IGNORECASE)
+
+
+_HEADING = (
+    r"(?:(?:the|my|final|correct|best|right|overall)[ _]){0,3}"
+    r"(?:answer|verdict|label|vote|choices?|grade|score|rating|decision|judge?ment|result|winner"
+    r"|class|classification|category|prediction|sentiment)"
+)
+_ANNOUNCEMENT = rf"{_HEADING}[\"' ]{{0,2}}(?::|=|\bis\b:?)"
+_OPENERS = r"[\s*_`\"'(\[{$]{0,8}(?:\\text\w{0,2}\{)?"
+_CLOSERS = r"[*_`\"')\]}$]{0,8}"
+_ALONE = r"[^\W\d]|\d{1,3}"  # a letter or a small number
+
+_PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u2212", "''\"\"-")
+_THINKING = re.compile(r"\A.*</think(?:ing)?>|\A\s*<think(?:ing)?>.*", re.DOTALL)
+_BOLD = re.compile(r"(?<=[^\s*])\*\*+|(?<!\*)\*\*+(?=[^\s*])|```(?:json)?")
+_WRAPPED = _pattern(
+    r"\(([^()]+)\)|\[+([^\[\]]+)\]+|\"([^\"]+)\"|'([^']+)'|\*([^*]+)\*|_+([^_]+)_+|`([^`]+)`|\$+([^$]+)\$+"
+    rf"|\\(?:boxed|text\w*)\{{(.+)\}}|<\w+>([^<]+)</\w+>|({_ALONE})\)|(\S*[^\s.!])[.!]+"
+    rf"|(?:#+ ?)?{_ANNOUNCEMENT}(.+)"
+)
+_MOST_WRAPPED_CHARACTERS = 200
+_SEPARATOR = re.compile(r"(?<=[^\W\d_])[_-](?=[^\W\d_])")
+_FAILURE = _pattern(r"\W*\w*(?:error|exception|timeout|traceback)\b")
+_LIST_NUMBER = re.compile(r"^ *\d\d?[.)] (?=\S)", re.MULTILINE)
+_SCALE = re.compile(r"(?<=\d)(?: ?/ ?| out of )(\d{1,3})\b")
+_KEY = _pattern(_HEADING)
+
+# What stands before a label, in its clause.
+_CLAUSE_START = _pattern(r"[.!?;,]\s|\n|\b(?:but|so)\b")
+_ANNOUNCED = _pattern(rf"(?:\b{_ANNOUNCEMENT}|\[\[|\\boxed\{{|<{_HEADING}>){_OPENERS}(?:option )?\(?\Z")
+_INTRODUCED = _pattern(
+    r"(?:\A|[:=]|\s[-\u2013\u2014]\s|'s|\b(?:is|are|was|as|(?:would|must|should) be|say|think|choose|pick"
+    r"|select|prefer|vote|go with|(?:give|rate) (?:it|this)|(?:score|rating|grade) of))"
+    r"(?:\s*\b(?:an?|clearly|definitely|probably|likely|therefore|thus"
+    rf"|option|choice|answer|response|assistant|model|output)\b){{0,2}}{_OPENERS}\Z"
+)
+_DENIAL = _pattern(
+    r"n't\b|\b(?:not|no|non|never|nothing|neither|nor|cannot|unable|hardly|unlikely|unclear|unsure|doubt"
+    r"|whether|if|unless|except|than|wrong|incorrect)\b"
+)
+_CONTEXT_CHARACTERS = 120
+
+# What follows a label.
+_ENDS_CLAUSE = _pattern(
+    rf"{_CLOSERS}(?:[ \t]*(?:\Z|[.,;:!\r\n(<\u2013\u2014]|- )|(?<=[)\]])"
+    r"| (?:because|since|as (?:it|the)|is (?:the )?(?:correct|right|best|better|answer))\b)"
+)
+_DENIED_AFTER = _pattern(
+    rf"{_CLOSERS}(?:\?| ?[:=] ?[\"']?(?:no|false|0)\b[\d.\"']*\s*(?:\Z|[,.}}\n])"
+    r"| (?:is|was|seems)(?:n't| not| wrong| incorrect| worse)\b)"
+)
+_ORDINARY_WORD = _pattern(r"(?:a|i|no) (?!(?:or|and|is|seems|because|since)\b)[\"']?\w")
+_SENTENCE_END = re.compile(r"[.!]\s|\n")
+
+# Where the labels are not known, only these forms show one.
+_ANNOUNCED_WORD = _pattern(
+    rf"\[\[([^\[\]]{{1,40}})\]\]|\\boxed\{{(?:\\text\w*\{{)?([^{{}}]{{1,40}})\}}|<{_HEADING}>([^<]{{1,40}})<"
+    rf"|\b{_ANNOUNCEMENT}{_OPENERS}(?:({_ALONE})[)\]]|([\w+#-]{{1,40}}){_CLOSERS}(?:\.?\Z|\.\s|\n))"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Mention:
+    """A label's place in a text."""
+
+    label: int
+    end: int
+    denied: bool  # "not B", "B is wrong"
+    ends_clause: bool
+    introduced: bool  # "I choose B", or B at the start of a clause
+    announced: bool  # "Answer: B", "[[B]]"
+
+
+class AnswerReader:
+    """Reads answers as some labels. Build it once for many answers."""
+
+    def __init__(self, labels: Sequence[str], missing: Sequence[str] = ()) -> None:
+        """`missing` are further cells to read as blank."""
+        self._labels, self._markers = Lookup(labels), Markers(missing)
+        self._spellings = [spaced(unwrapped(label)) for label in labels]
+        self._bare_labels = Lookup(self._spellings)
+        grades = [float(key) for key in map(key_of, self._spellings) if is_numeral(key)]
+        self._top_grade = max(grades) if len(grades) > 2 else None
+
+    def position(self, answer: object) -> int | None:
+        """The one label that the answer names. None for a blank, and if it names none or several."""
+        try:
+            found = self._labels.position(answer)
+            if found is not None or not isinstance(answer, str) or self.is_blank(answer):
+                return found
+            named = {self._read(text) for text in _texts(answer)} - {None}
+        except CellError:
+            return None
+        return named.pop() if len(named) == 1 else None
+
+    def is_blank(self, answer: object) -> bool:
+        """`NA` and `None` are blank too, unless they are labels. Raises CellError."""
+        return self._labels.position(answer) is None and (
+            key_of(answer) in PLACEHOLDERS or answer in self._markers
+        )
+
+    def _read(self, text: str) -> int | None:
+        found = self._bare_labels.position(spaced(unwrapped(text)))
+        if found is not None or _FAILURE.match(text):
+            return found
+        if len(_LIST_NUMBER.findall(text)) > 1:
+            text = _LIST_NUMBER.sub("", text)
+        text = _SCALE.sub(self._without_scale, text)
+        mentions = list(self._mentions(text))
+        plain = [one for one in mentions if one.ends_clause and not one.denied]
+        if announced := [one for one in plain if one.announced]:
+            # Reasoning may name any label, but nothing after the announcement may take it back.
+            chosen = announced[0]
+            stop = _SENTENCE_END.search(text, chosen.end)
+            end = stop.start() if stop else len(text)
+            mentions = [m for m in mentions if m.end > chosen.end and (m.ends_clause or m.end <= end)]
+        elif introduced := [one for one in plain if one.introduced]:
+            chosen = introduced[0]
+        else:
+            return None
+        consistent = all(one.denied != (one.label == chosen.label) for one in mentions)
+        return chosen.label if consistent else None
+
+    def _without_scale(self, scale: re.Match[str]) -> str:
+        """4/5 names the grade 4, and not the 5."""
+        return "" if self._top_grade is not None and int(scale[1]) >= self._top_grade else scale[0]
+
+    def _mentions(self, text: str) -> Iterator[_Mention]:
+        for found in self._any_label.finditer(text):
+            start, end = found.span()
+            label = self._bare_labels.position(spaced(found[0]))
+            if label is None or (" " not in found[0] and _ORDINARY_WORD.match(text, start)):
+                continue
+            before = text[max(start - _CONTEXT_CHARACTERS, 0) : start]
+            clause = _CLAUSE_START.split(before)[-1]
+            yield _Mention(
+                label=label,
+                end=end,
+                denied=bool(_DENIAL.search(clause) or _DENIED_AFTER.match(text, end)),
+                ends_clause=bool(_ENDS_CLAUSE.match(text, end)),
+                introduced=bool(_INTRODUCED.search(clause)),
+                announced=bool(_ANNOUNCED.search(before)),
+            )
+
+    @cached_property
+    def _any_label(self) -> re.Pattern[str]:
+        """The longest label first, and none within a word: C is not in C++, nor 1 in -1 or 1.5."""
+        spellings = sorted(self._spellings, key=len, reverse=True)
+        labels = "|".join("[ _-]".join(map(re.escape, spelling.split())) for spelling in spellings)
+        return _pattern(rf"(?<![\w+-])(?<!\w[.'])(?:{labels})(?:(?<=\d)\.0+)?(?![\w+#%-]|[.']\w|,\d)")
+
+
+def stated_label(answer: str) -> str:
+    """What an answer gives as its label, where the labels are not known. Failing that, all of the answer."""
+    text = next(iter(_texts(answer)), answer)
+    bare = unwrapped(text)
+    announced = [found[found.lastindex or 0] for found in _ANNOUNCED_WORD.finditer(text)]
+    return unwrapped(announced[-1]) if announced and len(bare.split()) > 1 else bare
+
+
+def unwrapped(text: str) -> str:
+    """Without brackets, quotes, emphasis and a heading such as `Answer:`."""
+    while len(text) <= _MOST_WRAPPED_CHARACTERS and (found := _WRAPPED.fullmatch(" ".join(text.split()))):
+        inner = found[found.lastindex or 0].strip()
+        if not any(map(str.isalnum, inner)):
+            break
+        text = inner
+    return text
+
+
+def spaced(text: str) -> str:
+    """The same for `not_safe`, `not-safe` and `not safe`."""
+    return _SEPARATOR.sub(" ", text)
+
+
+def _texts(answer: str) -> list[str]:
+    """What may hold the label: the fields that are named for it in a JSON object, or else the whole text."""
+    text = _BOLD.sub("", _THINKING.sub("", unicodedata.normalize("NFKC", answer))).strip()
+    if text.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            if fields := [value for key, value in json.loads(text).items() if _KEY.fullmatch(key)]:
+                return [json.dumps(one) if isinstance(one, list | dict) else text_of(one) for one in fields]
+    return [text.translate(_PLAIN_MARKS)]
