@@ -192,13 +192,13 @@ def source_by_key(connection: Connection, key: int) -> Source:
     return Source(*connection.execute(select(*_SOURCE).where(sources.c.key == key)).one())
 
 
-def first_answer(database: Database, claim: IdempotencyKey) -> tuple[Source, list[str]] | None:
+def first_answer(database: Database, idempotency: IdempotencyKey) -> tuple[Source, list[str]] | None:
     """The decisions recorded under an idempotency key. No other copy of a reply is kept."""
     with database.reading() as connection:
-        query = select(idempotency_keys).where(idempotency_keys.c.key == claim.key)
+        query = select(idempotency_keys).where(idempotency_keys.c.key == idempotency.key)
         if (first := connection.execute(query).first()) is None:
             return None
-        if first.request_hash != claim.request_hash:
+        if first.request_hash != idempotency.request_hash:
             raise KeyReusedError("This Idempotency-Key came with another request before: use a new key.")
         ids = first.ids.split()
         found = [(row.source, row.decision.decode()) for batch in fetch(connection, ids) for row in batch]

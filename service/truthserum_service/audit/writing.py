@@ -53,7 +53,7 @@ class Entry:
 
     source: Source
     key_name: str | None
-    claim: IdempotencyKey | None
+    idempotency: IdempotencyKey | None
     rows: list[tuple[Any, ...]] = field(default_factory=list)
     logged: list[bytes] = field(default_factory=list)
     overturns: list[Overturner] = field(default_factory=list)
@@ -63,7 +63,7 @@ class Entry:
     def add(self, inputs: Sequence[Mapping[str, Any]], answers: Answers) -> None:
         request = None
         for row, (decision, grounds), salt in zip(inputs, answers, salts(len(inputs)), strict=True):
-            if self.claim:
+            if self.idempotency:
                 request = request or decision.id
             text = orjson.dumps(decision)
             lines = b"\n".join([orjson.dumps(row), text, orjson.dumps(grounds)])
@@ -138,8 +138,10 @@ class Recorder:
             new = {source.key: source for source in sources if recorded.get(source.key) != generation}
             # Writers that take their locks in one order cannot deadlock.
             logged = [one for key in sorted(new) for one in add_source(self._database, connection, new[key])]
-            first = self._claim(connection, entries)
-            kept = [entry.claim is None or first.get(entry.claim.key) is entry for entry in entries]
+            first = self._take_keys(connection, entries)
+            kept = [
+                entry.idempotency is None or first.get(entry.idempotency.key) is entry for entry in entries
+            ]
             rows = []
             for entry in compress(entries, kept):
                 rows += entry.rows
@@ -161,19 +163,23 @@ class Recorder:
             connection.execute(tables.write_checks.insert(), {"filler": filler})
             connection.execute(tables.write_checks.delete())
 
-    def _claim(self, connection: Connection, entries: Sequence[Entry]) -> dict[str, Entry]:
+    def _take_keys(self, connection: Connection, entries: Sequence[Entry]) -> dict[str, Entry]:
         """The entries that are first with their keys, among all workers and replicas."""
-        first = {entry.claim.key: (entry.claim, entry) for entry in reversed(entries) if entry.claim}
+        first = {
+            entry.idempotency.key: (entry.idempotency, entry)
+            for entry in reversed(entries)
+            if entry.idempotency
+        }
         if not first:
             return {}
-        claims = [
-            {**vars(claim), "ids": " ".join(row[1] for row in entry.rows), "request": entry.rows[0][1]}
-            for _, (claim, entry) in sorted(first.items())
+        wanted = [
+            {**vars(idempotency), "ids": " ".join(row[1] for row in entry.rows), "request": entry.rows[0][1]}
+            for _, (idempotency, entry) in sorted(first.items())
         ]
         keys = tables.idempotency_keys
-        connection.execute(self._database.insert(keys).on_conflict_do_nothing(), claims)
+        connection.execute(self._database.insert(keys).on_conflict_do_nothing(), wanted)
         # RETURNING would save this query, but SQLite has it only from 3.35.
-        ours = select(keys.c.key).where(keys.c.request.in_([claim["request"] for claim in claims]))
+        ours = select(keys.c.key).where(keys.c.request.in_([row["request"] for row in wanted]))
         return {key: first[key][1] for key in connection.scalars(ours)}
 
     @contextmanager

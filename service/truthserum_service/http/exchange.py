@@ -85,7 +85,7 @@ def _secret(request: Request) -> str | None:
     return request.headers.get("x-api-key")
 
 
-def claim_of(request: Request, key_name: str | None, content: object) -> IdempotencyKey | None:
+def idempotency_of(request: Request, key_name: str | None, content: object) -> IdempotencyKey | None:
     """`content` is all that makes two requests the same one."""
     if (key := request.headers.get("idempotency-key")) is None:
         return None

@@ -17,8 +17,8 @@ from truthserum_service.http.exchange import (
     IDEMPOTENCY_KEY,
     DirectRoute,
     caller,
-    claim_of,
     decisions_reply,
+    idempotency_of,
     service_of,
     takes,
 )
@@ -71,8 +71,8 @@ async def aggregate(request: Request) -> Response:
     asked = await run_sync(validate, AggregateRequest, content)
     jury, refs = _Jury(asked), [item.ref for item in asked.items]
     inputs = [{"labels": content["labels"], "votes": item["votes"]} for item in content["items"]]
-    question = Question(inputs, refs, key_name, claim_of(request, key_name, content))
-    return decisions_reply(await service.decide(jury, question))
+    question = Question(inputs, refs, key_name, idempotency_of(request, key_name, content))
+    return decisions_reply(await service.answer(jury, question))
 
 
 def _count_votes(content: Any) -> None:

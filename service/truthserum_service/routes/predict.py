@@ -9,8 +9,8 @@ from truthserum_service.http.exchange import (
     IDEMPOTENCY_KEY,
     DirectRoute,
     caller,
-    claim_of,
     decisions_reply,
+    idempotency_of,
     service_of,
     takes,
 )
@@ -31,6 +31,6 @@ async def predict(request: Request) -> Response:
     service.check_rows(max(count_of(content, "rows"), count_of(content, "refs")))
     asked = validate(PredictRequest, content)
     question = Question(
-        asked.rows, asked.refs, key_name, claim_of(request, key_name, content), asked.reasons or 0
+        asked.rows, asked.refs, key_name, idempotency_of(request, key_name, content), asked.reasons or 0
     )
     return decisions_reply(await service.predict(asked.model, asked.version, question))

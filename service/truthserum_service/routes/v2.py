@@ -15,7 +15,7 @@ from truthserum_service.http.exchange import (
     IDEMPOTENCY_KEY,
     KEY_NAME,
     TheService,
-    claim_of,
+    idempotency_of,
     json_reply,
     needs,
     replay_headers,
@@ -105,7 +105,7 @@ async def _infer(request: Request, name: str, version: int | None) -> Response:
     try:
         asked, binary = read_request(await request.body(), request.headers.get(JSON_LENGTH))
         service_of(request).check_rows(count := asked.inputs[0].shape[0])
-        answer, outputs = await _decide(request, name, version, asked, binary)
+        answer, outputs = await _answer(request, name, version, asked, binary)
         text, tensors = await _run(count, write_reply, asked, answer, outputs)
     except InputError as error:
         # The protocol has one status for a request that cannot be used.
@@ -119,26 +119,30 @@ async def _infer(request: Request, name: str, version: int | None) -> Response:
     return Response(b"".join([text, *tensors]), headers=headers, media_type="application/octet-stream")
 
 
-async def _decide(
+async def _answer(
     request: Request, name: str, version: int | None, asked: InferRequest, binary: memoryview
 ) -> tuple[Answer, Outputs]:
     service, key_name, count = service_of(request), request.scope.get(KEY_NAME), asked.inputs[0].shape[0]
     tensors = await _run(count, read_tensors, asked, binary)
-    # No model has a part in the claim, so that it is the same after a rollout.
-    claim = claim_of(request, key_name, [name, version, {tensor.name: vars(tensor) for tensor in tensors}])
+    # No model has a part in the request's hash, so that it is the same after a rollout.
+    idempotency = idempotency_of(
+        request, key_name, [name, version, {tensor.name: vars(tensor) for tensor in tensors}]
+    )
     try:
         loaded = await service.model(name, version)
         outputs = Outputs.of(loaded.model.manifest)
         wanted_outputs(asked, outputs)
         rows = await _run(count, rows_of, tensors, loaded.model.manifest.table_schema)
-        answer = await service.decide(loaded, Question(rows, key_name=key_name, claim=claim))
+        answer = await service.answer(loaded, Question(rows, key_name=key_name, idempotency=idempotency))
         if not answer.replayed:
             return answer, outputs
     except KeyReusedError as error:
-        # Release 1.0 claimed a key with the rows.
-        answer = await service.first_answer_despite(error, claim_of(request, key_name, [name, version, rows]))
+        # Release 1.0 stored a key with the hash of the rows.
+        answer = await service.first_answer_despite(
+            error, idempotency_of(request, key_name, [name, version, rows])
+        )
     except TruthSerumError as error:
-        answer = await service.first_answer_despite(error, claim)
+        answer = await service.first_answer_despite(error, idempotency)
     with suppress(NotFoundError, UnavailableError, BundleError):
         first = await service.model(name, answer.source.version)
         if first.source == answer.source:

@@ -56,7 +56,7 @@ class Question:
     rows: Rows
     refs: Sequence[str | None] | None = None
     key_name: str | None = None
-    claim: IdempotencyKey | None = None
+    idempotency: IdempotencyKey | None = None
     reasons: int = 0
 
 
@@ -84,7 +84,9 @@ class Service:
         self._small: Batcher[_Job, Answer | None] = Batcher(
             "small requests", self._decide_and_record, capacity=_BATCH_ROWS
         )
-        self._large: Batcher[_Job, Entry] = Batcher("large requests", _decide, capacity=_BATCH_ROWS)
+        self._large: Batcher[_Job, Entry] = Batcher(
+            "large requests", _entries_by_decider, capacity=_BATCH_ROWS
+        )
         self._large_commits: Batcher[Entry, Answer | None] = Batcher(
             "large commits", self._record, capacity=_BATCH_ROWS
         )
@@ -117,11 +119,11 @@ class Service:
         try:
             loaded = await self.model(name, version)
             if not question.reasons:
-                return await self.decide(loaded, question)
+                return await self.answer(loaded, question)
             with self._quota.taken(len(question.rows)):
-                return await self.decide(WithReasons(loaded, question.reasons), question)
+                return await self.answer(WithReasons(loaded, question.reasons), question)
         except TruthSerumError as error:
-            return await self.first_answer_despite(error, question.claim)
+            return await self.first_answer_despite(error, question.idempotency)
 
     async def reasons(self, record: Record) -> Reasons:
         """Worked out afresh, by the bundle that made the decision."""
@@ -142,21 +144,27 @@ class Service:
         with self._quota.taken(1):
             return await run_sync(lambda: next(reasons_of(model, [record.input])), limiter=self._reasoning)
 
-    async def first_answer_despite(self, error: TruthSerumError, claim: IdempotencyKey | None) -> Answer:
+    async def first_answer_despite(
+        self, error: TruthSerumError, idempotency: IdempotencyKey | None
+    ) -> Answer:
         """A retry gets its first reply, even if the model that gave it is gone. Others get `error`."""
-        if claim and not isinstance(error, StoreError) and (first := await self._first_answer(claim)):
+        if (
+            idempotency
+            and not isinstance(error, StoreError)
+            and (first := await self._first_answer(idempotency))
+        ):
             return first
         raise error
 
-    async def decide(self, decider: Decider, question: Question) -> Answer:
+    async def answer(self, decider: Decider, question: Question) -> Answer:
         """Decide each row, and return once the decisions are on disk."""
         rows = len(question.rows)
         self.check_rows(rows)
         if question.refs is not None and len(question.refs) != rows:
             raise InputError(f"There are {len(question.refs)} refs for {rows} rows: give one for each row.")
-        # Few requests are repeats, so a key is claimed with the write, and only looked up if that fails.
+        # Few requests are repeats, so a key is taken with the write, and only looked up if that fails.
         while (answer := await self._attempt(decider, question)) is None:
-            if question.claim and (first := await self._first_answer(question.claim)):
+            if question.idempotency and (first := await self._first_answer(question.idempotency)):
                 return first
         return answer
 
@@ -176,15 +184,15 @@ class Service:
         except TimeoutError as error:
             raise StoreError(f"The audit store took no write in {_CHECK_SECONDS:.0f} seconds.") from error
 
-    async def _first_answer(self, claim: IdempotencyKey) -> Answer | None:
-        first = await run_sync(first_answer, self.database, claim)
+    async def _first_answer(self, idempotency: IdempotencyKey) -> Answer | None:
+        first = await run_sync(first_answer, self.database, idempotency)
         return first and Answer(*first, replayed=True)
 
     async def _attempt(self, decider: Decider, question: Question) -> Answer | None:
         """None if the request's idempotency key is taken."""
         job, rows = (decider, question), len(question.rows)
         if question.reasons:
-            (entry,) = await run_sync(_decide, [job], limiter=self._reasoning)
+            (entry,) = await run_sync(_entries_by_decider, [job], limiter=self._reasoning)
             if isinstance(entry, Exception):
                 raise entry
             return await self._large_commits.submit(entry, rows)
@@ -194,7 +202,7 @@ class Service:
         return await self._large_commits.submit(await self._large.submit(job, rows), rows)
 
     def _decide_and_record(self, jobs: Sequence[_Job]) -> list[Answer | Exception | None]:
-        entries = _decide(jobs)
+        entries = _entries_by_decider(jobs)
         self._writing_since = time.monotonic()
         try:
             return self._record(entries)
@@ -243,7 +251,7 @@ class Service:
             log.error("repository_unreadable", error)
 
 
-def _decide(jobs: Sequence[_Job]) -> list[Entry | Exception]:
+def _entries_by_decider(jobs: Sequence[_Job]) -> list[Entry | Exception]:
     """One run of each decider."""
     positions = defaultdict(list)
     for position, (decider, _) in enumerate(jobs):
@@ -258,7 +266,7 @@ def _entries(decider: Decider, questions: Sequence[Question]) -> list[Entry | Ex
     """Decide the questions together. A bad one fails alone, and its rows are numbered as it sent them."""
     rows = [row for question in questions for row in question.rows]
     refs = [ref for question in questions for ref in question.refs or [None] * len(question.rows)]
-    entries = [Entry(decider.source, question.key_name, question.claim) for question in questions]
+    entries = [Entry(decider.source, question.key_name, question.idempotency) for question in questions]
     try:
         answers = decider.answer(rows, refs)
         for entry, question in zip(entries, questions, strict=True):

@@ -31,7 +31,7 @@ def test_a_decision_with_no_model_is_listed_explained_and_passed_over_by_replay(
     with in_thread(models_dir, audit_url) as api:
         (modelled,) = api.decide()
         decider = WithoutAModel(api.service.models.current(None))
-        id = json.loads(asyncio.run(api.service.decide(decider, Question([ROW]))).decisions[0])["id"]
+        id = json.loads(asyncio.run(api.service.answer(decider, Question([ROW]))).decisions[0])["id"]
 
         record = api.records()[0]
         assert (record["id"], record["kind"], record["model"], record["verdict"]) == (

@@ -223,7 +223,7 @@ def test_a_retry_gets_its_first_reply_after_the_columns_and_classes_have_changed
 
 def test_a_key_that_the_first_release_recorded_gets_its_reply(models_dir, sqlite_url):
     with in_thread(models_dir, sqlite_url) as api:
-        question = Question(ROWS, claim=IdempotencyKey.of(None, "old", ["credit", None, ROWS]))
+        question = Question(ROWS, idempotency=IdempotencyKey.of(None, "old", ["credit", None, ROWS]))
         first = asyncio.run(api.service.predict("credit", None, question))
         reply = api.post(INFER, json={"inputs": json_columns([2])}, headers={"Idempotency-Key": "old"})
     assert reply.json()["outputs"][0]["data"] == [json.loads(decision)["id"] for decision in first.decisions]
