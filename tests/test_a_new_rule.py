@@ -48,7 +48,7 @@ from truthserum_training.export.builder import floats
 NEEDS_LABELS = True
 
 
-class ClassShares:
+class ClassShares(FittedRule):
     def __init__(self, examples):
         self.shares = (np.bincount(examples.labels, minlength=2) + 1) / (len(examples.labels) + 2)
 

@@ -25,7 +25,8 @@ from truthserum_training.panel.members import Member, Size, members
 from truthserum_training.panel.out_of_fold import Rows, fit_out_of_fold
 from truthserum_training.panel.outside_voters import seat_jury
 from truthserum_training.panel.voters import Voter, quietly_on_one_thread
-from truthserum_training.pipeline.bundling import Fitted, bundle_of
+from truthserum_training.pipeline.assessing import assess
+from truthserum_training.pipeline.bundling import Fitted, bundle_of, voter_entries
 from truthserum_training.pipeline.column_networks import column_networks, train_columns
 from truthserum_training.pipeline.objective import objective_for
 from truthserum_training.pipeline.own_voters import brought_votes, load_own_voters
@@ -87,7 +88,9 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
         ):
             fitted = _try_pseudo_labels(fitted, rows, dataset, options, progress)
         progress("Exporting", 0, 1)
-        return Trained(bundle_of(fitted, dataset, options, votes), fitted.panel.voters, fitted.held_out)
+        voters = [voter.name for voter in voter_entries(fitted, dataset, options)]
+        assessment = assess(fitted.held_out, voters, votes, dataset, options)
+        return Trained(bundle_of(fitted, assessment, dataset, options), fitted.panel.voters, fitted.held_out)
 
 
 def _check_rows(dataset: Dataset, options: Options) -> None:

@@ -14,7 +14,7 @@ from truthserum.rules.majority import NOBODY
 from truthserum_training.export.builder import GraphBuilder, integers
 from truthserum_training.export.estimators import write_estimator
 from truthserum_training.panel.out_of_fold import PanelVotes
-from truthserum_training.rules.fitter import Examples
+from truthserum_training.rules.fitter import Examples, FittedRule
 from truthserum_training.rules.guard import savings
 
 NEEDS_LABELS = True
@@ -31,7 +31,7 @@ _FEWEST_OF_EACH = 3
 
 
 @dataclass(frozen=True)
-class Switch:
+class Switch(FittedRule):
     """A logistic regression over some named inputs."""
 
     weights: Mapping[str, Floats]
@@ -56,7 +56,7 @@ class Switch:
 
 
 @dataclass(frozen=True)
-class PublishedSwitch:
+class PublishedSwitch(FittedRule):
     """MTS Eq. 9: an MLP that has learned from the features alone that the majority is wrong."""
 
     network: MLPClassifier

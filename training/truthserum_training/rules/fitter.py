@@ -33,6 +33,9 @@ class FittedRule(Protocol):
     def export(self, panel: GraphBuilder, features: str, /) -> bytes | None:
         """Add the outputs that `observe` reads to the panel graph, or return a graph of the rule's own."""
 
+    def manifest_fields(self) -> dict[str, Any]:
+        return {}
+
 
 class Fitter(Protocol):
     NEEDS_LABELS: bool

@@ -8,7 +8,7 @@ from truthserum.arrays import Floats, join_rows
 from truthserum.rules.surprisingly_popular import Beliefs, expected_shares, peer_agreement
 from truthserum_training.export.builder import GraphBuilder, integers
 from truthserum_training.panel.out_of_fold import PanelVotes
-from truthserum_training.rules.fitter import Examples
+from truthserum_training.rules.fitter import Examples, FittedRule
 
 NEEDS_LABELS = False
 
@@ -22,7 +22,7 @@ _MOST_ROWS = 4000
 
 
 @dataclass(frozen=True)
-class BeliefRegressors:
+class BeliefRegressors(FittedRule):
     """One ridge regression for each voter and class, so that all are one matrix product."""
 
     weights: Floats  # (features, voters, classes)

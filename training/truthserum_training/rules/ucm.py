@@ -10,7 +10,7 @@ from truthserum.rules import ucm
 from truthserum_training.export.builder import GraphBuilder, integers
 from truthserum_training.export.neighbours import write_nearest
 from truthserum_training.panel.out_of_fold import PanelVotes
-from truthserum_training.rules.fitter import Examples
+from truthserum_training.rules.fitter import Examples, FittedRule
 
 NEEDS_LABELS = False
 
@@ -24,19 +24,15 @@ _ENOUGH_UNLABELED = 1000
 
 
 @dataclass(frozen=True)
-class ReferenceSet:
+class ReferenceSet(FittedRule):
     """The unlabeled rows and, where those are too few, training rows. Both must be in random order."""
 
     unlabeled: PanelVotes
     training: PanelVotes
 
-    @property
-    def rows(self) -> int:
-        return len(_reference_of(self._parts(self.training))[1])
-
-    @property
-    def neighbour_count(self) -> int:
-        return min(NEIGHBOURS, self.rows)
+    def manifest_fields(self) -> dict[str, int]:
+        rows = len(_reference_of(self._parts(self.training))[1])
+        return {"reference_rows": rows, "neighbours": min(NEIGHBOURS, rows)}
 
     def held_out(self, votes: PanelVotes) -> ucm.Neighbours:
         """Neighbours of a fold's rows, under the votes of that fold's own voters.
@@ -57,8 +53,9 @@ class ReferenceSet:
 
     def export(self, panel: GraphBuilder, features: str) -> None:
         reference, labels = _reference_of(self._parts(self.training))
-        shape = [None, self.neighbour_count]
-        distances, positions = write_nearest(panel, features, reference, self.neighbour_count)
+        count = min(NEIGHBOURS, len(labels))
+        shape = [None, count]
+        distances, positions = write_nearest(panel, features, reference, count)
         panel.output("neighbour_distances", distances, np.float32, shape)
         panel.output("neighbour_labels", panel.op("Gather", integers(labels), positions), np.int64, shape)
 

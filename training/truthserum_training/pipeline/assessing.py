@@ -1,0 +1,46 @@
+"""What the held-out decisions show: the limit for referral, and the figures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from truthserum.arrays import Integers
+from truthserum.bundles.manifest import Referral
+from truthserum.measures.figures import Figures
+from truthserum.measures.jury import JuryFigures
+from truthserum_training.dataset.preparing import Dataset
+from truthserum_training.evaluation import measure
+from truthserum_training.evaluation.jury import jury_figures
+from truthserum_training.options import Options
+from truthserum_training.own_voters.notices import seen_rows_notices
+from truthserum_training.rules.nesting import HeldOut
+from truthserum_training.rules.referral import fit_referral
+
+
+@dataclass(frozen=True)
+class Assessment:
+    jury: JuryFigures | None
+    referral: Referral | None = None
+    figures: Figures | None = None
+    notices: Sequence[str] = ()
+
+
+def assess(
+    held_out: HeldOut | None, voters: Sequence[str], votes: Integers, dataset: Dataset, options: Options
+) -> Assessment:
+    """`votes` are those of the voters that the user brought, on the labelled rows and then the others."""
+    jury = jury_figures(votes, voters, dataset, held_out, options.objective)
+    if held_out is None:
+        return Assessment(jury)
+    decisions, labels, groups, referral = held_out.decisions, held_out.labels, held_out.groups, None
+    if options.max_error is not None:
+        assert decisions.confidence is not None
+        referral = fit_referral(decisions.confidence, decisions.label != labels, groups, options.max_error)
+        decisions = replace(decisions, refer_below=referral.smallest_confidence)
+    classes, objective = dataset.schema.classes, options.objective
+    figures = measure(decisions, labels, classes=classes, voters=voters, objective=objective, groups=groups)
+    # These rows chose the limit, so their error under it would flatter.
+    referred = figures.referral and figures.referral.model_copy(update={"error": None})
+    figures = figures.model_copy(update={"in_time": dataset.times is not None, "referral": referred})
+    ready_made = [voter.name for voter in options.own_voters if voter.refit is None]
+    notices = seen_rows_notices(ready_made, voters, decisions.evidence.count.votes, labels)
+    return Assessment(jury, referral, figures, notices)
