@@ -9,9 +9,9 @@ from truthserum.aggregation.files import VoteFile
 from truthserum.aggregation.jury.fitting import fit_jury
 from truthserum.aggregation.jury.labels import learn_from_labels
 from truthserum.aggregation.jury.model import Jury
-from truthserum.aggregation.jury.votes import Votes
 from truthserum.aggregation.results import Accuracy, accuracy_of
 from truthserum.aggregation.statements import refuse_repeats
+from truthserum.aggregation.votes import Votes
 from truthserum.arrays import Floats, Integers
 from truthserum.errors import InputError
 from truthserum.rules import Policy

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from truthserum.bundles import format_1
+from truthserum.bundles import format_1, format_2
 from truthserum.bundles.manifest import FORMAT_VERSION, Manifest
 from truthserum.errors import BundleError
 
@@ -86,14 +86,17 @@ def _parse(text: bytes, folder: Path) -> Manifest:
                 f"{folder} has format version {version}, and this truthserum reads up to {FORMAT_VERSION}: "
                 "upgrade truthserum."
             )
-        if version == 1:
-            return Manifest.model_validate(format_1.upgraded(json.loads(text)))
-        return Manifest.model_validate_json(text)
+        if version == FORMAT_VERSION:
+            return Manifest.model_validate_json(text)
+        stored = json.loads(text)
+        return Manifest.model_validate(
+            format_2.upgraded(format_1.upgraded(stored) if version == 1 else stored)
+        )
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"])) or "its JSON"
         raise BundleError(f"{folder / MANIFEST_FILE} is damaged at {place}: {fault['msg']}.") from error
     except (LookupError, TypeError, ValueError) as error:
         raise BundleError(
-            f"{folder / MANIFEST_FILE} is damaged: it is not of format 1 ({error!r})."
+            f"{folder / MANIFEST_FILE} is damaged: it is not of the format that it names ({error!r})."
         ) from error

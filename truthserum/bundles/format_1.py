@@ -6,7 +6,7 @@ from truthserum.rules import FORMAT_1_RULES
 
 
 def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
-    """The same manifest in today's form. What format 1 lacks has a default that means what it did then."""
+    """The same manifest in format 2. What format 1 lacks has a default that means what it did then."""
     graphs, verdict, classes = manifest["graphs"], manifest["verdict"], manifest["schema"]["classes"]
     return manifest | {
         "graphs": graphs | {"rules": {"dmts": graphs["switch"]} if graphs["switch"] else {}},

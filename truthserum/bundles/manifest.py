@@ -14,8 +14,9 @@ from truthserum.measures.jury import JuryFigures
 from truthserum.measures.objective import Objective
 from truthserum.rules import Policy, Rule, verdict
 from truthserum.rules.guard import Guard
+from truthserum.rules.jury import JuryWeights
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class VoterEntry(FrozenModel):
@@ -52,17 +53,30 @@ class VerdictWeights(FrozenModel):
     rules: dict[Rule, list[float]]
     bias: list[float]
     majority: float = 0.0
+    jury: dict[str, list[Any]] | None = None  # the fields of `rules.jury.JuryWeights`
+    calibrated: bool = True
 
     @classmethod
     def of(cls, weights: verdict.Weights) -> "VerdictWeights":
-        rules = {rule: weight.tolist() for rule, weight in weights.rules.items()}
         return cls(
-            voters=weights.voters.tolist(), rules=rules, bias=weights.bias.tolist(), majority=weights.majority
+            voters=weights.voters.tolist(),
+            rules={rule: weight.tolist() for rule, weight in weights.rules.items()},
+            bias=weights.bias.tolist(),
+            majority=weights.majority,
+            jury=weights.jury and {name: part.tolist() for name, part in vars(weights.jury).items()},
+            calibrated=weights.calibrated,
         )
 
     def as_arrays(self) -> verdict.Weights:
-        rules = {rule: np.array(weight) for rule, weight in self.rules.items()}
-        return verdict.Weights(np.array(self.voters), rules, np.array(self.bias), self.majority)
+        jury = self.jury
+        return verdict.Weights(
+            voters=np.array(self.voters).reshape(2, -1, len(self.bias)),
+            rules={rule: np.array(weight) for rule, weight in self.rules.items()},
+            bias=np.array(self.bias),
+            majority=self.majority,
+            jury=None if jury is None else JuryWeights(**{name: np.array(jury[name]) for name in jury}),
+            calibrated=self.calibrated,
+        )
 
 
 class Referral(FrozenModel):

@@ -1,7 +1,7 @@
 """From a panel's evidence to decisions. Training, the command line and the server all come through here."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,12 +19,14 @@ class Evidence:
     """All that is known of some rows before guards and the verdict weigh it."""
 
     count: Tally
-    probabilities: Floats  # (rows, voters, classes)
+    probabilities: Floats  # (rows, voters, classes); of no voters where there is no bundle
     findings: dict[Rule, Any]  # of each rule that applies, in the form that its definition gives
+    vote_probability: Floats | None = None  # (rows, voters): what a voter stated for its vote, or NaN
+    voters: Integers | None = None  # (rows, voters): who each is, or -1, where that differs from row to row
 
     @property
     def beliefs(self) -> Beliefs:
-        """Every kind of decision has these."""
+        """Every decision of a bundle has these."""
         beliefs: Beliefs = self.findings["surprisingly_popular"]
         return beliefs
 
@@ -32,10 +34,20 @@ class Evidence:
         """The unguarded answer of each rule that applies."""
         return {rule: RULES[rule].propose(self.count, found) for rule, found in self.findings.items()}
 
-    def for_verdict(self) -> tuple[Floats, dict[Rule, Floats]]:
-        """The voters' terms and the rules' terms that the verdict adds up."""
-        of_rules = {rule: RULES[rule].evidence(self.count, found) for rule, found in self.findings.items()}
-        return verdict.voter_evidence(self.count.votes, self.probabilities), of_rules
+    def of_rules(self) -> dict[Rule, Floats]:
+        """Each rule's term in the verdict, (rows, classes)."""
+        return {rule: RULES[rule].evidence(self.count, found) for rule, found in self.findings.items()}
+
+    def weighed(self, weights: verdict.Weights) -> tuple[Floats, list[Floats]]:
+        """What the voters add to the scores, (rows, voters, classes), and then each rule and the bias."""
+        voters = verdict.voter_parts(
+            weights, self.count, self.probabilities, self.vote_probability, self.voters
+        )
+        rules = [
+            RULES[rule].evidence(self.count, self.findings[rule]) * weight
+            for rule, weight in weights.rules.items()
+        ]
+        return voters, [*rules, weights.bias]
 
 
 @dataclass(frozen=True)
@@ -51,13 +63,21 @@ class Ruling:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The recommended answer, and the account of its lead."""
+    """The recommended answer."""
 
     label: Integers  # (rows,)
-    probabilities: Floats  # (rows, classes)
+    probabilities: Floats  # (rows, classes): shown only if `calibrated`
+    support: Floats  # (rows, classes)
+    calibrated: bool
+
+
+@dataclass(frozen=True)
+class Account:
+    """The parts of the verdict's lead."""
+
     against: Integers  # (rows,): the majority where it is overturned, else the next best class
     rules: tuple[Rule, ...]  # those that contribute, in their order below
-    contributions: Floats  # (rows, voters + rules + 1): they add up to the log-odds of `label` to `against`
+    contributions: Floats  # (rows, voters + rules + 1): they add up to the log-odds of its label to `against`
     of_costs: Floats  # (rows,): what the objective's costs add to that
 
 
@@ -69,6 +89,7 @@ class Decisions:
     rulings: dict[Rule, Ruling]
     verdict: Verdict | None
     policy: Policy
+    always_referred: Flags  # (rows,): whatever their confidence, as where nobody voted
     refer_below: float | None = None  # a confidence
 
     def __len__(self) -> int:
@@ -88,16 +109,32 @@ class Decisions:
         return self.labels_by_policy[self.policy]
 
     @property
+    def probabilities(self) -> Floats | None:
+        """(rows, classes): the verdict's, where true labels stand behind them."""
+        return self.verdict.probabilities if self.verdict is not None and self.verdict.calibrated else None
+
+    @property
     def confidence(self) -> Floats | None:
         """The verdict's probability for `label`."""
-        return None if self.verdict is None else self.verdict.probabilities[np.arange(len(self)), self.label]
+        return None if self.probabilities is None else self.probabilities[np.arange(len(self)), self.label]
+
+    @property
+    def support(self) -> Floats:
+        """(rows,): the share of the votes that `label` got, weighted by trust if there is a verdict."""
+        count = self.evidence.count
+        shares = count.posterior * (count.cast > 0)[:, None] if self.verdict is None else self.verdict.support
+        return shares[np.arange(len(self)), self.label]
 
     @property
     def referred(self) -> Flags:
         """(rows,): whether each decision is too unsure to stand without a person."""
         if self.refer_below is None or (confidence := self.confidence) is None:
-            return np.zeros(len(self), dtype=np.bool_)
-        return confidence < self.refer_below
+            return self.always_referred
+        return self.always_referred | (confidence < self.refer_below)
+
+    def referring(self, rows: Flags) -> "Decisions":
+        """The same decisions, with these rows referred too."""
+        return replace(self, always_referred=self.always_referred | rows)
 
 
 def decide(
@@ -115,7 +152,7 @@ def decide(
         for rule, proposal in evidence.proposals().items()
     }
     weighed = None if weights is None else _weigh(evidence, weights, costs)
-    return Decisions(evidence, rulings, weighed, policy, refer_below)
+    return Decisions(evidence, rulings, weighed, policy, evidence.count.cast == 0, refer_below)
 
 
 def _rule_on(count: Tally, proposal: Proposal, guard: Guard) -> Ruling:
@@ -126,22 +163,29 @@ def _rule_on(count: Tally, proposal: Proposal, guard: Guard) -> Ruling:
 
 
 def _weigh(evidence: Evidence, weights: verdict.Weights, costs: Floats | None) -> Verdict:
-    parts = verdict.contributions(weights, evidence.count, *evidence.for_verdict())
-    scores = parts.sum(axis=1)
+    voters, others = evidence.weighed(weights)
+    scores = sum(others, voters.sum(axis=1))
     probabilities = verdict.softmax(scores)
-    worst_last = -scores if costs is None else verdict.expected_costs(probabilities, costs)
-    ranking = np.argsort(worst_last, axis=1, kind="stable")
-    label, majority, rows = ranking[:, 0], evidence.count.majority, np.arange(len(scores))
+    label = _losses(scores, probabilities, costs).argmin(axis=1)
+    return Verdict(label, probabilities, verdict.support(evidence.count.votes, voters), weights.calibrated)
+
+
+def _losses(scores: Floats, probabilities: Floats, costs: Floats | None) -> Floats:
+    """(rows, classes). Rounded, equal scores go to the first class in whatever order the votes came."""
+    return -scores.round(9) if costs is None else verdict.expected_costs(probabilities, costs)
+
+
+def account_of(evidence: Evidence, weights: verdict.Weights, costs: Floats | None) -> Account:
+    """Why the verdict came out as it did. Few decisions are asked this, so `decide` leaves it out."""
+    voters, others = evidence.weighed(weights)
+    scores = sum(others, voters.sum(axis=1))
+    probabilities = verdict.softmax(scores)
+    ranking = np.argsort(_losses(scores, probabilities, costs), axis=1, kind="stable")
+    label, majority, rows = ranking[:, 0], evidence.count.majority, np.arange(len(ranking))
     against = np.where(label == majority, ranking[:, 1], majority)
+    parts = np.concatenate([voters, np.stack(np.broadcast_arrays(scores, *others)[1:], axis=1)], axis=1)
     contributions = parts[rows, :, label] - parts[rows, :, against]
-    of_costs = np.zeros(len(scores))
+    of_costs = np.zeros(len(rows))
     if costs is not None:
         of_costs = verdict.log_odds_in_cost(probabilities, costs, label, against) - contributions.sum(axis=1)
-    return Verdict(
-        label=label,
-        probabilities=probabilities,
-        against=against,
-        rules=tuple(weights.rules),
-        contributions=contributions,
-        of_costs=of_costs,
-    )
+    return Account(against, tuple(weights.rules), contributions, of_costs)

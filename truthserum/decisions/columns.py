@@ -18,6 +18,7 @@ def _columns(classes: Sequence[str], refers: bool) -> dict[str, _Column]:
         **{f"{rule}_proposed": (str, (rule, "proposed")) for rule in RULES},
         **{f"p_{label}": (float, ("verdict", "probabilities", label)) for label in classes},
         **({"referred": (bool, ("referred",))} if refers else {}),
+        "support": (float, ("support",)),
     }
 
 

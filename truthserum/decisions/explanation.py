@@ -160,7 +160,8 @@ def _on_the_costs(decision: Decision, contributions: Contributions | None) -> li
     """Only an objective's costs make the verdict choose a class that is not the likeliest."""
     if decision.verdict is None or contributions is None or not contributions.costs:
         return []
-    probabilities = decision.verdict.probabilities
+    if (probabilities := decision.verdict.probabilities) is None:
+        return []
     likeliest = max(probabilities, key=probabilities.__getitem__)
     if probabilities[likeliest] == probabilities[decision.label]:
         return []

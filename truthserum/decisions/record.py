@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from truthserum.arrays import Floats
-from truthserum.decisions.batch import Decisions, Verdict
+from truthserum.decisions import batch
+from truthserum.decisions.batch import Decisions
 from truthserum.decisions.reply import Decision
 from truthserum.rules import FORMAT_1_RULES, Rule
 from truthserum.rules.definition import named
@@ -57,6 +58,7 @@ def grounds_of(
     *,
     voters: Iterable[Sequence[str]],
     guards: Mapping[Rule, Guard],
+    account: batch.Account | None = None,
 ) -> list[Grounds]:
     """The grounds of each row. `voters` gives the voters' names for each row in turn."""
     evidence, verdict = decisions.evidence, decisions.verdict
@@ -73,7 +75,7 @@ def grounds_of(
         "guards": repeat(guards),
         "margins": np.array([ruling.margin for ruling in rulings]).T.tolist(),
         "strengths": np.array([ruling.strength for ruling in rulings]).T.tolist(),
-        "account": nothing if verdict is None else _accounts(verdict, classes),
+        "account": nothing if account is None else _accounts(account, classes),
         "neighbour_distances": nothing if neighbours is None else _rounded(neighbours.distances),
         "neighbour_labels": nothing if neighbours is None else named(neighbours.labels, classes),
     }
@@ -97,7 +99,7 @@ def upgraded_grounds(stored: Mapping[str, Any]) -> Mapping[str, Any]:
     return {**stored, "probabilities": None, "account": account}
 
 
-def _accounts(verdict: Verdict, classes: Sequence[str]) -> list[Account]:
+def _accounts(verdict: batch.Account, classes: Sequence[str]) -> list[Account]:
     first_rule = -len(verdict.rules) - 1
     rows = zip(
         named(verdict.against, classes),

@@ -19,10 +19,10 @@ from truthserum.rules.definition import by_class, named
 
 @dataclass
 class VerdictAnswer:
-    """The recommended label, with calibrated probabilities."""
+    """The recommended label, with calibrated probabilities, which are null if no true labels back them."""
 
     label: str
-    probabilities: dict[str, float]
+    probabilities: dict[str, float] | None
 
 
 @dataclass
@@ -72,11 +72,18 @@ class _Answers:
 
 @dataclass(kw_only=True)
 class Decision(RuleAnswers, _Answers):
-    """One row's answers. A part that does not apply is null."""
+    """One row's answers. A part that does not apply is null.
+
+    `support` is the label's share of the votes, weighted by trust: it ranks rows, and is no probability.
+    `asked` lists the voters of a jury file that were called, and `cost` is what they cost in dollars.
+    """
 
     warnings: tuple[RowWarning, ...]
     referred: bool = False
     reasons: list[Reason] | None = None
+    support: float | None = None
+    asked: list[str] | None = None
+    cost: float | None = None
 
 
 def spell_out(
@@ -103,6 +110,7 @@ def spell_out(
         **{rule: _rule_answers(decisions, rule, classes) for rule in RULES},
         "warnings": repeat(()) if warnings is None else warnings,
         "referred": decisions.referred.tolist(),
+        "support": decisions.support.tolist(),
     }
     return [Decision(**dict(zip(fields, row, strict=True))) for row in zip(*fields.values(), strict=False)]
 
@@ -110,7 +118,8 @@ def spell_out(
 def _verdict_answers(decisions: Decisions, classes: Sequence[str]) -> Iterable[VerdictAnswer | None]:
     if (verdict := decisions.verdict) is None:
         return repeat(None)
-    return map(VerdictAnswer, named(verdict.label, classes), by_class(verdict.probabilities, classes))
+    probabilities = by_class(verdict.probabilities, classes) if verdict.calibrated else repeat(None)
+    return map(VerdictAnswer, named(verdict.label, classes), probabilities)
 
 
 def _rule_answers(decisions: Decisions, rule: Rule, classes: Sequence[str]) -> Iterable[Any]:

@@ -14,7 +14,7 @@ from truthserum.arrays import Flags, Floats, in_chunks, join_rows, rows_at_once,
 from truthserum.bundles.files import Bundle, read_bundle
 from truthserum.bundles.manifest import Probe
 from truthserum.bundles.training_rows import TRAINING_ROWS_FILE, TrainingRows
-from truthserum.decisions.batch import Decisions, Evidence, decide
+from truthserum.decisions.batch import Decisions, Evidence, account_of, decide
 from truthserum.decisions.record import Answers, Grounds, grounds_of
 from truthserum.decisions.reply import Decision, Reasons, spell_out
 from truthserum.encoding.baseline import baseline_rows
@@ -98,9 +98,18 @@ class Model:
     ) -> tuple[list[Decision], list[Grounds]]:
         """Each row's decision, and the grounds that explain it."""
         decisions = self.decide(encoded)
+        account = (
+            None if self._weights is None else account_of(decisions.evidence, self._weights, self._costs)
+        )
         return (
             spell_out(decisions, self.classes, refs=refs, warnings=encoded.warnings),
-            grounds_of(decisions, self.classes, voters=repeat(self.voters), guards=self.manifest.guards),
+            grounds_of(
+                decisions,
+                self.classes,
+                voters=repeat(self.voters),
+                guards=self.manifest.guards,
+                account=account,
+            ),
         )
 
     def answers(self, encoded: Encoded, refs: Sequence[str | None]) -> Answers:
@@ -137,7 +146,7 @@ class Model:
         """These rows, with answers that draw on every graph."""
         decisions = self.decide(self.encoder.encode_rows(rows))
         evidence, verdict = decisions.evidence, decisions.verdict
-        _, of_rules = evidence.for_verdict()
+        of_rules = evidence.of_rules()
         return [
             Probe(
                 row=dict(row),

@@ -1,15 +1,17 @@
 """The verdict: a softmax over classes of evidence that adds up."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from truthserum.arrays import Floats, Integers
-from truthserum.rules.majority import ABSTAIN, Tally
+from truthserum.rules.jury import JuryWeights
+from truthserum.rules.majority import ABSTAIN, Tally, ballots
 
 PROBABILITY_FLOOR = 0.003
 """Bounds how hard one sure voter can veto a class."""
+
+_LEAST_LEAD = 1e-6
 
 _TINY = 1e-300
 """Keeps a logarithm finite where a mistake costs nothing."""
@@ -23,6 +25,8 @@ class Weights:
     rules: dict[str, Floats]  # by name, each (classes,)
     bias: Floats  # (classes,)
     majority: float = 0.0  # a head start for the majority's class, which its voters share
+    jury: JuryWeights | None = None  # for the voters that follow those of `voters`
+    calibrated: bool = True  # whether true labels stand behind the probabilities
 
 
 def voter_evidence(votes: Integers, probabilities: Floats) -> Floats:
@@ -33,20 +37,35 @@ def voter_evidence(votes: Integers, probabilities: Floats) -> Floats:
     return evidence
 
 
-def contributions(
-    weights: Weights, count: Tally, of_voters: Floats, of_rules: Mapping[str, Floats]
+def voter_parts(
+    weights: Weights,
+    count: Tally,
+    probabilities: Floats,
+    vote_probability: Floats | None = None,
+    voters: Integers | None = None,
 ) -> Floats:
-    """(rows, voters + rules + 1, classes): what each voter, each rule and the bias add to a class's score."""
-    rows, _, voters, classes = of_voters.shape
-    parts = np.empty((rows, voters + len(weights.rules) + 1, classes))
-    parts[:, :voters] = (of_voters * weights.voters).sum(axis=1)
+    """(rows, voters, classes): what each voter adds to each class's score, from the parts of `Evidence`."""
+    first = weights.voters.shape[1]
+    parts: Floats = (voter_evidence(count.votes[:, :first], probabilities[:, :first]) * weights.voters).sum(1)
+    if weights.jury is not None:
+        votes = count.votes[:, first:]
+        jurors = np.arange(votes.shape[1]) if voters is None else voters
+        stated = None if vote_probability is None else vote_probability[:, first:]
+        parts = np.concatenate([parts, weights.jury.evidence(jurors, votes, stated)], axis=1)
     if weights.majority:
         backed = (count.votes == count.majority[:, None]) / np.maximum(count.most, 1)[:, None]
-        parts[np.arange(rows), :voters, count.majority] += weights.majority * backed
-    for position, (rule, weight) in enumerate(weights.rules.items(), voters):
-        parts[:, position] = of_rules[rule] * weight
-    parts[:, -1] = weights.bias
+        parts[np.arange(len(parts)), :, count.majority] += weights.majority * backed
     return parts
+
+
+def support(votes: Integers, parts: Floats) -> Floats:
+    """(rows, classes): each class's share of the votes, each weighed by what it adds to its class's lead."""
+    chosen = ballots(votes, parts.shape[2])
+    # Where no vote adds anything, they all weigh the same.
+    leads = np.maximum(parts - parts.sum(axis=2, keepdims=True) / parts.shape[2], _LEAST_LEAD)
+    totals = (leads * chosen).sum(axis=1)
+    shares: Floats = totals / np.maximum(totals.sum(axis=1, keepdims=True), _TINY)
+    return shares
 
 
 def softmax(scores: Floats) -> Floats:

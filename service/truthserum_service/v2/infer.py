@@ -33,8 +33,8 @@ class Outputs:
     def shown_by(cls, answer: Answer) -> "Outputs":
         """For recorded decisions whose bundle is gone."""
         decisions = list(map(orjson.loads, answer.decisions))
-        verdict, popular = decisions[0]["verdict"], decisions[0]["surprisingly_popular"]
-        classes = verdict["probabilities"] if verdict else popular["prior"] if popular else ()
+        popular = decisions[0]["surprisingly_popular"]
+        classes = popular["prior"] if popular else ()
         return cls(list(classes), refers=any(decision.get("referred") for decision in decisions))
 
     @property

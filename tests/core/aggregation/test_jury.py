@@ -5,7 +5,7 @@ from tests.juries import noisy, with_a_bloc
 from truthserum.aggregation.jury.fitting import fit_jury
 from truthserum.aggregation.jury.labels import learn_from_labels
 from truthserum.aggregation.jury.minimising import minimise
-from truthserum.aggregation.jury.votes import Votes
+from truthserum.aggregation.votes import Votes
 from truthserum.errors import LimitError
 from truthserum.rules.majority import ABSTAIN
 

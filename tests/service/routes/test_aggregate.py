@@ -43,6 +43,9 @@ def test_a_server_with_no_model_decides_records_and_explains(tmp_path, audit_url
             "warnings": [],
             "referred": False,
             "reasons": None,
+            "support": pytest.approx(1 / 3),
+            "asked": None,
+            "cost": None,
         }
 
         assert api.report([(first["id"], "NO")]).status_code == 200

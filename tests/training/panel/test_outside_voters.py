@@ -8,7 +8,7 @@ import pytest
 from tests.juries import JURY, SPLIT, judged, noisy, train, with_a_bloc
 from tests.support import run, write_csv
 from truthserum.aggregation.jury.fitting import fit_jury
-from truthserum.aggregation.jury.votes import Votes
+from truthserum.aggregation.votes import Votes
 from truthserum.decisions.explanation import explain
 from truthserum.inference.model import Model
 from truthserum.rules.majority import ABSTAIN
@@ -64,12 +64,11 @@ def test_with_no_labels_the_verdict_is_learned_from_the_votes_and_copies_count_o
     decisions, grounds = model.answer(
         model.encoder.encode_rows(list(csv.DictReader(data.read_text().splitlines())))
     )
-    served = [list(decision.verdict.probabilities.values()) for decision in decisions]
-    assert served == pytest.approx(jury.model.probabilities(Votes.from_matrix(votes, 3)), abs=1e-4)
+    assert {(decision.confidence, decision.verdict.probabilities) for decision in decisions} == {(None, None)}
     contributions = explain(decisions[0], grounds[0]).contributions
-    chances = decisions[0].verdict.probabilities
+    chances = dict(zip(model.classes, jury.model.probabilities(Votes.from_matrix(votes, 3))[0], strict=True))
     assert contributions.log_odds == pytest.approx(
-        np.log(chances[contributions.label] / chances[contributions.against])
+        np.log(chances[contributions.label] / chances[contributions.against]), abs=1e-2
     )
     assert "Estimated accuracy" in (tmp_path / "jury" / "1" / "report.html").read_text()
 

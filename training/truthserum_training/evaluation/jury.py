@@ -6,7 +6,7 @@ import numpy as np
 
 from truthserum.aggregation.jury.fitting import MAX_TABLE_CELLS, fit_jury
 from truthserum.aggregation.jury.pairs import Pairs
-from truthserum.aggregation.jury.votes import Votes
+from truthserum.aggregation.votes import Votes
 from truthserum.arrays import Floats, Integers
 from truthserum.measures.jury import Juror, JuryFigures, Mistake
 from truthserum.measures.objective import Objective

@@ -5,7 +5,7 @@ import numpy as np
 from truthserum.aggregation.jury.fitting import MAX_TABLE_CELLS, fit_jury
 from truthserum.aggregation.jury.labels import learn_from_labels
 from truthserum.aggregation.jury.model import Jury
-from truthserum.aggregation.jury.votes import Votes
+from truthserum.aggregation.votes import Votes
 from truthserum.arrays import Floats, Integers
 from truthserum.rules.majority import ABSTAIN, ballots
 from truthserum.rules.verdict import PROBABILITY_FLOOR, softmax

@@ -4,7 +4,7 @@ import numpy as np
 
 from truthserum.aggregation.jury.fitting import fit_jury
 from truthserum.aggregation.jury.model import UNMEASURED
-from truthserum.aggregation.jury.votes import Votes
+from truthserum.aggregation.votes import Votes
 from truthserum.arrays import Floats, Integers, take_rows
 from truthserum.errors import InputError
 from truthserum.inference.graphs import PanelInput
@@ -41,7 +41,7 @@ def fit_without_labels(
         in_sample=nothing,
         in_sample_labels=no_rows,
     )
-    rules = fit_unguarded_rules(final, Weights(of_voters, {}, bias), seed=seed)
+    rules = fit_unguarded_rules(final, Weights(of_voters, {}, bias, calibrated=False), seed=seed)
     return Fitted(rows, networks, panel, rules, None, votes_on_rows.count.posterior, notices=[UNMEASURED])
 
 

@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 from truthserum.arrays import Floats, Integers, take_rows
 from truthserum.decisions.batch import Evidence
 from truthserum.rules.majority import ABSTAIN
-from truthserum.rules.verdict import Weights
+from truthserum.rules.verdict import Weights, voter_evidence
 from truthserum_training.panel.out_of_fold import JuryStart
 
 _MOST_CELLS = 8_000_000
@@ -44,7 +44,8 @@ def fit_weights(
     _, voters, classes = evidence.probabilities.shape
     sizes = [voters, voters, len(evidence.findings)]
     kept = slice(_MOST_CELLS // (sum(sizes) * classes))
-    of_voters, of_rules = take_rows(evidence, kept).for_verdict()
+    sample = take_rows(evidence, kept)
+    of_voters, of_rules = voter_evidence(sample.count.votes, sample.probabilities), sample.of_rules()
     parts = [of_voters[:, 0], of_voters[:, 1], *(term[:, None] for term in of_rules.values())]
     terms = np.concatenate(parts, axis=1).transpose(2, 0, 1).copy()
     truth = np.eye(classes)[:, labels[kept]]

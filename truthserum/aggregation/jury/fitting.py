@@ -6,7 +6,7 @@ from truthserum.aggregation.jury.dawid_skene import confusion_tables, fit_dawid_
 from truthserum.aggregation.jury.lures import fit_lures
 from truthserum.aggregation.jury.model import Estimate, Jury, JuryModel
 from truthserum.aggregation.jury.pairs import Pairs
-from truthserum.aggregation.jury.votes import Votes
+from truthserum.aggregation.votes import Votes
 from truthserum.arrays import Floats
 from truthserum.errors import LimitError
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from truthserum.aggregation.jury.minimising import minimise
 from truthserum.aggregation.jury.model import Jury, JuryModel, log_loss
-from truthserum.aggregation.jury.votes import Votes
+from truthserum.aggregation.votes import Votes
 from truthserum.arrays import Floats, Integers
 
 _MOST_CELLS = 3_000_000

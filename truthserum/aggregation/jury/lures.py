@@ -14,7 +14,7 @@ from truthserum.aggregation.jury.model import (
     most_rounds,
     settled,
 )
-from truthserum.aggregation.jury.votes import Votes
+from truthserum.aggregation.votes import Votes
 from truthserum.arrays import Floats
 from truthserum.rules.verdict import softmax
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from truthserum.aggregation.jury.pairs import Copies
-from truthserum.aggregation.jury.votes import Votes
+from truthserum.aggregation.votes import Votes
 from truthserum.arrays import Floats
 from truthserum.rules.verdict import softmax
 

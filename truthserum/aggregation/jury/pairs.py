@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from truthserum.aggregation.jury.votes import Votes
+from truthserum.aggregation.votes import Votes
 from truthserum.arrays import Floats, Integers
 from truthserum.rules.majority import ABSTAIN
 

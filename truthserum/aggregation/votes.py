@@ -1,17 +1,22 @@
-"""A jury's votes as a list, since in a crowd most voters never see most items."""
+"""The one table of votes. It is a list, since in a crowd most voters never see most items."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from truthserum.arrays import Floats, Integers
+from truthserum.arrays import Flags, Floats, Integers, take_rows
 from truthserum.rules.majority import ABSTAIN
 
 
 @dataclass(frozen=True, kw_only=True)
 class Votes:
-    """One entry for each vote cast: an item, a voter and a class, each counted from 0."""
+    """One entry for each vote: an item, a voter and a class or ABSTAIN, each counted from 0.
+
+    The sums below are for votes `without_abstentions`.
+    """
 
     item: Integers
     voter: Integers
@@ -19,6 +24,8 @@ class Votes:
     items: int
     voters: int
     classes: int
+    probability: Floats | None = None  # (votes,): that the voter gave its own vote; NaN where it gave none
+    expected: Floats | None = None  # (votes, classes): the shares of the votes that it expects; likewise
 
     @classmethod
     def from_matrix(cls, matrix: Integers, classes: int) -> "Votes":
@@ -32,10 +39,19 @@ class Votes:
         """The votes on these items, which are numbered afresh in the order given."""
         number = np.full(self.items, -1)
         number[items] = np.arange(len(items))
-        kept = number[self.item] >= 0
-        return replace(
-            self, item=number[self.item[kept]], voter=self.voter[kept], vote=self.vote[kept], items=len(items)
-        )
+        kept = self._where(number[self.item] >= 0)
+        return replace(kept, item=number[kept.item], items=len(items))
+
+    def without_abstentions(self) -> "Votes":
+        return self._where(self.vote != ABSTAIN)
+
+    def by_item(self, values: NDArray[Any], filler: float) -> NDArray[Any]:
+        """(items, most votes on one, ...): the `values` of each item's votes side by side, then `filler`."""
+        order, sizes = np.argsort(self.item, kind="stable"), np.bincount(self.item, minlength=self.items)
+        column = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        spread = np.full((self.items, sizes.max(initial=1), *values.shape[1:]), filler, dtype=values.dtype)
+        spread[self.item[order], column] = values[order]
+        return spread
 
     def matrix(self, voters: Integers) -> Integers:
         """(items, these voters), with ABSTAIN where there is no vote."""
@@ -80,6 +96,9 @@ class Votes:
     def confusions(self, probabilities: Floats) -> Floats:
         """(voters, vote, true class): expected counts, given each item's class probabilities."""
         return np.stack([self._by_voter(own.take(self.item)) for own in probabilities.T], axis=2)
+
+    def _where(self, kept: Flags) -> "Votes":
+        return take_rows(self, np.flatnonzero(kept))
 
     def _by_voter(self, amounts: Floats) -> Floats:
         totals = np.bincount(self._voter_and_vote, amounts, self.voters * self.classes)
