@@ -91,7 +91,7 @@ def test_a_bad_cell_is_refused_by_row_and_column_and_nothing_is_recorded(api, ce
     [
         (b"", 400, "malformed", "not JSON"),
         (b'{"rows": [{"age": 4', 400, "malformed", "not JSON"),
-        (b'{"rows": [{"purpose": "\\ud800"}]}', 400, "malformed", "surrogate"),
+        (b'{"rows": [{"purpose": "\\ud800"}]}', 400, "malformed", "escape"),
         (b'{"rows": [{"purpose": "\xff"}]}', 400, "malformed", "UTF-8"),
         (b"[" * 100_000, 422, "invalid_input", "nested"),
         ([ROW], 422, "invalid_input", "JSON object"),
@@ -175,7 +175,8 @@ def test_bodies_are_limited_by_the_bytes_received_and_held(models_dir, sqlite_ur
     def start(declared, sent):
         connection = socket.create_connection((api.base_url.host, api.base_url.port), timeout=30)
         connection.sendall(
-            b"POST /predict HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n" % declared + b" " * sent
+            b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % declared
+            + b" " * sent
         )
         return connection
 
