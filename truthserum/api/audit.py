@@ -50,11 +50,15 @@ class RecordPage:
 
 
 class Outcome(RequestPart):
-    """The true label of the decision with this `id`, or of every decision of this `model` with this `ref`."""
+    """The true label of the decision with this `id`, or of the decisions of this `model` with this `ref`.
+
+    A ref means its newest decision, and the earlier ones that have no outcome of their own.
+    """
 
     id: str | None = None
     model: ModelName | None = None
     ref: Ref | None = None
+    key_name: str | None = Field(None, description="Whose ref it is, where several API keys have used it.")
     label: str | StrictBool | StrictInt | StrictFloat
 
     @model_validator(mode="after")

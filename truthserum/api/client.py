@@ -135,10 +135,16 @@ class Client:
             if (cursor := page.next_cursor) is None:
                 return
 
-    def report_outcomes(self, labels: Mapping[str, str], *, model: str | None = None) -> OutcomesReply:
-        """Record or correct true labels, given by decision id, or with `model` by ref."""
+    def report_outcomes(
+        self, labels: Mapping[str, str], *, model: str | None = None, key_name: str | None = None
+    ) -> OutcomesReply:
+        """Record or correct true labels, given by decision id, or with `model` by ref.
+
+        `key_name` says whose refs they are, where several API keys have used them.
+        """
+        owner = {"model": model} | ({"key_name": key_name} if key_name else {})
         outcomes = [
-            {"id": key, "label": label} if model is None else {"model": model, "ref": key, "label": label}
+            {"id": key, "label": label} if model is None else {**owner, "ref": key, "label": label}
             for key, label in labels.items()
         ]
         return self._post(OutcomesReply, "/outcomes", {"outcomes": outcomes})

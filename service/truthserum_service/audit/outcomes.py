@@ -3,120 +3,211 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache, partial
+from operator import attrgetter
 
 import orjson
 from sqlalchemy import Connection, func, select
 
+from truthserum.aggregation.requests import labels_of
 from truthserum.api.audit import Outcome, OutcomesReply
 from truthserum.arrays import in_chunks
 from truthserum.decisions.ids import new_ids
 from truthserum.encoding.schema import ClassFinder
 from truthserum.errors import Detail, InputError, NotFoundError
-from truthserum.parsing import shown
+from truthserum.parsing import listed, shown
 from truthserum_service.audit.hash_log.log import append_logged
 from truthserum_service.audit.ids import is_id
 from truthserum_service.audit.reading import fetch, source_by_key
+from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store import tables
 from truthserum_service.audit.store.database import Database
 from truthserum_service.audit.store.tables import decisions
 from truthserum_service.audit.writing import salts
 
 BATCH_ROWS = 1000
-_CLASSES_SHOWN = 10
 
 _Name = tuple[str | None, str | None]
 """A model and a ref, or else None and an id."""
 
-_Found = dict[_Name, list[tuple[str, tuple[str, ...]]]]
-"""The id of each decision that has the name, and the classes that it chose from."""
+
+@dataclass(frozen=True)
+class Report:
+    """No two outcomes of a request have the same `time`, so it shows which decisions got theirs together."""
+
+    label: str
+    time: str
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """A decision that has the name asked for."""
+
+    id: str
+    classes: tuple[str, ...]
+    last_report: Report | None
+
+
+_ByKey = dict[str | None, list[_Candidate]]
+"""By the name of the API key that asked for them."""
 
 
 @dataclass(frozen=True)
 class Matched:
-    """`labels` are by decision. The others are the outcomes with no decision, and with no such class."""
+    """`reports` are by decision. The others are the outcomes with no decision, and the unusable ones."""
 
-    labels: dict[str, str]
+    reports: dict[str, Report]
     unknown: list[Detail]
-    unreadable: list[Detail]
+    invalid: list[Detail]
 
 
 def record_outcomes(database: Database, outcomes: Sequence[Outcome], key_name: str | None) -> OutcomesReply:
     """All or none."""
-    matched = match_outcomes(database, outcomes)
+    matched = match_outcomes(database, outcomes, key_name)
     if matched.unknown:
         message = f"{len(matched.unknown)} of the outcomes name no decision, so none was recorded."
         raise NotFoundError(message, matched.unknown)
-    if matched.unreadable:
-        raise InputError(matched.unreadable[0].message, matched.unreadable)
-    return write_outcomes(database, matched.labels, key_name)
+    if matched.invalid:
+        raise InputError(matched.invalid[0].message, matched.invalid)
+    return write_outcomes(database, matched.reports, key_name)
 
 
-def match_outcomes(database: Database, outcomes: Sequence[Outcome]) -> Matched:
-    """A label may be in any spelling of a class. Of two for one decision, the later counts."""
-    names: list[_Name] = [(one.model, one.ref if one.id is None else one.id.lower()) for one in outcomes]
-    distinct = list(set(names))
-    found: _Found = {}
-    with database.reading() as connection:
-        for chunk in in_chunks(len(distinct), BATCH_ROWS):
-            found |= _look_up(connection, distinct[chunk])
-    finder, matched = cache(ClassFinder), Matched({}, [], [])
-    for row, ((model, name), outcome) in enumerate(zip(names, outcomes, strict=True)):
-        if (model, name) not in found:
-            column, whose = ("id", "") if model is None else ("ref", f"of {model} with the ref ")
-            message = f"There is no decision {whose}{shown(name)}."
-            matched.unknown.append(Detail(row=row, column=column, message=message))
-        for id, classes in found.get((model, name), ()):
-            if (position := finder(classes).position(outcome.label)) is None:
-                known = ", ".join(classes[:_CLASSES_SHOWN]) + ", ..." * (len(classes) > _CLASSES_SHOWN)
-                message = (
-                    f"The outcome of {shown(name)} is {shown(outcome.label)}, and its labels are {known}."
-                )
-                matched.unreadable.append(Detail(row=row, column="label", message=message))
-                break
-            matched.labels[id] = classes[position]
+def match_outcomes(database: Database, outcomes: Sequence[Outcome], reporter: str | None) -> Matched:
+    """A label may be in any spelling. Of two for one decision, one by id counts, or else the later."""
+    rows_by_name = defaultdict(list)
+    for row, outcome in enumerate(outcomes):
+        name = (outcome.model, outcome.ref) if outcome.id is None else (None, outcome.id.lower())
+        rows_by_name[name, outcome.key_name].append(row)
+    found = _look_up(database, list({name for name, _ in rows_by_name}))
+    finder, now, matched = cache(ClassFinder), datetime.now(UTC), Matched({}, [], [])
+    for (name, _), rows in rows_by_name.items():
+        try:
+            meant = _without_own_outcome(_of_one_key(found.get(name, {}), outcomes, rows, reporter))
+            labels = {
+                classes: _label(outcomes, rows, classes, finder(classes), shared=len(meant) > 1)
+                for classes in {one.classes for one in meant}
+            }
+        except (NotFoundError, InputError) as error:
+            (matched.unknown if isinstance(error, NotFoundError) else matched.invalid).extend(error.details)
+            continue
+        time = (now + timedelta(microseconds=rows[-1])).isoformat()
+        for one in meant:
+            if name == (None, one.id) or one.id not in matched.reports:
+                matched.reports[one.id] = Report(labels[one.classes], time)
     return matched
 
 
-def write_outcomes(database: Database, labels: Mapping[str, str], key_name: str | None) -> OutcomesReply:
+def write_outcomes(database: Database, reports: Mapping[str, Report], key_name: str | None) -> OutcomesReply:
     """In one transaction. An outcome that repeats the last one adds nothing to the history."""
-    ids, now = sorted(labels), datetime.now(UTC).isoformat()
-    reported, recorded, corrected = tables.outcomes, 0, 0
+    ids, reported, recorded, corrected = sorted(reports), tables.outcomes, 0, 0
     with database.writing() as connection:
         for chunk in in_chunks(len(ids), BATCH_ROWS):
             # Writers that take their locks in one order cannot deadlock.
             query = select(decisions.c.id, decisions.c.outcome).where(decisions.c.id.in_(ids[chunk]))
             earlier = connection.execute(query.order_by(decisions.c.id).with_for_update()).all()
-            changed = [id for id, outcome in earlier if outcome != labels[id]]
+            changed = {id: reports[id] for id, outcome in earlier if outcome != reports[id].label}
             last = select(reported.c.decision, func.max(reported.c.number)).group_by(reported.c.decision)
-            numbers = dict(connection.execute(last.where(reported.c.decision.in_(changed))).all())
+            numbers = dict(connection.execute(last.where(reported.c.decision.in_(list(changed)))).all())
             rows = [
-                (own, id, numbers.get(id, 0) + 1, labels[id], now, key_name, salt)
-                for id, own, salt in zip(changed, new_ids(len(changed)), salts(len(changed)), strict=True)
+                (own, id, numbers.get(id, 0) + 1, report.label, report.time, key_name, salt)
+                for (id, report), own, salt in zip(
+                    changed.items(), new_ids(len(changed)), salts(len(changed)), strict=True
+                )
             ]
             append_logged(database, connection, reported, rows)
-            for label in {labels[id] for id in changed}:
-                alike = decisions.c.id.in_([id for id in changed if labels[id] == label])
+            for label in {report.label for report in changed.values()}:
+                alike = decisions.c.id.in_([id for id, report in changed.items() if report.label == label])
                 connection.execute(decisions.update().where(alike).values(outcome=label))
             recorded, corrected = recorded + len(earlier), corrected + len(numbers)
     return OutcomesReply(recorded, corrected)
 
 
-def _look_up(connection: Connection, names: Sequence[_Name]) -> _Found:
+def _of_one_key(
+    by_key: _ByKey, outcomes: Sequence[Outcome], rows: Sequence[int], reporter: str | None
+) -> list[_Candidate]:
+    """Each API key has its own refs. The rows mean the key that they name, the reporter, or the only one."""
+    first = outcomes[rows[0]]
+    owner = first.key_name or (reporter if reporter in by_key else None)
+    if owner is None and len(by_key) > 1:
+        message = (
+            f"Several API keys used the ref {shown(first.ref)}: {listed(sorted(by_key, key=str))}. "
+            "Say whose it is with `key_name` or --key-name, or give the decision's id."
+        )
+        raise InputError(message, [Detail(row=rows[0], column="ref", message=message)])
+    if candidates := by_key.get(owner or next(iter(by_key), None)):
+        return candidates
+    if first.id is None:
+        column, name = "ref", f"of {first.model} with the ref {shown(first.ref)}"
+    else:
+        column, name = "id", shown(first.id)
+    message = (
+        f"There is no decision {name} for the key {shown(owner)}."
+        if owner
+        else f"There is no decision {name}."
+    )
+    raise NotFoundError(message, [Detail(row=row, column=column, message=message) for row in rows])
+
+
+def _without_own_outcome(candidates: Sequence[_Candidate]) -> list[_Candidate]:
+    """The newest decision, and the earlier ones that have no outcome or got theirs together with it."""
+    newest = max(candidates, key=attrgetter("id"))
+    return [one for one in candidates if one.last_report in (None, newest.last_report)]
+
+
+def _label(
+    outcomes: Sequence[Outcome],
+    rows: Sequence[int],
+    classes: Sequence[str],
+    finder: ClassFinder,
+    *,
+    shared: bool,
+) -> str:
+    """The class that these rows give to one name. `shared` says that the name means several decisions."""
+    label = ""
+    for row in rows:
+        outcome = outcomes[row]
+        name = shown(outcome.id or outcome.ref)
+        if (position := finder.position(outcome.label)) is None:
+            message = (
+                f"The outcome of {name} is {shown(outcome.label)}, and its labels are {listed(classes)}."
+            )
+        elif shared and label not in ("", classes[position]):
+            message = f"The ref {name} has several decisions and several outcomes: give each decision's id."
+        else:
+            label = classes[position]
+            continue
+        raise InputError(message, [Detail(row=row, column="label", message=message)])
+    return label
+
+
+def _look_up(database: Database, names: Sequence[_Name]) -> dict[_Name, _ByKey]:
     ids = [name for model, name in names if model is None and is_id(name or "")]
-    refs = [name for model, name in names if model is not None]
-    source_of, found = cache(partial(source_by_key, connection)), defaultdict(list)
-    for column, wanted in ((decisions.c.id, ids), (decisions.c.ref, refs)):
-        query = select(column, decisions.c.id.label("own"), decisions.c.source).where(column.in_(wanted))
-        for name, id, key in connection.execute(query).all() if wanted else ():
-            source = source_of(key)
-            if source.training is not None:
-                model = source.model if column is decisions.c.ref else None
-                found[model, name].append((id, tuple(source.trained.table_schema.classes)))
-            elif column is decisions.c.id:
-                # With no model, each request has its own labels.
-                for row in next(fetch(connection, [id]), []):
-                    classes = orjson.loads(row.decision)["surprisingly_popular"]["posterior"]
-                    found[None, id].append((id, tuple(classes)))
-    return dict(found)
+    refs = list({name for model, name in names if model is not None})
+    found: dict[_Name, _ByKey] = defaultdict(lambda: defaultdict(list))
+    reported = tables.outcomes.c
+    last_time = (
+        select(reported.time).where(reported.decision == decisions.c.id).order_by(reported.number.desc())
+    )
+    query = select(*decisions.c["id", "ref", "source", "key_name", "outcome"])
+    query = query.add_columns(last_time.limit(1).scalar_subquery())
+    with database.reading() as connection:
+        source_of = cache(partial(source_by_key, connection))
+        for column, wanted in ((decisions.c.id, ids), (decisions.c.ref, refs)):
+            for chunk in in_chunks(len(wanted), BATCH_ROWS):
+                rows = connection.execute(query.where(column.in_(wanted[chunk]))).all()
+                for id, ref, key, key_name, outcome, time in rows:
+                    source = source_of(key)
+                    if column is decisions.c.id or source.model is not None:
+                        name = (None, id) if column is decisions.c.id else (source.model, ref)
+                        last = None if outcome is None else Report(outcome, time)
+                        found[name][key_name].append(_Candidate(id, _classes(connection, id, source), last))
+    return found
+
+
+def _classes(connection: Connection, id: str, source: Source) -> tuple[str, ...]:
+    if source.training is not None:
+        return tuple(source.trained.table_schema.classes)
+    # With no model, each request has its own labels.
+    inputs = (orjson.loads(row.input) for row in next(fetch(connection, [id]), []))
+    return tuple(label for item in inputs for label in labels_of(item["labels"]))

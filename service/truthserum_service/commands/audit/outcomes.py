@@ -10,7 +10,7 @@ from truthserum.api.audit import Outcome
 from truthserum.arrays import in_chunks
 from truthserum.cli.table_options import TABLE_PATH, table_options
 from truthserum.errors import InputError
-from truthserum.parsing import CellError, shown
+from truthserum.parsing import CellError, listed, shown
 from truthserum.parsing.words import text_of
 from truthserum.tables import ReadOptions, Table, read_table
 from truthserum_service.audit.outcomes import BATCH_ROWS, match_outcomes, write_outcomes
@@ -27,6 +27,7 @@ from truthserum_service.commands.stores import open_store, sources_of
 @click.option(
     "--label", "label_column", metavar="COLUMN", help="The column of true labels, if it is not `label`."
 )
+@click.option("--key-name", metavar="NAME", help="Whose refs they are, if several API keys have used them.")
 @audit_url_option
 @table_options
 def outcomes(
@@ -34,20 +35,21 @@ def outcomes(
     model: str | None,
     ref_column: str | None,
     label_column: str | None,
+    key_name: str | None,
     audit_url: str,
     read_options: ReadOptions,
 ) -> None:
     """Record true labels from a table that names each decision by its `ref`, or else by its `id`."""
     database, table = open_store(audit_url), read_table(file, read_options)
     sources = sources_of(database, model) if model else list_sources(database, Filters())
-    rows, given = _outcomes(table, sources, model, ref_column, label_column)
-    matched = match_outcomes(database, given)
-    for detail in matched.unreadable[:1]:
+    rows, given = _outcomes(table, sources, model, ref_column, label_column, key_name)
+    matched = match_outcomes(database, given, None)
+    for detail in matched.invalid[:1]:
         raise InputError(f"{table.place(rows[detail.row or 0])}: {detail.message} Nothing was recorded.")
-    ids, recorded, corrected = sorted(matched.labels), 0, 0
+    ids, recorded, corrected = sorted(matched.reports), 0, 0
     # Short transactions let the server write in between. Loading a file again changes nothing.
     for chunk in in_chunks(len(ids), BATCH_ROWS):
-        reply = write_outcomes(database, {id: matched.labels[id] for id in ids[chunk]}, None)
+        reply = write_outcomes(database, {id: matched.reports[id] for id in ids[chunk]}, None)
         recorded, corrected = recorded + reply.recorded, corrected + reply.corrected
     for detail in matched.unknown:
         click.echo(f"{table.place(rows[detail.row or 0])}: {detail.message}")
@@ -60,14 +62,23 @@ def outcomes(
 
 
 def _outcomes(
-    table: Table, sources: Sequence[Source], model: str | None, ref: str | None, label: str | None
+    table: Table,
+    sources: Sequence[Source],
+    model: str | None,
+    ref: str | None,
+    label: str | None,
+    key_name: str | None,
 ) -> tuple[list[int], list[Outcome]]:
     """The rows that have a label, and their outcomes."""
     targets = [source.trained.table_schema.target for source in sources if source.training]
-    label = _column(table, label, ["label", "outcome", *filter(None, targets)], "true labels", "--label")
+    usual = ["label", "outcome", *filter(None, targets)]
+    # In a file that `predict` wrote, `label` is the model's own answer.
+    if label is None and len(present := set(filter(None, map(table.find, usual)))) > 1:
+        raise InputError(f"{table.source} has {listed(sorted(present))}: name the true labels with --label.")
+    label = _column(table, label, usual, "true labels", "--label")
     key = _column(table, ref, ["ref", "id", "decision_id"], "refs", "--ref")
     field = "ref" if ref or key == table.find("ref") else "id"
-    columns, fixed = {"label": label, field: key}, {}
+    columns, fixed = {"label": label, field: key}, {"key_name": key_name}
     if field == "ref" and model is None and (own := table.find("model")):
         columns["model"] = own
     elif field == "ref":
@@ -83,7 +94,7 @@ def _outcomes(
         try:
             fields = dict(zip(columns, map(text_of, cells), strict=True))
             if fields["label"]:
-                found.append(Outcome(**fields, **fixed))
+                found.append(Outcome.model_validate(fields | fixed))
                 rows.append(row)
         except (CellError, ValidationError):
             raise InputError(f"{table.place(row)} cannot name a decision: {shown(cells[1:])}.") from None
