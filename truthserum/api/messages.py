@@ -9,6 +9,7 @@ from pydantic_core import PydanticCustomError
 
 from truthserum.bundles.repository import NAME_PATTERN
 from truthserum.decisions.reply import Decision
+from truthserum.encoding.outline import SchemaOutline
 from truthserum.encoding.schema import Schema
 from truthserum.errors import Detail
 from truthserum.measures.figures import Figures
@@ -94,9 +95,12 @@ class ModelList:
 
 @dataclass(frozen=True)
 class ModelDetail(ModelSummary):
-    """`example` is a row that the model takes; `figures` were measured on held-out rows."""
+    """`example` is a row that the model takes; `figures` were measured on held-out rows.
 
-    schema: Schema
+    A key without the scope `audit` gets the outline of the schema, and a made-up example.
+    """
+
+    schema: Schema | SchemaOutline
     example: dict[str, Any]
     voters: list[str]
     figures: Figures | None

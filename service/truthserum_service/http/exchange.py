@@ -13,6 +13,7 @@ from truthserum.api.messages import ErrorReply
 from truthserum.errors import InputError
 from truthserum_service.access import Scope, admit
 from truthserum_service.audit.writing import IdempotencyKey
+from truthserum_service.errors import ForbiddenError
 from truthserum_service.runtime.service import Answer, Service
 
 KEY_NAME = "truthserum.key_name"
@@ -63,6 +64,15 @@ def caller(request: Request, scope: Scope | None) -> str | None:
         return None
     name = request.scope[KEY_NAME] = admit(keys, _secret(request), scope)
     return name
+
+
+def may_audit(request: Request) -> bool:
+    """Such a caller may also see values of the training table. Raises unless the request has a key."""
+    try:
+        caller(request, "audit")
+    except ForbiddenError:
+        return False
+    return True
 
 
 def needs(scope: Scope | None) -> params.Depends:

@@ -8,8 +8,9 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 
+from truthserum.encoding.outline import made_up_row
 from truthserum_service.errors import UnauthenticatedError
-from truthserum_service.http.exchange import TheService, caller, json_reply
+from truthserum_service.http.exchange import TheService, json_reply, may_audit
 from truthserum_service.pages.rendering import render
 
 router = APIRouter(include_in_schema=False)
@@ -19,13 +20,16 @@ _POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' 
 
 @router.get("/openapi.json")
 def document(request: Request, service: TheService) -> Response:
-    """It needs no key. Its example is a real model's row only for callers who may see that model."""
+    """It needs no key. Its example fits a real model only for callers who may use that model."""
     content = deepcopy(request.app.openapi())
     with suppress(UnauthenticatedError):
-        caller(request, None)
-        served = service.models.served
+        auditor, served = may_audit(request), service.models.served
         if loaded := served.get(service.settings.default_model or "") or next(iter(served.values()), None):
-            example = {"model": loaded.name, "rows": [loaded.model.manifest.table_schema.example_row()]}
+            schema = loaded.model.manifest.table_schema
+            example = {
+                "model": loaded.name,
+                "rows": [schema.example_row() if auditor else made_up_row(schema)],
+            }
             content["paths"]["/predict"]["post"]["requestBody"]["content"]["application/json"]["example"] = (
                 example
             )

@@ -3,16 +3,17 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from truthserum.api.audit import Period, Scorecard
 from truthserum.api.messages import ModelDetail, ModelList, ModelName, ModelSummary, Version
 from truthserum.bundles.repository import Repository
+from truthserum.encoding.outline import SchemaOutline, made_up_row
 from truthserum.errors import TruthSerumError
 from truthserum_service.audit.reading import Filters, list_sources
 from truthserum_service.audit.scoring.scorecard import score_versions
-from truthserum_service.http.exchange import ERRORS, TheService, json_reply, needs
+from truthserum_service.http.exchange import ERRORS, TheService, json_reply, may_audit, needs
 from truthserum_service.runtime.registry import Loaded
 from truthserum_service.runtime.service import Service
 
@@ -45,14 +46,17 @@ def list_models(service: TheService) -> Response:
 
 
 @router.get("/models/{name}", response_model=ModelDetail, dependencies=[needs(None)])
-def describe_model(service: TheService, name: ModelName, version: Version | None = None) -> Response:
-    """A model's schema, an example row and its held-out figures. Needs a key of either scope."""
+def describe_model(
+    request: Request, service: TheService, name: ModelName, version: Version | None = None
+) -> Response:
+    """A model's schema, an example row and its held-out figures. Training values need the scope `audit`."""
     loaded = service.models.load(name, version)
     manifest = loaded.model.manifest
+    schema, auditor = manifest.table_schema, may_audit(request)
     detail = ModelDetail(
         **vars(_summary(loaded, service.models.repository)),
-        schema=manifest.table_schema,
-        example=manifest.table_schema.example_row(),
+        schema=schema if auditor else SchemaOutline.of(schema),
+        example=schema.example_row() if auditor else made_up_row(schema),
         voters=loaded.model.voters,
         figures=manifest.figures,
     )

@@ -40,7 +40,7 @@ router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses=ERR
 
 Result = TypeVar("Result")
 _INPUT_TYPES: dict[str, Datatype] = {"number": "FP64", "score": "FP64", "boolean": "BOOL"}
-_EXAMPLE = {"inputs": [{"name": "rows", "shape": [1, 3], "datatype": "BYTES", "data": ["41", "car", ""]}]}
+_EXAMPLE = {"inputs": [{"name": "rows", "shape": [1, 3], "datatype": "BYTES", "data": ["41", "boat", ""]}]}
 _ANY_KEY = [needs(None)]
 
 
