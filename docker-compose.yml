@@ -34,6 +34,8 @@ services:
       TRUTHSERUM_WORKERS: ${TRUTHSERUM_WORKERS:-1}
       # Safe only because the port is published on loopback. Keys, once set, are required all the same.
       TRUTHSERUM_ALLOW_ANONYMOUS: "true"
+      # The names by which other containers reach this one.
+      TRUTHSERUM_ALLOWED_HOST: serve,truthserum-serve-1,${TRUTHSERUM_ALLOWED_HOST:-}
     ports:
       - 127.0.0.1:${TRUTHSERUM_PORT:-8000}:8000
     volumes:

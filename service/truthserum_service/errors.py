@@ -32,6 +32,16 @@ class ForbiddenError(TruthSerumError):
     status = 403
 
 
+class CrossSiteError(TruthSerumError):
+    code = "cross_site"
+    status = 403
+
+
+class UnknownHostError(TruthSerumError):
+    code = "unknown_host"
+    status = 403
+
+
 class MalformedError(InputError):
     """A body that cannot be read at all."""
 

@@ -15,6 +15,7 @@ class Settings:
     audit_url: str = "sqlite:///audit.db"
     default_model: str | None = None
     api_keys: tuple[ApiKey, ...] = ()
+    allowed_hosts: tuple[str, ...] = ()
     max_body_bytes: int = 16 * 1024 * 1024
     max_rows: int = 10_000
     max_requests: int = 1024

@@ -5,6 +5,7 @@ import pytest
 
 from tests.service.servers import in_thread, refused
 from tests.support import run
+from truthserum import Client
 from truthserum.errors import InputError
 from truthserum_service import server
 from truthserum_service.access import parse_keys
@@ -61,6 +62,28 @@ def test_the_open_docs_show_nothing_of_a_model_behind_keys(locked, api):
     example = api.read("/models/credit")["example"]
     assert str(example["savings"]) in api.get("/openapi.json").text
     assert str(example["savings"]) not in locked.get("/openapi.json").text
+
+
+def test_a_predict_key_is_shown_no_value_of_the_training_table(locked, api):
+    whole = api.read("/models/credit")
+    _, purpose, savings = whole["schema"]["columns"]
+    values = [*purpose["levels"], str(savings["median"])]
+    paths = ["/models", "/models/credit", "/v2/models/credit", "/openapi.json", "/docs", "/metrics"]
+    texts = [locked.get(path, headers=bearer(SHOP)).raise_for_status().text for path in paths]
+    assert [value for value in values for text in texts if re.search(rf"\b{value}\b", text)] == []
+
+    with Client(locked.url, api_key=SHOP) as shop, Client(locked.url, api_key=AUDITOR) as auditor:
+        outline = shop.model("credit")
+        assert [(column.name, column.kind) for column in outline.schema.columns] == [
+            (column["name"], column["kind"]) for column in whole["schema"]["columns"]
+        ]
+        assert shop.predict([outline.example]).decisions
+        assert auditor.model("credit").schema.columns[1].levels == purpose["levels"]
+
+
+def test_with_keys_any_host_is_answered_but_no_other_site_may_write(locked):
+    assert locked.decide(headers={**bearer(SHOP), "Host": "models.example"})
+    refused(locked.predict(headers={**bearer(SHOP), "Origin": "https://other.example"}), 403, "cross_site")
 
 
 @pytest.mark.parametrize(

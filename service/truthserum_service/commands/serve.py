@@ -1,7 +1,8 @@
 """`truthserum serve`."""
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
@@ -33,6 +34,12 @@ def _setting(flag: str, **details: Any) -> Callable[[Command], Command]:
 @audit_url_option
 @_setting("--default-model", metavar="NAME", help="The model for requests that name none.")
 @_setting("--allow-anonymous", is_flag=True, help="Listen beyond loopback with no API keys.")
+@_setting(
+    "--allowed-host",
+    metavar="NAME",
+    multiple=True,
+    help="With no API keys, answer to this name too, besides IP addresses and localhost. May be repeated.",
+)
 @_setting("--max-body-bytes", type=_POSITIVE, default=Settings.max_body_bytes, help="Larger bodies get 413.")
 @_setting("--max-rows", type=_POSITIVE, default=Settings.max_rows, help="More in one request get 413.")
 @_setting(
@@ -47,7 +54,13 @@ def _setting(flag: str, **details: Any) -> Callable[[Command], Command]:
 )
 @_setting("--access-log", is_flag=True, help="Log every request, and not only those refused.")
 def serve(
-    repository: Repository, host: str, port: int, workers: int, allow_anonymous: bool, **rest: Any
+    repository: Repository,
+    host: str,
+    port: int,
+    workers: int,
+    allow_anonymous: bool,
+    allowed_host: Sequence[str],
+    **rest: Any,
 ) -> None:
     """Serve every model in the repository, and record each decision.
 
@@ -58,7 +71,11 @@ def serve(
 
     collect_seldom()
     keys = parse_keys(os.environ.get("TRUTHSERUM_API_KEYS", ""))
-    settings = Settings(models=repository.root, api_keys=keys, **rest)
+    names = " ".join(allowed_host).replace(",", " ").split()
+    for name in names:
+        if not re.fullmatch(r"[\w.-]+(:\d+)?", name):
+            raise InputError(f"--allowed-host takes a name such as models.example.com, and {name!r} is none.")
+    settings = Settings(models=repository.root, api_keys=keys, allowed_hosts=(host, *names), **rest)
     if settings.default_model is not None:
         check_name(settings.default_model)
     with listen(host, port, loopback_only=not keys and not allow_anonymous) as listener:

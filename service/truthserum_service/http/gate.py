@@ -14,6 +14,7 @@ from truthserum.errors import LimitError, TruthSerumError
 from truthserum_service.audit.store.deadlines import deadline_in
 from truthserum_service.errors import (
     DeadlineError,
+    ForbiddenError,
     InternalError,
     MalformedError,
     OverloadError,
@@ -23,6 +24,7 @@ from truthserum_service.errors import (
 from truthserum_service.http.bodies import MAX_DETAILS
 from truthserum_service.http.compression import Unpacker, unpacker_for
 from truthserum_service.http.exchange import KEY_NAME, json_reply
+from truthserum_service.http.origins import OriginCheck
 from truthserum_service.logs import log
 from truthserum_service.pages.rendering import error_page, is_page
 from truthserum_service.runtime.service import Service
@@ -41,7 +43,7 @@ def error_response(
 ) -> Response:
     # A browser asks for another password only after a 401.
     if (
-        error.status == 403
+        isinstance(error, ForbiddenError)
         and is_page(scope)
         and Headers(scope=scope).get("authorization", "").startswith("Basic")
     ):
@@ -71,6 +73,7 @@ class Gate:
     def __init__(self, service: Service) -> None:
         self._settings = service.settings
         self._metrics = service.metrics
+        self._origins = OriginCheck(service.settings)
         self._requests = 0
         self._bytes = 0
 
@@ -101,6 +104,7 @@ class Gate:
 
         self._requests += 1
         try:
+            self._origins.check(scope)
             if self._requests > self._settings.max_requests and scope["path"] not in _NEVER_SHED:
                 raise OverloadError("The server has too many requests in hand: try again shortly.")
             async with asyncio.timeout(self._settings.request_timeout):

@@ -10,9 +10,9 @@ from tests.service.servers import ROW, Api, connect, in_process, in_thread, refu
 from truthserum_service.http import connections
 from truthserum_service.http.connections import MAX_HEAD_BYTES, MAX_PIPELINED
 
-HALF = b"GET /health/live HTTP/1.1\r\nHost: x\r\n"
+HALF = b"GET /health/live HTTP/1.1\r\nHost: localhost\r\n"
 WHOLE = HALF + b"\r\n"
-POST = b"POST /predict HTTP/1.1\r\nHost: x\r\n"
+POST = b"POST /predict HTTP/1.1\r\nHost: localhost\r\n"
 
 
 def until_closed(connection):
@@ -28,7 +28,7 @@ def asking_without_reading(api, path):
     connection.settimeout(60)
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
     connection.connect((api.base_url.host, api.base_url.port))
-    connection.sendall(f"GET {path} HTTP/1.1\r\nHost: x\r\n\r\n".encode())
+    connection.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
     return connection
 
 
