@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from truthserum.arrays import Floats, Integers
 from truthserum.encoding.readers import DateReader, LevelReader, NumberReader, Reader, as_numbers
-from truthserum.encoding.rows import RowWarning
+from truthserum.encoding.rows import RowWarning, extreme_value
 from truthserum.encoding.schema import (
     BooleanColumn,
     CategoryColumn,
@@ -34,7 +34,7 @@ from truthserum.parsing.tokens import read_tokenizer, tokens_of
 from truthserum.parsing.words import spelling_of
 from truthserum.rules.majority import ABSTAIN
 
-BOUND = 1e6
+LARGEST_FEATURE = 1e6
 """No feature goes beyond this many standard deviations, so that no graph overflows."""
 
 OWN_FEATURES = 96
@@ -47,6 +47,8 @@ RANKED_FEATURES = 10
 NO_FEATURE = -1
 
 _ROUNDED = 1e-6
+_MOST_QUOTED_LEVELS = 12
+"""A warning quotes no level of a column with more, since those may be names or addresses."""
 
 
 class Coder(ABC):
@@ -58,6 +60,10 @@ class Coder(ABC):
     @abstractmethod
     def read(self, cell: object, notation: Notation) -> tuple[Any, RowWarning | None]:
         """What the cell stands for. Raises CellError."""
+
+    def is_empty(self, value: Any, warnings: Sequence[RowWarning]) -> bool:
+        """Whether the cell that gave this value, in a row with these warnings, was blank or unseen."""
+        return any(warning.column == self.name for warning in warnings)
 
 
 class FeatureCoder(Coder):
@@ -100,7 +106,8 @@ class LevelCoder(FeatureCoder):
         self._features = np.array([*self.level_features, blank, NO_FEATURE])
         self._blank = count if column.blank_is_level else 0
         self._unseen = count + 1 if has_rare else self._blank
-        imputed = "blank, as in some training rows" if column.blank_is_level else shown(self.levels[0])
+        commonest = shown(self.levels[0]) if count <= _MOST_QUOTED_LEVELS else "the commonest value"
+        imputed = "blank, as in some training rows" if column.blank_is_level else commonest
         self._taken_as = "a rare value" if has_rare else imputed
         self._missing: RowWarning | None = RowWarning(self.name, "missing", f"No value: taken as {imputed}.")
         if self._reader.tick:
@@ -117,6 +124,9 @@ class LevelCoder(FeatureCoder):
             position, taken_as = self._unseen, self._taken_as
         message = f"{shown(cell)} was not seen in training: taken as {taken_as}."
         return position, RowWarning(self.name, "unseen", message)
+
+    def is_empty(self, value: int, warnings: Sequence[RowWarning]) -> bool:
+        return value == self._blank if self._reader.tick else super().is_empty(value, warnings)
 
     def fill(self, features: Floats, values: Sequence[int]) -> None:
         np.equal(
@@ -145,6 +155,7 @@ class DateCoder(FeatureCoder):
         self._reader = DateReader(column, missing)
         self.width = len(column.parts)
         self._column = column
+        self._first, self._last = column.bounds or (-math.inf, math.inf)
         self._positions = [part.position for part in column.parts]
         self._centres = np.array([part.centre for part in column.parts])
         self._scales = np.array([part.scale for part in column.parts])
@@ -154,11 +165,13 @@ class DateCoder(FeatureCoder):
 
     def read(self, cell: object, notation: Notation) -> tuple[float, RowWarning | None]:
         seconds = self._reader.read(cell, notation)
-        return (self._column.median, self._missing) if math.isnan(seconds) else (seconds, None)
+        if math.isnan(seconds):
+            return self._column.median, self._missing
+        return seconds, None if self._first <= seconds <= self._last else extreme_value(self.name)
 
     def fill(self, features: Floats, values: Sequence[float]) -> None:
         parts = date_parts(np.array(values, dtype=np.float64))[:, self._positions]
-        features[:] = np.clip((parts - self._centres) / self._scales, -BOUND, BOUND)
+        features[:] = np.clip((parts - self._centres) / self._scales, -LARGEST_FEATURE, LARGEST_FEATURE)
 
 
 class TextCoder(CellCoder):
@@ -201,6 +214,9 @@ class VoteCoder(Coder):
             return ABSTAIN, None
         return ABSTAIN, RowWarning(self.name, "unseen", f"{shown(cell)} is no class: taken as an abstention.")
 
+    def is_empty(self, value: int, warnings: Sequence[RowWarning]) -> bool:
+        return value == ABSTAIN
+
 
 def coder_for(column: Column, schema: Schema, files: Mapping[str, bytes]) -> Coder:
     """`files` are the bundle's, for a kind that keeps more there than the schema holds."""
@@ -240,3 +256,6 @@ class PassedCoder(Coder):
         if self._kind == "score" and (number < 0 or number > 1 + _ROUNDED):
             raise CellError("is not a probability from 0 to 1")
         return number, None
+
+    def is_empty(self, value: float | str, warnings: Sequence[RowWarning]) -> bool:
+        return not value if isinstance(value, str) else math.isnan(value)

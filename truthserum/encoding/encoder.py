@@ -1,42 +1,32 @@
 """Rows in, arrays out, by the stored schema alone. Training, `predict` and the server share it."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from itertools import chain
 from operator import itemgetter
-from types import MappingProxyType, NoneType
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
 from truthserum.arrays import Floats
-from truthserum.encoding.columns import (
-    BOUND,
-    CellCoder,
-    Coder,
-    FeatureCoder,
-    ImageCoder,
-    PassedCoder,
-    coder_for,
-)
-from truthserum.encoding.readers import NO_NOTATION, NumberReader
-from truthserum.encoding.rows import Encoded, RowWarning
+from truthserum.encoding.columns import CellCoder, Coder, FeatureCoder, ImageCoder, PassedCoder, coder_for
+from truthserum.encoding.number_levels import NumberLevels
+from truthserum.encoding.numbers import NumberCoder, refuse_nan
+from truthserum.encoding.readers import NO_NOTATION
+from truthserum.encoding.rows import REFERRING_CODES, Encoded, RowWarning, WarningsByRow
 from truthserum.encoding.schema import NumberColumn, PassedColumn, Schema
 from truthserum.errors import LimitError
 from truthserum.limits import MAX_REQUEST_PIXELS
 from truthserum.parsing import CellError, Cells, Notation, shown
 from truthserum.parsing.bad_cells import BadCells
 from truthserum.parsing.images import as_path, count_pixels
-from truthserum.parsing.numbers import LARGEST
-from truthserum.parsing.words import Markers, match_names, nearest_name
+from truthserum.parsing.words import match_names, nearest_name
 from truthserum.tables import Table
 
 _NO_FILES: Mapping[str, bytes] = MappingProxyType({})
-_JSON_NUMBERS = frozenset({int, float, NoneType})
-_Warned = defaultdict[int, list[RowWarning]]
 
 
 @dataclass(frozen=True)
@@ -53,15 +43,10 @@ class Encoder:
     def __init__(self, schema: Schema, files: Mapping[str, bytes] = _NO_FILES) -> None:
         self.schema = schema
         self._numbers = [column for column in schema.columns if isinstance(column, NumberColumn)]
-        self._readers = [NumberReader(column, schema.missing) for column in self._numbers]
-        self._marked = Markers(schema.missing).numbers
-        self._percentages = [at for at, column in enumerate(self._numbers) if column.unit == "%"]
-        self._medians = np.array([column.median for column in self._numbers])
-        self._scales = np.array([column.scale for column in self._numbers])
-        self._missing = [
-            RowWarning(column.name, "missing", f"No value: taken as the median, {column.median:.10g}.")
-            for column in self._numbers
-        ]
+        self._number_coder = NumberCoder(self._numbers, schema.missing)
+        self._levels: NumberLevels | None = None
+        # Where every column is a tick box, a row with no tick is an ordinary row.
+        self._only_ticks = all(column.kind == "category" and column.tick for column in schema.columns)
         self.coders = [
             coder_for(column, schema, files)
             for column in schema.columns
@@ -81,6 +66,12 @@ class Encoder:
         self._voters = {name: position for position, name in enumerate(schema.outside_voters)}
         self._pick_numbers = _picker([column.name for column in self._numbers])
 
+    def with_levels(self, features: Mapping[int, Floats]) -> "Encoder":
+        """This encoder for a panel that looks up these values of some features."""
+        encoder = copy(self)
+        encoder._levels = NumberLevels(self._numbers, features) if features else None
+        return encoder
+
     def encode_rows(self, rows: Sequence[Mapping[str, Any]]) -> Encoded:
         """Rows from JSON. None is missing; NaN is refused, and so is a row that lacks a column."""
         faults = BadCells()
@@ -90,25 +81,20 @@ class Encoder:
             numbers, others = self._pick(self._respelt(rows, faults))
         for coder, cells in zip(self.coders, others, strict=True):
             if float in set(map(type, cells)):
-                _refuse_nan(coder.name, cells, faults)
+                refuse_nan(coder.name, cells, faults)
             if isinstance(coder, ImageCoder):
                 _check_pixels(coder.name, cells)
-        warned: _Warned = defaultdict(list)
-        matrix = self._json_numbers(numbers, len(rows), warned, faults)
+        warned: WarningsByRow = defaultdict(list)
+        matrix = self._number_coder.read_json(numbers, len(rows), warned, faults)
         return self._encode(matrix, others, [NO_NOTATION] * len(others), warned, faults)
 
     def encode_table(self, table: Table) -> Encoded:
         """Rows from a file or from memory, where NaN is missing too. Only here may an image be a path."""
         found = self.positions_in(table)
         faults = BadCells(table.place)
-        numbers = np.empty((len(table), len(self._numbers)))
-        warned: _Warned = defaultdict(list)
-        for position, reader in enumerate(self._readers):
-            cells = table.columns[found[reader.column.name]]
-            column = reader.read_all(cells, table.notation)
-            if column is None:
-                column = _read_numbers(reader, cells.tolist(), table.notation, warned, faults)
-            numbers[:, position] = column
+        warned: WarningsByRow = defaultdict(list)
+        columns = [table.columns[found[column.name]] for column in self._numbers]
+        numbers = self._number_coder.read_columns(columns, len(table), table.notation, warned, faults)
         others = [_table_cells(coder, table, found[coder.name]) for coder in self.coders]
         notations = [table.notation_at(found[coder.name]) for coder in self.coders]
         return self._encode(numbers, others, notations, warned, faults)
@@ -139,29 +125,12 @@ class Encoder:
         faults.check()
         return respelt
 
-    def _json_numbers(self, cells: list[Any], rows: int, warned: _Warned, faults: BadCells) -> Floats:
-        """(rows, number columns), from the cells row by row."""
-        width = len(self._numbers)
-        numbers = _bare_numbers(cells)
-        unread: Sequence[int] = self._percentages
-        if numbers is None:
-            numbers, unread = np.empty(len(cells)), range(width)
-        else:
-            for marker in self._marked:
-                numbers[numbers == marker] = np.nan
-        numbers = numbers.reshape(rows, width)
-        for position in unread:
-            reader, own = self._readers[position], cells[position::width]
-            _refuse_nan(reader.column.name, own, faults)
-            numbers[:, position] = _read_numbers(reader, own, NO_NOTATION, warned, faults)
-        return numbers
-
     def _encode(
         self,
         numbers: Floats,
         others: Sequence[Cells | list[Any]],
         notations: Sequence[Notation],
-        warned: _Warned,
+        warned: WarningsByRow,
         faults: BadCells,
     ) -> Encoded:
         rows = len(numbers)
@@ -173,14 +142,9 @@ class Encoder:
             "word": np.empty((rows, len(self._passed["word"])), dtype=object),
         }
 
-        numbers -= self._medians
-        numbers /= self._scales
-        if not (np.abs(numbers) <= BOUND).all():
-            missing = np.isnan(numbers)
-            for row, position in np.argwhere(missing).tolist():
-                warned[row].append(self._missing[position])
-            numbers = np.where(missing, 0, numbers.clip(-BOUND, BOUND))
-        features[:, : len(self._numbers)] = numbers
+        if self._levels is not None:
+            self._levels.restore(numbers, warned)
+        features[:, : len(self._numbers)], empty = self._number_coder.standardise(numbers, warned)
 
         for coder, cells, notation in zip(self.coders, others, notations, strict=True):
             values = _read(
@@ -188,6 +152,8 @@ class Encoder:
             )
             if len(values) < rows:
                 continue
+            if empty:
+                empty = [row for row in empty if coder.is_empty(values[row], warned.get(row, ()))]
             if isinstance(coder, FeatureCoder):
                 coder.fill(features[:, self.spans[coder.name]], values)
             elif isinstance(coder, CellCoder):
@@ -198,10 +164,17 @@ class Encoder:
                 votes[:, self._voters[coder.name]] = values
         faults.check()
 
+        unfamiliar = np.zeros(rows, dtype=np.bool_)
+        for row in () if self._only_ticks else empty:
+            unfamiliar[row] = True
+            if row not in warned:
+                warned[row].append(RowWarning(self._names[0], "missing", "No column of the row has a value."))
         warnings: list[tuple[RowWarning, ...]] = [()] * rows
         for row, found in warned.items():
             warnings[row] = tuple(found)
-        return Encoded(features, votes, own_cells, passed["number"], passed["word"], warnings)
+            if any(warning.code in REFERRING_CODES for warning in found):
+                unfamiliar[row] = True
+        return Encoded(features, votes, own_cells, passed["number"], passed["word"], warnings, unfamiliar)
 
 
 def _picker(names: Sequence[str]) -> Callable[[Mapping[str, Any]], Sequence[Any]]:
@@ -243,42 +216,9 @@ def _table_cells(coder: Coder, table: Table, position: int) -> Cells | list[Any]
     )
 
 
-def _refuse_nan(name: str, cells: Sequence[Any], faults: BadCells) -> None:
-    for row, cell in enumerate(cells):
-        if isinstance(cell, float) and math.isnan(cell):
-            faults.bad_cell(row, name, cell, CellError("is not a number"), "send null for a missing value")
-
-
 def _check_pixels(name: str, cells: Sequence[Any]) -> None:
     if sum(map(count_pixels, cells)) > MAX_REQUEST_PIXELS:
         raise LimitError(
             f"The images in column {shown(name)} have over {MAX_REQUEST_PIXELS:,} pixels, "
             "the limit for a request: scale them down, or send it in parts."
         )
-
-
-def _bare_numbers(cells: list[Any]) -> Floats | None:
-    """All at once, if each cell is None or a number within range."""
-    if _JSON_NUMBERS.issuperset(map(type, cells)):
-        with suppress(OverflowError):
-            numbers = np.fromiter(cells, np.float64, len(cells))
-            in_range = np.abs(numbers) <= LARGEST
-            if in_range.all() or all(cells[at] is None for at in np.flatnonzero(~in_range).tolist()):
-                return numbers
-    return None
-
-
-def _read_numbers(
-    reader: NumberReader, cells: list[Any], notation: Notation, warned: _Warned, faults: BadCells
-) -> Floats:
-    name = reader.column.name
-    numbers = [0.0] * len(cells)
-    for row, cell in enumerate(cells):
-        try:
-            number = numbers[row] = reader.read(cell, notation)
-        except CellError as error:
-            faults.bad_cell(row, name, cell, error)
-            continue
-        if not math.isnan(number) and (ambiguity := reader.ambiguity(cell, notation)):
-            warned[row].append(RowWarning(name, "unseen", ambiguity))
-    return np.array(numbers)

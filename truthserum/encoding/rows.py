@@ -1,21 +1,32 @@
 """Rows as the graphs take them."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from truthserum.arrays import Floats, Integers
+from truthserum.arrays import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)
 class RowWarning:
-    """A cell that was imputed or is in doubt. `code` is a stable word: `missing` or `unseen`."""
+    """A cell that was imputed or is suspect. `code` is `missing`, `unseen`, `extreme` or `rounded`."""
 
     column: str
     code: str
     message: str
+
+
+REFERRING_CODES = ("extreme", "rounded")
+"""A row with a warning of one of these codes is referred."""
+
+WarningsByRow = defaultdict[int, list[RowWarning]]
+
+
+def extreme_value(column: str) -> RowWarning:
+    return RowWarning(column, "extreme", "It lies far beyond the values of training, so the row is referred.")
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,7 @@ class Encoded:
     numbers: Floats  # (rows, columns passed as numbers), float64: NaN where missing
     words: NDArray[np.object_]  # (rows, columns passed as words): empty where missing
     warnings: list[tuple[RowWarning, ...]]  # one entry a row
+    unfamiliar: Flags  # (rows,): the model has no basis for these, whatever confidence it gives them
 
     def __len__(self) -> int:
         return len(self.features)

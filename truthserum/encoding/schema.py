@@ -22,6 +22,9 @@ KEPT_PREFIX = "kept:"
 Form = Literal["number", "word"]
 """How one of the user's own voters takes a column."""
 
+Bounds = tuple[float, float]
+"""A value outside these lies so far beyond those of training that its row is referred."""
+
 
 class NumberColumn(FrozenModel):
     """Its feature is (value - median) / scale. The marks settle a string such as "1,234"."""
@@ -36,6 +39,7 @@ class NumberColumn(FrozenModel):
     zero_or_one: bool = False  # then false and true are read too
     fractions: bool | None = None  # whether 55% and 0.55 are one value; if None, only in a workbook's cell
     clock: Clock | None = None  # for durations and times of day, whose value is in seconds
+    bounds: Bounds | None = None
 
     def example(self) -> float | str:
         return self.spelt(self.median)
@@ -100,6 +104,7 @@ class DateColumn(FrozenModel):
     order: DateOrder | None = None
     last_year: int | None = None  # the latest that a year of two digits stands for
     pattern: str | None = None  # for `strptime`, if the training file declared one
+    bounds: Bounds | None = None
 
     def example(self) -> str:
         return date_text(self.median)

@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from truthserum.arrays import Flags, Floats, in_chunks, join_rows, rows_at_once, take_rows
 from truthserum.bundles.files import Bundle, read_bundle
+from truthserum.bundles.levels import looked_up_features
 from truthserum.bundles.manifest import Probe
 from truthserum.bundles.training_rows import TRAINING_ROWS_FILE, TrainingRows
 from truthserum.decisions.batch import Decisions, Evidence, account_of, decide
 from truthserum.decisions.record import Answers, Grounds, grounds_of
 from truthserum.decisions.reply import Decision, Reasons, spell_out
 from truthserum.encoding.baseline import baseline_rows
+from truthserum.encoding.bounds import with_bounds
 from truthserum.encoding.encoder import Encoder
 from truthserum.encoding.rows import Encoded
 from truthserum.errors import BundleError, InputError
@@ -45,7 +47,10 @@ class Model:
         self.classes = manifest.table_schema.classes
         self._chunk_rows = rows_at_once(CHUNK_ROWS, len(self.classes))
         self.voters = [voter.name for voter in manifest.voters]
-        self.encoder = Encoder(manifest.table_schema, bundle.files)
+        self._literal_encoder = Encoder(with_bounds(manifest.table_schema, manifest.profile), bundle.files)
+        self.encoder = self._literal_encoder.with_levels(
+            looked_up_features(bundle.files[manifest.graphs.panel])
+        )
         self._columns = {
             column: Graph(bundle.files[file]) for column, file in manifest.graphs.columns.items()
         }
@@ -75,7 +80,8 @@ class Model:
     def decide(self, encoded: Encoded) -> Decisions:
         """No row's decision depends on the others."""
         chunks = [encoded] if len(encoded) <= self._chunk_rows else _chunks(encoded, self._chunk_rows)
-        return join_rows([self._decide_inputs(self._input(chunk)) for chunk in chunks])
+        decisions = join_rows([self._decide_inputs(self._input(chunk)) for chunk in chunks])
+        return decisions.referring(encoded.unfamiliar)
 
     def decide_transductively(self, encoded: Encoded) -> Decisions:
         """UCM as published: these rows are the reference set, and each leaves itself out."""
@@ -91,7 +97,8 @@ class Model:
         neighbours = ucm.Neighbours.of(
             distances, ucm.pseudo_labels(evidence.count)[positions], len(self.classes)
         )
-        return self._decide(replace(evidence, findings=evidence.findings | {"ucm": neighbours}))
+        decisions = self._decide(replace(evidence, findings=evidence.findings | {"ucm": neighbours}))
+        return decisions.referring(encoded.unfamiliar)
 
     def answer(
         self, encoded: Encoded, refs: Iterable[str | None] | None = None
@@ -144,7 +151,8 @@ class Model:
 
     def probe(self, rows: Sequence[Mapping[str, Any]]) -> list[Probe]:
         """These rows, with answers that draw on every graph."""
-        decisions = self.decide(self.encoder.encode_rows(rows))
+        # A probe's numbers are blends, and one that lies beside a level must not be taken for it.
+        decisions = self.decide(self._literal_encoder.encode_rows(rows))
         evidence, verdict = decisions.evidence, decisions.verdict
         of_rules = evidence.of_rules()
         return [

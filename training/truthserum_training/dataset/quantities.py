@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from truthserum.arrays import Floats
+from truthserum.encoding.bounds import date_bounds, number_bounds
 from truthserum.encoding.schema import DateColumn, DatePart, NumberColumn
 from truthserum.parsing import Mark
 from truthserum.parsing.dates import DATE_PARTS, date_parts, has_short_year, read_date
@@ -81,7 +82,9 @@ def _takes_fractions(sizes: Floats, unit: str | None) -> bool:
 def number_column(name: str, numbers: Floats) -> NumberColumn:
     """From the values that are present, of which there may be none."""
     median = float(np.median(numbers)) if len(numbers) else 0.0
-    return NumberColumn(name=name, median=median, scale=_scale(numbers))
+    varies = len(numbers) and np.ptp(numbers)
+    bounds = number_bounds(float(numbers.min()), float(numbers.max())) if varies else None
+    return NumberColumn(name=name, median=median, scale=_scale(numbers), bounds=bounds)
 
 
 def _scale(numbers: Floats) -> float:
@@ -127,6 +130,7 @@ def column_of_dates(values: Values, reading: Reading) -> DateColumn:
         order=values.notation.date_order,
         last_year=last_year,
         pattern=pattern,
+        bounds=date_bounds(float(seconds.min()), float(seconds.max())),
     )
 
 
