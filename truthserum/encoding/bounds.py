@@ -25,10 +25,10 @@ def number_bounds(low: float, high: float) -> Bounds:
     return low - margin, high + (by_magnitude if low >= _GROWING_FROM else margin)
 
 
-def date_bounds(first: float, last: float) -> Bounds:
+def date_bounds(low: float, high: float) -> Bounds:
     """In seconds. Rows that are served have later dates than any in training."""
-    margin = max(_DATE_RANGES * (last - first), _DATE_SECONDS)
-    return first - margin, last + margin
+    margin = max(_DATE_RANGES * (high - low), _DATE_SECONDS)
+    return low - margin, high + margin
 
 
 def with_bounds(schema: Schema, profile: Profile) -> Schema:

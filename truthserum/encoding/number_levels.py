@@ -79,10 +79,12 @@ class _KnownValues:
     def are_unusual(self, numbers: Floats) -> Flags:
         """Which have fewer decimals than most known values, or more than any."""
         decimals, (fewest, most) = self._decimals_of(numbers), self._usual_decimals
-        return ((decimals < fewest) | (decimals > most)) & ~np.isnan(numbers)
+        unusual: Flags = ((decimals < fewest) | (decimals > most)) & ~np.isnan(numbers)
+        return unusual
 
     def _decimals_of(self, numbers: Floats) -> Integers:
         """As far as float32 shows them."""
         error = (np.abs(numbers) + np.abs(numbers - self.column.median)) * _FLOAT32_ERROR
         in_steps = numbers[:, None] / _STEPS
-        return (np.abs(in_steps - in_steps.round()) * _STEPS > error[:, None]).sum(axis=1)
+        decimals: Integers = (np.abs(in_steps - in_steps.round()) * _STEPS > error[:, None]).sum(axis=1)
+        return decimals

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from truthserum.arrays import Floats, Integers
 from truthserum.encoding.columns import LevelCoder
 from truthserum.encoding.encoder import Encoder
-from truthserum_training.panel.level_keys import choose_keys, overlap, sums_by
+from truthserum_training.panel.level_keys import choose_keys, may_be_codes, overlap, sums_by
 
 _INNER_FOLDS = 8
 _SWEEPS = 4
@@ -31,9 +31,13 @@ class Candidate:
         return values
 
 
-def candidates_of(encoder: Encoder) -> list[Candidate]:
-    """Numbers, and categories by their indicators or their rank."""
-    spans = [encoder.spans[column.name] for column in encoder.schema.columns if column.kind == "number"]
+def candidates_of(encoder: Encoder, features: Floats) -> list[Candidate]:
+    """Numbers that may be codes, and categories by their indicators or their rank."""
+    spans = [
+        encoder.spans[column.name]
+        for column in encoder.schema.columns
+        if column.kind == "number" and may_be_codes(column, features[:, encoder.spans[column.name].start])
+    ]
     for coder in encoder.coders:
         if isinstance(coder, LevelCoder):
             span = encoder.spans[coder.name]

@@ -1,7 +1,8 @@
 """Which columns, and pairs of columns, say something of the label through their very values.
 
 A product code or a postcode has thousands of levels in no useful order, whether it is read as a category or
-as a number. Trees cannot split on them all, and they are too many for a feature each.
+as a number. Trees cannot split on them all, and they are too many for a feature each. A measurement never has
+levels, since the model would then depend on its last digit.
 """
 
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ from scipy.special import softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from truthserum.arrays import Floats, Integers
+from truthserum.encoding.number_levels import are_whole
+from truthserum.encoding.schema import NumberColumn
 
 _MANY_LEVELS = 64
 _ENOUGH_ROWS_FOR_PAIRS = 5000
@@ -25,6 +28,10 @@ _CLEAR = 3.0
 """In standard errors."""
 
 _FAVOUR_OF_SINGLES = 1.5
+_MOST_PAIRS = 8
+_FINER = 1.1
+"""A pair with hardly more levels than one of its columns is that column again."""
+
 _BINS = 16
 
 
@@ -34,6 +41,28 @@ class Key:
 
     columns: tuple[int, ...]
     pull: float
+
+
+def may_be_codes(column: NumberColumn, features: Floats) -> bool:
+    """Whole numbers with no unit, unless they are spread as measurements are."""
+    values, counts = np.unique(features, return_counts=True)
+    if column.unit or column.clock or not are_whole(column, values):
+        return False
+    # The feature of a blank is 0.
+    return len(values) <= _MANY_LEVELS or not _are_measurements(counts[values != 0])
+
+
+def _are_measurements(counts: Integers) -> bool:
+    """From how often each value occurs, in their order.
+
+    Neighbouring values of a measurement are equally common but for chance, and those at an end are rare.
+    Codes differ in how common they are, or are all alike, or are numbered from the commonest.
+    """
+    dispersion = np.mean(np.diff(counts) ** 2 / (counts[1:] + counts[:-1]))  # 1 for Poisson counts
+    repeats, tenth = counts - 1, len(counts) // 10
+    thins_out = min(repeats[:tenth].mean(), repeats[-tenth:].mean()) < repeats.mean() / 2
+    commonest_first = counts[: max(tenth // 10, 3)].mean() > 2 * counts.mean()
+    return bool(dispersion < 2 and (repeats.mean() < 1 or thins_out) and not commonest_first)
 
 
 def choose_keys(features: Floats, levels: Sequence[Integers], truth: Floats) -> list[Key]:
@@ -51,17 +80,32 @@ def choose_keys(features: Floats, levels: Sequence[Integers], truth: Floats) -> 
     ]
     columns = sorted(repeated, key=lambda at: (at not in many, -levels[at].max()))[:_MOST_COLUMNS]
     ids: dict[tuple[int, ...], Integers] = {(at,): levels[at] for at in columns}
-    ids |= {
-        (one, other): np.unique(levels[one] * (levels[other].max() + 1) + levels[other], return_inverse=True)[
-            1
-        ]
-        for one, other in combinations(columns, 2)
-    }
+    for one, other in combinations(columns, 2):
+        pairs = levels[one] * (levels[other].max() + 1) + levels[other]
+        _, ids[one, other] = np.unique(pairs, return_inverse=True)
     keys = _greedily(ids, truth, _quick_scores(features, truth)) if ids else []
-    # A column whose effect another has taken still adds to it on levels that the other has seldom seen.
-    others = [at for at in columns if at in many and all(key.columns != (at,) for key in keys)]
+    taken = {key.columns for key in keys}
+    return keys + _of_many_levels(ids, [own for own in ids if own not in taken and {*own} <= {*many}], truth)
+
+
+def _of_many_levels(
+    ids: dict[tuple[int, ...], Integers], candidates: Sequence[tuple[int, ...]], truth: Floats
+) -> list[Key]:
+    """Keys that the greedy choice misses, each judged alone.
+
+    A column whose effect another has taken still adds to it on levels that the other has seldom seen. The
+    effect of a pair with few rows in each level hides in those of its columns.
+    """
     base = np.broadcast_to(truth.mean(axis=1, keepdims=True), truth.shape)
-    return keys + [Key((at,), 4 / _spread(levels[at], truth, base)[1]) for at in others[:_MOST_KEYS]]
+    found = {columns: _spread(ids[columns], truth, base) for columns in candidates}
+    singles = [columns for columns in candidates if len(columns) == 1]
+    pairs = [
+        columns
+        for columns in candidates
+        if found[columns][0] > _CLEAR and all(ids[columns].max() > _FINER * ids[at,].max() for at in columns)
+    ]
+    pairs.sort(key=lambda columns: -found[columns][0])
+    return [Key(columns, 4 / found[columns][1]) for columns in singles[:_MOST_KEYS] + pairs[:_MOST_PAIRS]]
 
 
 def _has_unordered_levels(levels: Integers, truth: Floats) -> bool:
@@ -112,14 +156,18 @@ def _spread(level: Integers, truth: Floats, expected: Floats) -> tuple[float, fl
     """How clearly the errors within a level agree, in standard errors, and the variance of the effects."""
     errors, weights = truth - expected, expected * (1 - expected)
     squares, of_level = errors * errors, sums_by(level, weights)
-    say = 1 / (of_level + 3)
+    shrinkage = 1 / (of_level + 3)
 
     def over_pairs_of_rows(values: Floats, sums: Floats, scale: Floats) -> float:
         return float(((sums * sums - sums_by(level, values * values)) * scale).sum())
 
-    agreement = over_pairs_of_rows(errors, sums_by(level, errors), say)
-    chance = np.sqrt(2 * max(over_pairs_of_rows(squares, sums_by(level, squares), say * say), 1e-18))
-    return agreement / chance, max(agreement / max(over_pairs_of_rows(weights, of_level, say), 1e-9), 1e-3)
+    agreement = over_pairs_of_rows(errors, sums_by(level, errors), shrinkage)
+    chance = np.sqrt(
+        2 * max(over_pairs_of_rows(squares, sums_by(level, squares), shrinkage * shrinkage), 1e-18)
+    )
+    return agreement / chance, max(
+        agreement / max(over_pairs_of_rows(weights, of_level, shrinkage), 1e-9), 1e-3
+    )
 
 
 def sums_by(level: Integers, values: Floats, levels: int = 0) -> Floats:

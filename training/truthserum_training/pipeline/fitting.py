@@ -9,7 +9,6 @@ from truthserum.arrays import Integers, join_rows, take_rows
 from truthserum.bundles.files import Bundle
 from truthserum.encoding.encoder import Encoder
 from truthserum.encoding.rows import Encoded
-from truthserum.encoding.schema import Schema
 from truthserum.errors import InputError
 from truthserum.inference.graphs import Graph, panel_input
 from truthserum.inference.own_voters import OwnVoters
@@ -160,7 +159,7 @@ def _fit_rows(
         seed=options.seed,
         jobs=options.jobs,
         on_fit=lambda done, total: progress("Fitting voters", done, total),
-        candidates=_candidates(dataset.schema) if options.panel == "default" else (),
+        candidates=_candidates(dataset) if options.panel == "default" else (),
     )
     progress("Fitting rules, guards and the verdict", 0, 1)
     costs = options.objective.cost_table(dataset.schema.classes)
@@ -195,9 +194,10 @@ def _try_pseudo_labels(
     return better_of(alone, again, guessed, options, dataset.schema.classes)
 
 
-def _candidates(schema: Schema) -> list[Candidate]:
+def _candidates(dataset: Dataset) -> list[Candidate]:
+    schema = dataset.schema
     plain = [column for column in schema.columns if column.kind not in ("text", "image")]
-    return candidates_of(Encoder(schema.model_copy(update={"columns": plain})))
+    return candidates_of(Encoder(schema.model_copy(update={"columns": plain})), dataset.encoded.features)
 
 
 def _members(rows: Rows, options: Options) -> Sequence[Member]:
