@@ -1,4 +1,5 @@
 import re
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -37,6 +38,19 @@ def test_copies_of_the_rows_do_not_lower_the_limit():
     alone, grouped = fit_referral(*once, None, 0.15), fit_referral(*thrice, groups, 0.15)
     assert grouped.smallest_confidence == pytest.approx(alone.smallest_confidence, abs=0.01)
     assert fit_referral(*thrice, None, 0.15).smallest_confidence < grouped.smallest_confidence
+
+
+def test_a_few_large_groups_of_sure_rows_do_not_carry_a_promise():
+    groups = np.concatenate([np.arange(20).repeat(20), np.arange(20, 4020)])
+    promises = 0
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        confidence = np.concatenate([random.uniform(0.99, 1, 20), random.uniform(0.5, 0.94, 4000)])
+        wrong = random.random(4020) < np.maximum(1 - confidence, 0.06)
+        with suppress(InputError):
+            fit_referral(confidence[groups], wrong[groups], groups, 0.05)
+            promises += 1
+    assert promises <= 6
 
 
 def test_a_rate_that_cannot_be_met_is_refused_with_one_that_can():

@@ -43,10 +43,7 @@ class _Sequence:
         last = np.unique(ends[np.searchsorted(ends, np.linspace(0, len(order) - 1, _LIMITS + 1)[1:])])
         # Halfway to the next row, so that rounding moves none across. The last limit refers nothing.
         self._limits = np.append((ranked[last[:-1]] + ranked[last[:-1] + 1]) / 2, 0)
-        # The rows of a group may all err together, so they count as one (Kish's design effect).
-        together = (
-            1 if groups is None else np.square(np.unique(groups, return_counts=True)[1]).sum() / len(order)
-        )
+        together = 1 if groups is None else _design_effects(groups[order])[last]
         self._rows = (last + 1) / together
         self._errors = np.cumsum(wrong[order])[last] / together
         self._expected_errors = np.cumsum(1 - ranked)[last] / together
@@ -57,6 +54,19 @@ class _Sequence:
         chances = _as_few_by_chance(self._errors[start:], self._rows[start:], max_error)
         passed = int(np.cumprod(chances <= _BROKEN_PROMISES).sum())
         return float(self._limits[start + passed - 1]) if passed else None
+
+
+def _design_effects(groups: Integers) -> Floats:
+    """For the first row, the first two and so on: how many of them count as one observation (Kish).
+
+    The rows of a group may all err together. Each limit has its own, since the surest rows may be a few
+    large groups.
+    """
+    order = np.argsort(groups, kind="stable")
+    earlier = np.empty(len(groups))
+    earlier[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    # A row that joins k others adds 2k + 1 to the sum of the groups' squared sizes.
+    return np.cumsum(2 * earlier + 1) / np.arange(1, len(groups) + 1)
 
 
 def _as_few_by_chance(errors: Floats, rows: Floats, rate: float) -> Floats:
