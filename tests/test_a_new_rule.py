@@ -44,6 +44,7 @@ FITTER = """
 import numpy as np
 
 from truthserum_training.export.builder import floats
+from truthserum_training.rules.fitter import FittedRule
 
 NEEDS_LABELS = True
 
