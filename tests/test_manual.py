@@ -34,7 +34,7 @@ def assert_alike(found, shown):
             assert_alike(*pair)
     else:
         # The voters are fitted afresh, and a network's weights vary a little with the processor.
-        assert found == (pytest.approx(shown, abs=0.1) if isinstance(shown, float) else shown)
+        assert found == (pytest.approx(shown, abs=0.02) if isinstance(shown, float) else shown)
 
 
 def free_port():

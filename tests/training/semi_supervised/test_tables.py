@@ -53,14 +53,13 @@ def test_pseudo_labels_that_help_are_kept_and_reported():
     assert [voter.rows for voter in bundle.manifest.voters] == [340] * 3
     assert "The pseudo-labels of 300 rows are kept" in render("clouds", bundle.manifest)
     alone = fit_matrix(*clouds(40, 0), clouds(300, 1)[0], settings=None)
-    assert majority_on_fresh_clouds(bundle) > majority_on_fresh_clouds(alone)
+    assert accuracy_on_fresh_clouds(bundle) > max(accuracy_on_fresh_clouds(alone), 0.85)
 
 
-def majority_on_fresh_clouds(bundle):
-    """It shows what the voters learned. The verdict's weights rest on the 40 labels either way."""
-    model, (features, labels) = Model(bundle), clouds(1000, 2)
+def accuracy_on_fresh_clouds(bundle):
+    model, (features, labels) = Model(bundle), clouds(2000, 2)
     decisions = model.decide(model.encoder.encode_table(Table.from_matrix(features)))
-    return np.mean(decisions.evidence.count.majority == labels)
+    return np.mean(decisions.label == labels)
 
 
 def test_pseudo_labels_follow_clusters_that_the_labels_alone_cannot_show():

@@ -13,7 +13,7 @@ IMAGE_ENCODER = "facebook/dinov2-small"
 @dataclass(frozen=True, kw_only=True)
 class SemiSupervised:
     views: int | None = None  # the paper's: 5, or 3 for text
-    settler: Settler = "surprisingly_popular"
+    settler: Settler = "mean"
     text_encoder: str | None = TEXT_ENCODER  # with None, text is read as in ordinary training
     translators: Sequence[tuple[str, str]] = ()  # each a model into another language, and one back
 
