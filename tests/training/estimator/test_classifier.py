@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -108,8 +112,20 @@ def test_bad_parameters_are_refused(parameters, groups, message):
 
 def test_saving_what_was_fitted_on_an_array_warns_that_its_columns_have_no_names(tmp_path):
     classifier = small_panel().fit(np.random.default_rng(0).normal(size=(40, 2)), np.arange(40) % 2)
-    with pytest.warns(UserWarning, match="columns have no names.*Pipeline"):
+    with pytest.warns(UserWarning, match="columns have no names"):
         assert classifier.save("unnamed", tmp_path) == 1
+
+
+@pytest.mark.parametrize("output", ["pandas", "default"])
+def test_what_was_fitted_after_the_steps_of_a_pipeline_is_not_saved_without_them(output, tmp_path):
+    rows, labels = frame(40, 0)
+    rows, scaler = rows[["age"]], StandardScaler().set_output(transform=output)
+    pipeline = make_pipeline(scaler, make_pipeline(TruthSerumClassifier([("bayes", GaussianNB())])))
+    classifier = pipeline.fit(rows, labels)[-1][-1]
+    with pytest.raises(ExportError, match="in a Pipeline after 'standardscaler', which"):
+        pickle.loads(pickle.dumps(classifier)).save("scaled", tmp_path)
+    assert not list(tmp_path.iterdir())
+    assert make_pipeline("passthrough", classifier).fit(rows, labels)[-1].save("raw", tmp_path) == 1
 
 
 class Unfittable(LogisticRegression):

@@ -22,11 +22,12 @@ from truthserum.bundles.repository import Repository
 from truthserum.decisions.explanation import Explanation
 from truthserum.decisions.reply import Decision
 from truthserum.encoding.rows import Encoded
-from truthserum.errors import InputError
+from truthserum.errors import ExportError, InputError
 from truthserum.inference.model import Model
 from truthserum.inference.tables import explained
 from truthserum.measures.figures import Figures
 from truthserum.measures.objective import OBJECTIVES, Cost, Objective, ObjectiveName
+from truthserum.parsing import listed
 from truthserum.parsing.words import spelling_of
 from truthserum.rules import POLICIES, Policy
 from truthserum.tables import Table
@@ -34,6 +35,7 @@ from truthserum.tables.frames import is_frame, table_of
 from truthserum.tables.table import numbered
 from truthserum_training.dataset.preparing import prepare_labelled
 from truthserum_training.estimator import format_1
+from truthserum_training.estimator.enclosing import earlier_steps
 from truthserum_training.options import Options
 from truthserum_training.own_voters.pipelines import sees_own_columns, voter_from_estimator
 from truthserum_training.own_voters.voter import forms_of
@@ -44,8 +46,7 @@ from truthserum_training.report import render
 _FITTED_PANELS = ("default", "mts", "ucm")
 _NO_NAMES = (
     "This model was fitted on an array, so its columns have no names: it is saved with the names column_1, "
-    "column_2 and so on. Any earlier steps of a Pipeline are not saved with it, so callers must send values "
-    "that have been through them. To serve your own columns, fit it on a data frame."
+    "column_2 and so on. To serve it under your own names, fit it on a data frame."
 )
 
 format_1.register_moved_modules()
@@ -78,6 +79,7 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
     """
 
     __module__ = "truthserum_training"  # for pickles, which must outlive the inner modules
+    _earlier_steps: Sequence[str] = ()
 
     def __init__(
         self,
@@ -132,7 +134,7 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
         if groups is not None:
             dataset = replace(dataset, groups=_numbered_groups(groups))
         trained = fit(dataset, options)
-        self.classes_ = classes
+        self.classes_, self._earlier_steps = classes, earlier_steps()
         self.named_estimators_ = Bunch(**{voter.member.name: voter.estimator for voter in trained.voters})
         self._bundle, self._model = trained.bundle, Model(trained.bundle)
         return self
@@ -174,6 +176,12 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
         With `stage`, it is not served until it is promoted.
         """
         check_is_fitted(self)
+        if self._earlier_steps:
+            raise ExportError(
+                f"This model was fitted in a Pipeline after {listed(self._earlier_steps)}, which the server "
+                "would not apply to its requests. Fit it on your own columns, which it imputes, scales and "
+                "encodes itself, or put those steps in the pipelines of its estimators."
+            )
         if not hasattr(self, "feature_names_in_"):
             warnings.warn(_NO_NAMES, stacklevel=2)
         return Repository(Path(models)).publish(
