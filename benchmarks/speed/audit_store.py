@@ -47,8 +47,8 @@ class Traffic:
     def __init__(self, spambase: Spambase) -> None:
         self._rows, self._numbers = spambase.rows, count()
         loaded = Loaded(NAME, 1, spambase.trained("mts").load())
-        self.source, self.end = loaded.source, datetime.now(UTC)
-        self._decisions, self._grounds = zip(
+        self.source, self._packer, self.end = loaded.source, loaded.packer, datetime.now(UTC)
+        self._decisions, self._evidence = zip(
             *loaded.answer(self._rows, [None] * len(self._rows)), strict=True
         )
 
@@ -65,7 +65,8 @@ class Traffic:
             yield self.entry(min(_FILL_ROWS, decisions - start), self.moment(share), **origin)
 
     def entry(self, rows: int, moment: datetime, **origin: object) -> Entry:
-        entry, start = Entry(replace(self.source, **origin), None, None), first_id_at(moment)[:TIME_DIGITS]
+        entry = Entry(replace(self.source, **origin), self._packer, None, None)
+        start = first_id_at(moment)[:TIME_DIGITS]
         numbers = [next(self._numbers) for _ in range(rows)]
         places, middle = [number % len(self._rows) for number in numbers], str(uuid4())[TIME_DIGITS:-12]
         decisions = [
@@ -74,7 +75,7 @@ class Traffic:
         ]
         entry.add(
             [self._rows[at] for at in places],
-            zip(decisions, [self._grounds[at] for at in places], strict=True),
+            zip(decisions, [self._evidence[at] for at in places], strict=True),
         )
         return entry
 

@@ -1,20 +1,22 @@
 """Why a decision came out as it did, from its record alone."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
-from truthserum.decisions.record import Grounds
+from truthserum.decisions.record import RecordedEvidence
 from truthserum.decisions.reply import Decision
 from truthserum.rules import RULE_TITLES, RULES, Rule
 from truthserum.rules.guard import UNGUARDED, Guard
 
 _PARTS_NAMED = 2
+_Part = TypeVar("_Part")
 
 
 @dataclass(frozen=True)
 class GuardCheck:
-    """A rule's proposal beside its guard's limits, which are null for a guard that is shut.
+    """A rule's proposal beside its guard's limits, which are null for a rule that is disabled.
 
     `allowed` says that the proposal overturned the majority. `guarded` is false where no guard was fitted.
     """
@@ -65,26 +67,27 @@ class Explanation:
     neighbours: list[Neighbour] | None
 
 
-def explain(decision: Decision, grounds: Grounds) -> Explanation:
+def explain(decision: Decision, evidence: RecordedEvidence) -> Explanation:
     """Name the recorded evidence, and sum it up in plain words."""
-    contributions = _contributions(decision, grounds)
-    checks = zip(grounds.guards.items(), grounds.margins, grounds.strengths, strict=True)
+    votes, contributions = _by_voter(evidence, evidence.votes), _contributions(decision, evidence)
+    checks = zip(evidence.guards.items(), evidence.margins, evidence.strengths, strict=True)
+    distances, labels = (evidence.findings.get(f"neighbour_{part}") for part in ("distances", "labels"))
     return Explanation(
-        summary=" ".join(
-            [_on_the_vote(decision, grounds), *_on_the_answer(decision, grounds, contributions)]
-        ),
-        votes=dict(zip(grounds.voters, grounds.votes, strict=True)),
-        probabilities=_probabilities(decision, grounds),
-        beliefs=dict(zip(grounds.voters, grounds.beliefs, strict=True)),
+        summary=" ".join([_on_the_vote(decision, votes), *_on_the_answer(decision, votes, contributions)]),
+        votes=votes,
+        probabilities=_probabilities(evidence),
+        beliefs=_by_voter(evidence, evidence.findings.get("beliefs") or [None] * len(evidence.voters)),
         guards={
             rule: _check(guard, margin, strength, allowed=rule in decision.overturned_by)
             for (rule, guard), margin, strength in checks
         },
         contributions=contributions,
-        neighbours=None
-        if grounds.neighbour_distances is None or grounds.neighbour_labels is None
-        else list(map(Neighbour, grounds.neighbour_distances, grounds.neighbour_labels)),
+        neighbours=None if distances is None or labels is None else list(map(Neighbour, distances, labels)),
     )
+
+
+def _by_voter(evidence: RecordedEvidence, parts: Sequence[_Part]) -> dict[str, _Part]:
+    return {voter: part for voter, part in zip(evidence.voters, parts, strict=True) if voter is not None}
 
 
 def _check(guard: Guard, margin: float, strength: float, *, allowed: bool) -> GuardCheck:
@@ -98,43 +101,46 @@ def _check(guard: Guard, margin: float, strength: float, *, allowed: bool) -> Gu
     )
 
 
-def _probabilities(decision: Decision, grounds: Grounds) -> dict[str, dict[str, float] | None] | None:
-    if grounds.probabilities is None:
+def _probabilities(evidence: RecordedEvidence) -> dict[str, dict[str, float] | None] | None:
+    if evidence.probabilities is None:
         return None
-    classes = list(decision.surprisingly_popular.posterior)
-    return {
-        voter: None if vote is None else dict(zip(classes, own, strict=True))
-        for voter, vote, own in zip(grounds.voters, grounds.votes, grounds.probabilities, strict=True)
-    }
+    by_class = [
+        None if vote is None else dict(zip(evidence.classes, own, strict=True))
+        for vote, own in zip(evidence.votes, evidence.probabilities, strict=True)
+    ]
+    return _by_voter(evidence, by_class)
 
 
-def _contributions(decision: Decision, grounds: Grounds) -> Contributions | None:
-    if decision.verdict is None or (account := grounds.account) is None:
+def _contributions(decision: Decision, evidence: RecordedEvidence) -> Contributions | None:
+    if decision.verdict is None or evidence.against is None or (parts := evidence.contributions) is None:
         return None
+    voters = len(evidence.voters)
     return Contributions(
         label=decision.verdict.label,
-        against=account.against,
-        log_odds=sum([*account.voters, *account.rules.values(), account.bias, account.costs]),
-        voters=dict(zip(grounds.voters, account.voters, strict=True)),
-        rules=account.rules,
-        bias=account.bias,
-        costs=account.costs,
+        against=evidence.against,
+        log_odds=sum([*parts, evidence.of_costs]),
+        voters=_by_voter(evidence, parts[:voters]),
+        rules=dict(zip(evidence.weighed_rules, parts[voters:-1], strict=True)),
+        bias=parts[-1],
+        costs=evidence.of_costs,
     )
 
 
-def _on_the_vote(decision: Decision, grounds: Grounds) -> str:
-    votes = Counter(vote for vote in grounds.votes if vote is not None)
-    if not votes:
+def _on_the_vote(decision: Decision, votes: Mapping[str, str | None]) -> str:
+    counts = Counter(vote for vote in votes.values() if vote is not None)
+    if not counts:
         return "Nobody voted."
     majority = decision.majority
     tie = ", which won a tie" if majority.tie else ""
-    return f"{votes[majority.label]} of {votes.total()} voters chose '{majority.label}'{tie}."
+    return f"{counts[majority.label]} of {counts.total()} voters chose '{majority.label}'{tie}."
 
 
-def _on_the_answer(decision: Decision, grounds: Grounds, contributions: Contributions | None) -> list[str]:
+def _on_the_answer(
+    decision: Decision, votes: Mapping[str, str | None], contributions: Contributions | None
+) -> list[str]:
     def because(rule: str) -> str:
         if rule == "verdict" and contributions is not None:
-            return _what_counted(contributions, dict(zip(grounds.voters, grounds.votes, strict=True)))
+            return _what_counted(contributions, votes)
         return RULES[rule].because(getattr(decision, rule))
 
     chance = "" if decision.confidence is None else f" (probability {decision.confidence:.0%})"

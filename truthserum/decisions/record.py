@@ -1,128 +1,144 @@
-"""What is recorded beside a decision, so that it can be explained without its bundle."""
+"""A decision's evidence as it is recorded, so that it can be explained without its bundle.
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import repeat
+A line of JSON names the classes, voters and guards, and lists the type and shape of some arrays. The row's
+part of each array follows in binary. A type says what its values mean: a signed integer is the position of a
+class, or -1 for none, and an unsigned one counts ten-thousandths.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import orjson
+from numpy.typing import NDArray
 
-from truthserum.arrays import Floats
-from truthserum.decisions import batch
-from truthserum.decisions.batch import Decisions
+from truthserum.decisions.batch import Account, Decisions
 from truthserum.decisions.reply import Decision
-from truthserum.rules import FORMAT_1_RULES, Rule
+from truthserum.rules import RULES, Rule
 from truthserum.rules.definition import named
 from truthserum.rules.guard import Guard
 
-_DECIMALS = 10
-"""Finer than the graphs compute, and it keeps records short."""
+Answers = Iterator[tuple[Decision, bytes]]
+"""Each row's decision, and its evidence."""
 
-_PROBABILITY_DECIMALS = 4
+_Array = tuple[str, str, tuple[int, ...]]
+"""A name, a little-endian numpy type, and the shape of one row's part."""
 
-
-@dataclass
-class Account:
-    """The parts of the verdict's lead over the class `against`."""
-
-    against: str
-    voters: list[float]  # in the order of `Grounds.voters`
-    rules: dict[Rule, float]
-    bias: float
-    costs: float
+_FIXED_POINT = 10_000
+_OWN_ARRAYS = ("votes", "probabilities", "margins", "strengths", "against", "contributions", "of_costs")
 
 
 @dataclass(kw_only=True)
-class Grounds:
-    """The evidence behind one decision, in parallel lists: it is written far more often than read."""
+class RecordedEvidence:
+    """The evidence of one decision, in parallel lists. A part that does not apply is None."""
 
-    voters: Sequence[str]
+    classes: list[str]
+    voters: list[str | None]  # None pads an item that has fewer voters than the others of its request
+    guards: dict[Rule, Guard]
     votes: list[str | None]
-    probabilities: list[list[float]] | None  # for each voter and class; format 1 did not record them
-    beliefs: list[float | None]
-    guards: Mapping[Rule, Guard]
+    probabilities: list[list[float]] | None = None  # for each voter and class
     margins: list[float]  # in the order of `guards`
     strengths: list[float]
-    account: Account | None
-    neighbour_distances: list[float] | None
-    neighbour_labels: list[str | None] | None
+    against: str | None = None  # this and the next three are as in `Account`
+    weighed_rules: list[Rule] = field(default_factory=list)
+    contributions: list[float] | None = None
+    of_costs: float = 0.0
+    findings: dict[str, Any]  # what the rules' definitions have recorded
 
 
-Answers = Iterator[tuple[Decision, Grounds]]
-"""Each row's decision, and the grounds that explain it."""
+def pack_evidence(
+    decisions: Decisions,
+    classes: Sequence[str],
+    *,
+    voters: Sequence[str],
+    guards: Mapping[Rule, Guard],
+    account: Account | None = None,
+) -> list[bytes]:
+    """The evidence of each row."""
+    arrays = _arrays(decisions, len(classes), guards, account)
+    listed = tuple([(name, kind, values.shape[1:]) for name, (kind, values) in arrays.items()])
+    packed = np.empty(len(decisions), _row_type(listed))
+    for name, (_, values) in arrays.items():
+        packed[name] = values
+    rows: list[bytes] = packed.view(f"V{packed.itemsize}").tolist()
+
+    def heading(own_voters: Sequence[str | None]) -> bytes:
+        names = {"classes": classes, "guards": guards, "weighed_rules": account.rules if account else ()}
+        return orjson.dumps(names | {"arrays": listed, "voters": own_voters}) + b"\n"
+
+    if (positions := decisions.evidence.voters) is None:
+        return list(map(heading(voters).__add__, rows))
+    return [heading(own) + row for own, row in zip(named(positions, voters), rows, strict=True)]
+
+
+def read_evidence(packed: bytes) -> RecordedEvidence:
+    heading, _, binary = packed.partition(b"\n")
+    names = orjson.loads(heading)
+    listed = tuple((name, kind, tuple(shape)) for name, kind, shape in names.pop("arrays"))
+    row = np.frombuffer(binary, _row_type(listed))
+    arrays = {name: _values(row[name], names["classes"])[0] for name, _, _ in listed}
+    names["guards"] = {rule: Guard(**limits) for rule, limits in names["guards"].items()}
+    own = {name: arrays.pop(name) for name in _OWN_ARRAYS if name in arrays}
+    return RecordedEvidence(**names, **own, findings=arrays)
+
+
+def _arrays(
+    decisions: Decisions, classes: int, guards: Mapping[Rule, Guard], account: Account | None
+) -> dict[str, tuple[str, NDArray[Any]]]:
+    """Each array with the type that it is stored as."""
+    evidence, label = decisions.evidence, np.min_scalar_type(-classes).str
+    rulings = [decisions.rulings[rule] for rule in guards]
+    # These two are compared with their guards' limits, so they keep every digit.
+    checks = np.array([(ruling.margin, ruling.strength) for ruling in rulings]).reshape(-1, 2, len(decisions))
+    arrays: dict[str, tuple[str, NDArray[Any]]] = {
+        "votes": (label, evidence.count.votes),
+        "margins": ("<f8", checks[:, 0].T),
+        "strengths": ("<f8", checks[:, 1].T),
+    }
+    if evidence.probabilities.size:
+        arrays["probabilities"] = "<u2", np.rint(evidence.probabilities * _FIXED_POINT)
+    if account is not None:
+        arrays["against"] = label, account.against
+        arrays["contributions"] = "<f8", account.contributions
+        arrays["of_costs"] = "<f8", account.of_costs
+    for rule, found in evidence.findings.items():
+        for name, values in RULES[rule].recorded(found).items():
+            arrays[name] = label if values.dtype.kind == "i" else "<f4", values
+    return arrays
+
+
+@lru_cache(maxsize=256)
+def _row_type(arrays: tuple[_Array, ...]) -> np.dtype[Any]:
+    return np.dtype(list(arrays))
+
+
+def _values(stored: NDArray[Any], classes: Sequence[str]) -> Any:
+    if stored.dtype.kind == "i":
+        return named(stored, classes)
+    if stored.dtype.kind == "u":
+        return (stored / _FIXED_POINT).tolist()
+    # As JSON, a float32 has only the digits that it holds, and NaN is null.
+    return orjson.loads(orjson.dumps(stored.copy(), option=orjson.OPT_SERIALIZE_NUMPY))
+
+
+Grounds = bytes
 
 
 def grounds_of(
     decisions: Decisions,
     classes: Sequence[str],
     *,
-    voters: Iterable[Sequence[str]],
+    voters: Sequence[Sequence[str]],
     guards: Mapping[Rule, Guard],
-    account: batch.Account | None = None,
-) -> list[Grounds]:
-    """The grounds of each row. `voters` gives the voters' names for each row in turn."""
-    evidence, verdict = decisions.evidence, decisions.verdict
-    rulings = [decisions.rulings[rule] for rule in guards]
-    neighbours, nothing = evidence.findings.get("ucm"), repeat(None)
-    fields: dict[str, Iterable[Any]] = {
-        "voters": voters,
-        "votes": named(evidence.count.votes, classes),
-        # Voters that only state beliefs have no probabilities.
-        "probabilities": nothing
-        if verdict is None
-        else _rounded(evidence.probabilities, _PROBABILITY_DECIMALS),
-        "beliefs": _with_none_for_nan(evidence.beliefs.agreement.round(_DECIMALS)),
-        "guards": repeat(guards),
-        "margins": np.array([ruling.margin for ruling in rulings]).T.tolist(),
-        "strengths": np.array([ruling.strength for ruling in rulings]).T.tolist(),
-        "account": nothing if account is None else _accounts(account, classes),
-        "neighbour_distances": nothing if neighbours is None else _rounded(neighbours.distances),
-        "neighbour_labels": nothing if neighbours is None else named(neighbours.labels, classes),
-    }
-    return [Grounds(**dict(zip(fields, row, strict=True))) for row in zip(*fields.values(), strict=False)]
+) -> list[bytes]:
+    """Only until `aggregation.requests` numbers its voters."""
+    from dataclasses import replace
 
-
-def upgraded_grounds(stored: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The JSON of `Grounds`, from that of any format. Format 1 has one list of contributions."""
-    if "account" in stored:
-        return stored
-    account, parts = None, stored["contributions"]
-    if parts is not None:
-        voters = len(stored["voters"])
-        account = {
-            "against": stored["against"],
-            "voters": parts[:voters],
-            "rules": dict(zip(FORMAT_1_RULES, parts[voters:-1], strict=True)),
-            "bias": parts[-1],
-            "costs": 0.0,
-        }
-    return {**stored, "probabilities": None, "account": account}
-
-
-def _accounts(verdict: batch.Account, classes: Sequence[str]) -> list[Account]:
-    first_rule = -len(verdict.rules) - 1
-    rows = zip(
-        named(verdict.against, classes),
-        _rounded(verdict.contributions),
-        _rounded(verdict.of_costs),
-        strict=True,
+    votes = decisions.evidence.count.votes
+    evidence = replace(
+        decisions.evidence, voters=np.arange(votes.size).reshape(votes.shape), probabilities=np.empty(0)
     )
-    return [
-        Account(
-            against=against,
-            voters=parts[:first_rule],
-            rules=dict(zip(verdict.rules, parts[first_rule:-1], strict=True)),
-            bias=parts[-1],
-            costs=of_costs,
-        )
-        for against, parts, of_costs in rows
-    ]
-
-
-def _rounded(values: Floats, decimals: int = _DECIMALS) -> Any:
-    return values.astype(np.float64).round(decimals).tolist()
-
-
-def _with_none_for_nan(values: Floats) -> Any:
-    missing = np.isnan(values)
-    return (np.where(missing, np.array(None), values) if missing.any() else values).tolist()
+    names = [name for own in voters for name in own]
+    return pack_evidence(replace(decisions, evidence=evidence), classes, voters=names, guards=guards)

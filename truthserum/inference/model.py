@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import chain, repeat
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from truthserum.bundles.levels import looked_up_features
 from truthserum.bundles.manifest import Probe
 from truthserum.bundles.training_rows import TRAINING_ROWS_FILE, TrainingRows
 from truthserum.decisions.batch import Decisions, Evidence, account_of, decide
-from truthserum.decisions.record import Answers, Grounds, grounds_of
+from truthserum.decisions.record import Answers, RecordedEvidence, pack_evidence, read_evidence
 from truthserum.decisions.reply import Decision, Reasons, spell_out
 from truthserum.encoding.baseline import baseline_rows
 from truthserum.encoding.bounds import with_bounds
@@ -100,29 +100,22 @@ class Model:
         decisions = self._decide(replace(evidence, findings=evidence.findings | {"ucm": neighbours}))
         return decisions.referring(encoded.unfamiliar)
 
-    def answer(
-        self, encoded: Encoded, refs: Iterable[str | None] | None = None
-    ) -> tuple[list[Decision], list[Grounds]]:
-        """Each row's decision, and the grounds that explain it."""
-        decisions = self.decide(encoded)
-        account = (
-            None if self._weights is None else account_of(decisions.evidence, self._weights, self._costs)
-        )
-        return (
-            spell_out(decisions, self.classes, refs=refs, warnings=encoded.warnings),
-            grounds_of(
-                decisions,
-                self.classes,
-                voters=repeat(self.voters),
-                guards=self.manifest.guards,
-                account=account,
-            ),
-        )
+    def answer(self, encoded: Encoded) -> tuple[list[Decision], list[RecordedEvidence]]:
+        """Each row's decision, and its evidence as a record would give it."""
+        answers = list(self.answers(encoded, [None] * len(encoded)))
+        return [decision for decision, _ in answers], [read_evidence(packed) for _, packed in answers]
 
     def answers(self, encoded: Encoded, refs: Sequence[str | None]) -> Answers:
-        """As `answer`, but a few rows at a time, so that a caller can be done with each before the next."""
+        """Worked out a few rows at a time, so that a caller can be done with each before the next."""
         if len(encoded) <= self._chunk_rows:
-            return zip(*self.answer(encoded, refs), strict=True)
+            decisions, classes, guards = self.decide(encoded), self.classes, self.manifest.guards
+            weights = self._weights
+            account = None if weights is None else account_of(decisions.evidence, weights, self._costs)
+            return zip(
+                spell_out(decisions, classes, refs=refs, warnings=encoded.warnings),
+                pack_evidence(decisions, classes, voters=self.voters, guards=guards, account=account),
+                strict=True,
+            )
         return chain.from_iterable(
             self.answers(take_rows(encoded, chunk), refs[chunk])
             for chunk in in_chunks(len(encoded), self._chunk_rows)

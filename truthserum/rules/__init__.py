@@ -21,7 +21,7 @@ class RuleAnswers:
     """
 
     surprisingly_popular: Annotated[
-        _surprisingly_popular.SurprisinglyPopularAnswer, _surprisingly_popular.DEFINITION
+        _surprisingly_popular.SurprisinglyPopularAnswer | None, _surprisingly_popular.DEFINITION
     ]
     dmts: Annotated[_dmts.DmtsAnswer | None, _dmts.DEFINITION]
     ucm: Annotated[_ucm.UcmAnswer | None, _ucm.DEFINITION]

@@ -36,6 +36,8 @@ class Definition(Generic[Findings, Answer]):
     answer: Callable[..., Answer]
     details: Callable[[Tally, Findings, Sequence[str]], Sequence[Iterable[Any]]]  # the answer's later fields
     because: Callable[[Answer], str]  # why it overturned the majority, as a clause
+    # Arrays to keep in each record, by name, with a first axis of rows. Integers are classes, or -1.
+    recorded: Callable[[Findings], Mapping[str, NDArray[Any]]] = lambda _findings: {}
 
 
 def named(positions: Integers, classes: Sequence[str]) -> Any:

@@ -101,4 +101,5 @@ DEFINITION = Definition(
     answer=SurprisinglyPopularAnswer,
     details=_details,
     because=_because,
+    recorded=lambda beliefs: {"beliefs": beliefs.agreement},
 )

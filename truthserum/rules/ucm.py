@@ -91,4 +91,5 @@ DEFINITION = Definition(
     answer=UcmAnswer,
     details=_details,
     because=_because,
+    recorded=lambda found: {"neighbour_distances": found.distances, "neighbour_labels": found.labels},
 )

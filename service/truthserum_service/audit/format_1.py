@@ -1,4 +1,4 @@
-"""Moving the records of format 1 into today's tables and the log, from which time on they are covered."""
+"""Moving the records of format 1 into the tables of format 2, and into the log, which then covers them."""
 
 from typing import Any
 
@@ -7,12 +7,13 @@ from pydantic import TypeAdapter
 
 from truthserum.decisions.ids import new_ids
 from truthserum.decisions.reply import Decision
+from truthserum_service.audit.format_2 import packer_of
 from truthserum_service.audit.hash_log.log import append_block, append_logged
 from truthserum_service.audit.ids import in_utc
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store import tables
 from truthserum_service.audit.store.database import Database
-from truthserum_service.audit.writing import add_source, decision_row, salts
+from truthserum_service.audit.writing import add_source, plain_columns, salts
 
 _BATCH_ROWS = 500
 _BATCH_CHARACTERS = 8_000_000
@@ -52,15 +53,15 @@ def move_batch(database: Database, connection: sa.Connection) -> bool:
     parse, rows = TypeAdapter(Decision).validate_json, []
     for row, salt in zip(found, salts(len(found)), strict=True):
         lines = "\n".join([row.input, row.decision, row.grounds]).encode()
-        request = requests.get(row.idempotency_key)
-        stored = decision_row(sources[row.source], row.key_name, request, parse(row.decision), lines, salt)
-        rows.append((labels.get(row.id), *stored[1:]))
+        source, request = sources[row.source], requests.get(row.idempotency_key)
+        columns = plain_columns(parse(row.decision), source.key, row.key_name, request, len(lines), salt)
+        rows.append((labels.get(row.id), *columns, packer_of(source).pack(lines)))
     outcomes = [
         (id, row.id, 1, row.label, in_utc(row.time).isoformat(), row.key_name, salt)
         for row, id, salt in zip(reported, new_ids(len(reported)), salts(len(reported)), strict=True)
     ]
-    append_logged(database, connection, tables.decisions, rows)
-    append_logged(database, connection, tables.outcomes, outcomes)
+    append_logged(database, connection, tables.without_added_columns(tables.decisions), rows)
+    append_logged(database, connection, tables.without_added_columns(tables.outcomes), outcomes)
     # Their outcomes go with them.
     connection.execute(_decisions.delete().where(_decisions.c.id <= last))
     return True

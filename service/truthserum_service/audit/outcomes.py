@@ -7,10 +7,8 @@ from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from operator import attrgetter
 
-import orjson
 from sqlalchemy import Connection, func, select
 
-from truthserum.aggregation.requests import labels_of
 from truthserum.api.audit import Outcome, OutcomesReply
 from truthserum.arrays import in_chunks
 from truthserum.decisions.ids import new_ids
@@ -209,5 +207,6 @@ def _classes(connection: Connection, id: str, source: Source) -> tuple[str, ...]
     if source.training is not None:
         return tuple(source.trained.table_schema.classes)
     # With no model, each request has its own labels.
-    inputs = (orjson.loads(row.input) for row in next(fetch(connection, [id]), []))
-    return tuple(label for item in inputs for label in labels_of(item["labels"]))
+    return tuple(
+        label for batch in fetch(connection, [id]) for row in batch for label in row.evidence().classes
+    )

@@ -1,48 +1,66 @@
-"""A record's body: its input, decision and grounds as three lines of JSON, in one Zstandard frame.
-
-Most of a record is names that the next one repeats. They make up a dictionary, which is not stored, since it
-follows from the source. Stored bodies cannot be read with any other, so nothing here may ever change.
-"""
+"""A record's body: one Zstandard frame, whose dictionary is a template that holds what records repeat."""
 
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping
+from hashlib import sha256
+from typing import Any
 
 import orjson
+
+from truthserum.decisions.reply import Decision
 
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
 
-_COMMON = (
-    b'{"id":"","ref":null,"label":"","confidence":0.9,"decided_by":"verdict","overturned":false,'
-    b'"overturned_by":[],"verdict":{"label":"","probabilities":{"":0.0}},"majority":{"label":"","tie":false},'
-    b'"surprisingly_popular":{"label":"","proposed":"","prior":{"":0.0},"posterior":{"":0.0},"surprise":0.0},'
-    b'"dmts":{"label":"","proposed":"","p_majority_wrong":0.0},"ucm":{"label":"","proposed":"","scores":{'
-    b'"warnings":[],"referred":false,"reasons":null}\n'
-    b'VOTERS,"votes":[,"probabilities":[[0.0,1.0],[1.0,0.0]],"beliefs":[0.9,"guards":{'
-    b'"surprisingly_popular":{"largest_margin":-1.0,"smallest_strength":0.0},"dmts":{"largest_margin":-1.0,'
-    b'"smallest_strength":0.0},"ucm":{"largest_margin":-1.0,"smallest_strength":0.0}},"margins":[0.0,0.0,0.0],'
-    b'"strengths":[0.0,0.0,0.0],"account":{"against":"","voters":[0.0],"rules":{"surprisingly_popular":0.0,'
-    b'"dmts":0.0,"ucm":0.0},"bias":0.0,"costs":0.0},"neighbour_distances":[,"neighbour_labels":['
-)
+_ID_FIELD = len(b'{"id":"00000000-0000-0000-0000-000000000000"')
+
+_SHORT_BYTES = 1024
+"""A record that outgrows its template by less is mostly binary, which entropy coding hardly shortens."""
+
+_WITHOUT_ENTROPY_CODING = -1
+_FASTEST_WITH_ENTROPY_CODING = 1
+
+
+def join_record(row: Mapping[str, Any], reply: bytes, extras: object, evidence: bytes) -> bytes:
+    """The reply's first field is its id, which has a column of its own."""
+    more = b"" if extras is None else orjson.dumps(extras)
+    return b"\n".join([orjson.dumps(row), reply[_ID_FIELD:], more, evidence])
+
+
+def split_record(id: str, text: bytes) -> tuple[bytes, bytes, bytes, bytes]:
+    """The input, reply, extras and evidence."""
+    row, reply, extras, evidence = text.split(b"\n", 3)
+    return row, b'{"id":"%b"%b' % (id.encode(), reply), extras, evidence
 
 
 class Packer:
-    """For the records of one source. Several threads may use it."""
+    """For the records of one template. Several threads may use it."""
 
-    def __init__(self, columns: Sequence[str], classes: Sequence[str], voters: Sequence[str]) -> None:
-        row, shares = (orjson.dumps(dict.fromkeys(names, 0.0)) for names in (columns, classes))
-        common = _COMMON.replace(b"VOTERS", orjson.dumps({"voters": voters})[:-1])
-        self._dictionary = zstd.ZstdDict(row + shares + common, is_raw=True)
+    def __init__(self, template: str) -> None:
+        self.template = template
+        self.key = int.from_bytes(sha256(template.encode()).digest()[:8], signed=True)
+        self._dictionary = zstd.ZstdDict(template.encode(), is_raw=True)
+        self._longest_short = len(template) + _SHORT_BYTES
         self._of_thread = threading.local()
 
+    @classmethod
+    def for_records_like(cls, row: Mapping[str, Any], decision: Decision, evidence: bytes) -> "Packer":
+        """A template is never erased, so the example must be made up."""
+        names, _, _ = evidence.partition(b"\n")
+        return cls(join_record(row, orjson.dumps(decision), None, names + b"\n").decode())
+
     def pack(self, text: bytes) -> bytes:
-        if (compressor := getattr(self._of_thread, "compressor", None)) is None:
-            compressor = zstd.ZstdCompressor(level=1, zstd_dict=self._dictionary.as_digested_dict)
-            self._of_thread.compressor = compressor
-        return compressor.compress(text, zstd.ZstdCompressor.FLUSH_FRAME)
+        level = _WITHOUT_ENTROPY_CODING if len(text) <= self._longest_short else _FASTEST_WITH_ENTROPY_CODING
+        compressors = vars(self._of_thread)
+        if (compressor := compressors.get(name := str(level))) is None:
+            compressor = compressors[name] = zstd.ZstdCompressor(
+                level, zstd_dict=self._dictionary.as_digested_dict
+            )
+        body: bytes = compressor.compress(text, zstd.ZstdCompressor.FLUSH_FRAME)
+        return body
 
     def unpack(self, body: bytes) -> bytes:
         return zstd.decompress(body, zstd_dict=self._dictionary)

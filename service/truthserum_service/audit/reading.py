@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import orjson
@@ -14,11 +14,13 @@ from sqlalchemy import ColumnElement, Connection, Select, select
 from truthserum.api.audit import Record, RecordPage, ReportedOutcome
 from truthserum.arrays import in_chunks
 from truthserum.decisions.explanation import explain
-from truthserum.decisions.record import Grounds, upgraded_grounds
+from truthserum.decisions.record import RecordedEvidence, read_evidence
 from truthserum.decisions.reply import Decision
 from truthserum.errors import NotFoundError
 from truthserum.rules import Overturner, Rule
+from truthserum_service.audit import format_2
 from truthserum_service.audit.ids import first_id_at, is_id, time_of
+from truthserum_service.audit.packing import Packer, split_record
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store.database import Database
 from truthserum_service.audit.store.tables import (
@@ -30,6 +32,7 @@ from truthserum_service.audit.store.tables import (
     idempotency_keys,
     outcomes,
     sources,
+    templates,
 )
 from truthserum_service.audit.writing import IdempotencyKey, listed
 from truthserum_service.errors import KeyReusedError
@@ -47,7 +50,7 @@ _SOURCE = sources.c["kind", "model", "version", "bundle_hash", "training"]
 
 @dataclass(slots=True)
 class Stored:
-    """A record as it was written. `input`, `decision` and `grounds` are JSON."""
+    """A record as it was written. `input` and `decision` are JSON, and so is `extras` unless it is empty."""
 
     id: str
     source: Source
@@ -55,7 +58,14 @@ class Stored:
     outcome: str | None
     input: bytes
     decision: bytes
-    grounds: bytes
+    extras: bytes
+    _evidence: bytes
+    _in_format_2: bool = False
+
+    def evidence(self) -> RecordedEvidence:
+        if self._in_format_2:
+            return format_2.read_evidence(self.decision, self._evidence)
+        return read_evidence(self._evidence)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,18 +169,24 @@ def walk_records(database: Database, source: Source, filters: Filters) -> Iterat
 
 def fetch(connection: Connection, ids: Sequence[str]) -> Iterator[list[Stored]]:
     """These records in batches, in the order given, and without any that have just been purged."""
-    known: dict[int, Source] = {}
-    columns = select(*decisions.c["id", "source", "key_name", "outcome", "body"])
+    source_of, packer_of = cache(partial(source_by_key, connection)), cache(partial(_packer, connection))
+
+    def unpacked(
+        id: str, key: int, key_name: str | None, outcome: str | None, template: int | None, body: bytes
+    ) -> Stored:
+        about = id, source_of(key), key_name, outcome
+        if template is not None:
+            return Stored(*about, *split_record(id, packer_of(template).unpack(body)))
+        row, reply, evidence = format_2.packer_of(source_of(key)).unpack(body).split(b"\n")
+        return Stored(*about, row, reply, b"", evidence, _in_format_2=True)
+
+    columns = select(*decisions.c["id", "source", "key_name", "outcome", "template", "body"])
     for chunk in in_chunks(len(ids), _BATCH_ROWS):
         sized = select(decisions.c.id, decisions.c.size).where(decisions.c.id.in_(ids[chunk]))
         sizes = {id: size for id, size in connection.execute(sized)}  # noqa: C416
         for batch in within_bytes(((id, sizes[id]) for id in ids[chunk] if id in sizes), BATCH_BYTES):
-            found = {}
-            for id, key, key_name, outcome, body in connection.execute(
-                columns.where(decisions.c.id.in_(batch))
-            ).all():
-                source = known[key] = known.get(key) or source_by_key(connection, key)
-                found[id] = Stored(id, source, key_name, outcome, *source.packer.unpack(body).split(b"\n"))
+            rows = connection.execute(columns.where(decisions.c.id.in_(batch))).all()
+            found = {row[0]: unpacked(*row) for row in rows}
             yield [found[id] for id in batch if id in found]
 
 
@@ -190,6 +206,10 @@ def within_bytes(sized: Iterable[tuple[Part, int]], limit: int) -> Iterator[list
 
 def source_by_key(connection: Connection, key: int) -> Source:
     return Source(*connection.execute(select(*_SOURCE).where(sources.c.key == key)).one())
+
+
+def _packer(connection: Connection, key: int) -> Packer:
+    return Packer(connection.execute(select(templates.c.text).where(templates.c.key == key)).scalar_one())
 
 
 def first_answer(database: Database, idempotency: IdempotencyKey) -> tuple[Source, list[str]] | None:
@@ -249,10 +269,9 @@ def _records(connection: Connection, rows: Sequence[Stored]) -> list[Record]:
 
 def _record(row: Stored, history: list[ReportedOutcome]) -> Record:
     decision, source = parse(Decision, row.decision), row.source
-    grounds = _adapter(Grounds).validate_python(upgraded_grounds(orjson.loads(row.grounds)))
     return Record(
         **vars(decision),
-        **vars(explain(decision, grounds)),
+        **vars(explain(decision, row.evidence())),
         kind=source.kind,
         time=time_of(row.id),
         model=source.model,

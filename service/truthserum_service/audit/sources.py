@@ -13,7 +13,6 @@ from truthserum.encoding.profile import Profile
 from truthserum.encoding.schema import Schema
 from truthserum.measures.objective import Objective
 from truthserum.rules import Policy
-from truthserum_service.audit.packing import Packer
 
 
 class Training(BaseModel):
@@ -35,7 +34,7 @@ class Training(BaseModel):
             held_out_accuracy={rule: figures.accuracy.value for rule, figures in rules.items()},
             objective=manifest.objective,
             held_out_score=rules[manifest.policy].score.value if rules else None,
-            # The dictionary of a source that format 1 recorded has no voters, and every writer's must match.
+            # A replica that still writes format 2 must arrive at the template that this source gives.
             voters=[voter.name for voter in manifest.voters if manifest.format_version > 1],
         )
 
@@ -61,19 +60,7 @@ class Source:
         """Only for a source that is a bundle."""
         return _parsed(self.training or "")
 
-    @cached_property
-    def packer(self) -> Packer:
-        return _packer(self.training)
-
 
 @lru_cache(maxsize=64)
 def _parsed(training: str) -> Training:
     return Training.model_validate_json(training)
-
-
-@lru_cache(maxsize=64)
-def _packer(training: str | None) -> Packer:
-    if training is None:
-        return Packer((), (), ())
-    trained = _parsed(training)
-    return Packer(trained.table_schema.names, trained.table_schema.classes, trained.voters)

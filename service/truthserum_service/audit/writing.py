@@ -2,15 +2,16 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field
 from hashlib import sha256
 from itertools import compress
+from operator import attrgetter
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, false, select
+from sqlalchemy import Connection, Table, false, select
 
 from truthserum.decisions.ids import new_ids
 from truthserum.decisions.record import Answers
@@ -18,6 +19,7 @@ from truthserum.decisions.reply import Decision
 from truthserum.rules import POLICIES, RULES, Overturner
 from truthserum_service.audit.hash_log.log import SALT_BYTES, append_block, entry_of
 from truthserum_service.audit.ids import day_of
+from truthserum_service.audit.packing import Packer, join_record
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store import tables
 from truthserum_service.audit.store.database import Database
@@ -52,6 +54,7 @@ class Entry:
     """One request's decisions, which are recorded all or none."""
 
     source: Source
+    packer: Packer
     key_name: str | None
     idempotency: IdempotencyKey | None
     rows: list[tuple[Any, ...]] = field(default_factory=list)
@@ -60,18 +63,23 @@ class Entry:
     decisions: list[str] = field(default_factory=list)
     """As JSON: the reply is made of the very text that is recorded."""
 
-    def add(self, inputs: Sequence[Mapping[str, Any]], answers: Answers) -> None:
-        request = None
-        for row, (decision, grounds), salt in zip(inputs, answers, salts(len(inputs)), strict=True):
+    def add(
+        self, inputs: Sequence[Mapping[str, Any]], answers: Answers, extras: Sequence[object] | None = None
+    ) -> None:
+        """`extras` has for each row None, or whatever else is to be recorded with it as JSON."""
+        source, packer, request = self.source.key, self.packer, None
+        rows = zip(inputs, answers, extras or [None] * len(inputs), salts(len(inputs)), strict=True)
+        for row, (decision, evidence), more, salt in rows:
             if self.idempotency:
                 request = request or decision.id
-            text = orjson.dumps(decision)
-            lines = b"\n".join([orjson.dumps(row), text, orjson.dumps(grounds)])
-            stored = decision_row(self.source, self.key_name, request, decision, lines, salt)
+            reply = orjson.dumps(decision)
+            text = join_record(row, reply, more, evidence)
+            columns = plain_columns(decision, source, self.key_name, request, len(text), salt)
+            stored = (None, *columns, packer.key, packer.pack(text))
             self.rows.append(stored)
             self.logged.append(entry_of(tables.decisions, stored))
             # orjson's bytes keep its whole buffer, so they are not held.
-            self.decisions.append(text.decode())
+            self.decisions.append(reply.decode())
             self.overturns += decision.overturned_by
 
 
@@ -79,17 +87,19 @@ def salts(count: int) -> list[str]:
     return os.urandom(count * SALT_BYTES).hex(" ", SALT_BYTES).split()
 
 
-def decision_row(
-    source: Source, key_name: str | None, request: str | None, decision: Decision, lines: bytes, salt: str
+def plain_columns(
+    decision: Decision, source: int, key_name: str | None, request: str | None, size: int, salt: str
 ) -> tuple[Any, ...]:
-    """A row of `decisions`, with no outcome. `lines` are its input, decision and grounds."""
+    """The columns of `decisions` from `id` to `salt`."""
     label, majority, parts = decision.label, decision.majority.label, vars(decision)
-    dissent = {name: part.label for name in POLICIES if (part := parts[name]) and part.label != label}
+    # Where nothing overturned the majority, all have its label.
+    dissent = decision.overturned_by and {
+        name: part.label for name in POLICIES if (part := parts[name]) and part.label != label
+    }
     proposed_by = [rule for rule in RULES if (part := parts[rule]) and part.proposed != majority]
     return (
-        None,
         decision.id,
-        source.key,
+        source,
         key_name,
         request,
         day_of(decision.id),
@@ -101,9 +111,8 @@ def decision_row(
         orjson.dumps(dissent).decode() if dissent else None,
         listed(decision.overturned_by),
         listed(proposed_by),
-        len(lines),
+        size,
         salt,
-        source.packer.pack(lines),
     )
 
 
@@ -113,11 +122,15 @@ def listed(names: Sequence[str]) -> str | None:
 
 
 def add_source(database: Database, connection: Connection, source: Source) -> list[bytes]:
-    """Its entry for the log, unless the store has it already."""
-    row = (*new_ids(1), source.key, *astuple(source))
-    insert = database.insert(tables.sources).values(row).on_conflict_do_nothing()
+    return _add_once(database, connection, tables.sources, source.key, *astuple(source))
+
+
+def _add_once(database: Database, connection: Connection, table: Table, *columns: object) -> list[bytes]:
+    """The row's entry for the log, unless the store has its key already."""
+    row = (*new_ids(1), *columns)
+    insert = database.insert(table).values(row).on_conflict_do_nothing()
     added = connection.execute(insert, execution_options={"preserve_rowcount": True}).rowcount
-    return [entry_of(tables.sources, row)] if added else []
+    return [entry_of(table, row)] if added else []
 
 
 class Recorder:
@@ -125,19 +138,18 @@ class Recorder:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._recorded_sources: dict[int, int] = {}
-        """The store's generation when each was last recorded: a later one may be a backup, or empty."""
+        self._introduced: dict[tuple[int, int], int] = {}
+        """The store's generation when each source and template was last added: a later one may lack them."""
         self._failing = False
         self._last_success = -_PROOF_SECONDS
 
     def record(self, entries: Sequence[Entry]) -> list[bool]:
         """Commit once. False marks an entry left out, since an earlier request has its idempotency key."""
         with self._watched(), self._database.writing() as connection:
-            generation, recorded = self._database.generation, self._recorded_sources
-            sources = (entry.source for entry in entries)
-            new = {source.key: source for source in sources if recorded.get(source.key) != generation}
-            # Writers that take their locks in one order cannot deadlock.
-            logged = [one for key in sorted(new) for one in add_source(self._database, connection, new[key])]
+            generation = self._database.generation
+            used = {(entry.source.key, entry.packer.key): entry for entry in entries}
+            new = {keys: entry for keys, entry in used.items() if self._introduced.get(keys) != generation}
+            logged = self._introduce(connection, new.values()) if new else []
             first = self._take_keys(connection, entries)
             kept = [
                 entry.idempotency is None or first.get(entry.idempotency.key) is entry for entry in entries
@@ -148,7 +160,7 @@ class Recorder:
                 logged += entry.logged
             self._database.append(connection, tables.decisions, rows)
             append_block(self._database, connection, logged)
-        recorded.update(dict.fromkeys(new, generation))
+        self._introduced.update(dict.fromkeys(new, generation))
         return kept
 
     def check(self) -> None:
@@ -162,6 +174,16 @@ class Recorder:
                 connection.execute(table.insert().from_select(table.c.keys(), select(table).where(false())))
             connection.execute(tables.write_checks.insert(), {"filler": filler})
             connection.execute(tables.write_checks.delete())
+
+    def _introduce(self, connection: Connection, entries: Collection[Entry]) -> list[bytes]:
+        """Add the entries' sources and templates, and return their entries for the log."""
+        logged = []
+        # Writers that take their locks in one order cannot deadlock.
+        for source in sorted({entry.source for entry in entries}, key=attrgetter("key")):
+            logged += add_source(self._database, connection, source)
+        for template in sorted({(entry.packer.key, entry.packer.template) for entry in entries}):
+            logged += _add_once(self._database, connection, tables.templates, *template)
+        return logged
 
     def _take_keys(self, connection: Connection, entries: Sequence[Entry]) -> dict[str, Entry]:
         """The entries that are first with their keys, among all workers and replicas."""

@@ -10,6 +10,7 @@ from truthserum.aggregation.requests import MAX_SHARES, answer_items, labels_of
 from truthserum.api.aggregate import AggregateReply, AggregateRequest
 from truthserum.decisions.record import Answers
 from truthserum.errors import LimitError
+from truthserum_service.audit.packing import Packer
 from truthserum_service.audit.sources import Source
 from truthserum_service.http.bodies import count_of, parse_json, validate
 from truthserum_service.http.exchange import (
@@ -29,7 +30,7 @@ router = APIRouter(route_class=DirectRoute, tags=["Decide"], responses=ERRORS)
 _FEW_SHARES = 2_000
 """With more votes times labels than this, a request must not hold up the small ones."""
 
-_EXAMPLE = {
+_EXAMPLE: dict[str, Any] = {
     "labels": ["yes", "no"],
     "items": [
         {
@@ -48,6 +49,9 @@ class _Jury:
     """Decides one request's items."""
 
     source = Source("aggregate")
+    packer = Packer.for_records_like(
+        _EXAMPLE["items"][0], *next(answer_items(_EXAMPLE["labels"], _EXAMPLE["items"], [None]))
+    )
 
     def __init__(self, asked: AggregateRequest) -> None:
         self.labels = labels_of(asked.labels)

@@ -35,15 +35,16 @@ class WithReasons:
     slow = True
 
     def __init__(self, loaded: Loaded, count: int) -> None:
-        self.source, self._loaded, self._count = loaded.source, loaded, count
+        self.source, self.packer = loaded.source, loaded.packer
+        self._loaded, self._count = loaded, count
 
     def answer(self, rows: Sequence[Mapping[str, Any]], refs: Sequence[str | None]) -> Answers:
         answers = self._loaded.answer(rows, refs)
-        for (decision, grounds), found in zip(answers, reasons_of(self._loaded.model, rows), strict=True):
+        for (decision, evidence), found in zip(answers, reasons_of(self._loaded.model, rows), strict=True):
             if not seconds_left():
                 raise DeadlineError("The reasons were not worked out in time: ask for fewer rows at once.")
             decision.reasons = found.reasons[: self._count]
-            yield decision, grounds
+            yield decision, evidence
 
 
 class Quota:

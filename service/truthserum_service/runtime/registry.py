@@ -11,6 +11,7 @@ from truthserum.bundles.repository import Repository
 from truthserum.decisions.record import Answers
 from truthserum.errors import BundleError, InputError, NotFoundError, TruthSerumError
 from truthserum.inference.model import Model
+from truthserum_service.audit.packing import Packer
 from truthserum_service.audit.sources import Source, Training
 from truthserum_service.errors import UnavailableError
 from truthserum_service.logs import log
@@ -29,6 +30,8 @@ class Loaded:
         training = Training.of(model.manifest).model_dump_json()
         self.source = Source("predict", name, version, model.hash, training)
         self.slow = bool(model.manifest.graphs.columns)
+        (example,) = self.answer([model.manifest.probes[0].row], [None])
+        self.packer = Packer.for_records_like(dict.fromkeys(model.manifest.table_schema.names, 0.0), *example)
 
     def answer(self, rows: Sequence[Mapping[str, Any]], refs: Sequence[str | None]) -> Answers:
         return self.model.answers(self.model.encoder.encode_rows(rows), refs)

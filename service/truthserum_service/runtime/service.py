@@ -18,6 +18,7 @@ from truthserum.decisions.record import Answers
 from truthserum.decisions.reply import Reasons
 from truthserum.errors import InputError, LimitError, NotFoundError, TruthSerumError
 from truthserum_service.audit.opening import open_database
+from truthserum_service.audit.packing import Packer
 from truthserum_service.audit.reading import first_answer
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.writing import Entry, IdempotencyKey, Recorder
@@ -44,6 +45,7 @@ class Decider(Protocol):
     """Whatever turns rows into decisions, such as a loaded model. It raises `InputError` for a bad row."""
 
     source: Source
+    packer: Packer
     slow: bool
 
     def answer(self, rows: Rows, refs: Sequence[str | None]) -> Answers: ...
@@ -51,13 +53,14 @@ class Decider(Protocol):
 
 @dataclass(slots=True)
 class Question:
-    """One request's rows, and who asks."""
+    """One request's rows, and who asks. `extras` are recorded with the rows, one for each."""
 
     rows: Rows
     refs: Sequence[str | None] | None = None
     key_name: str | None = None
     idempotency: IdempotencyKey | None = None
     reasons: int = 0
+    extras: Sequence[object] | None = None
 
 
 @dataclass(slots=True)
@@ -266,11 +269,14 @@ def _entries(decider: Decider, questions: Sequence[Question]) -> list[Entry | Ex
     """Decide the questions together. A bad one fails alone, and its rows are numbered as it sent them."""
     rows = [row for question in questions for row in question.rows]
     refs = [ref for question in questions for ref in question.refs or [None] * len(question.rows)]
-    entries = [Entry(decider.source, question.key_name, question.idempotency) for question in questions]
+    entries = [
+        Entry(decider.source, decider.packer, question.key_name, question.idempotency)
+        for question in questions
+    ]
     try:
         answers = decider.answer(rows, refs)
         for entry, question in zip(entries, questions, strict=True):
-            entry.add(question.rows, islice(answers, len(question.rows)))
+            entry.add(question.rows, islice(answers, len(question.rows)), question.extras)
     except Exception as error:
         if len(questions) == 1:
             return [error]

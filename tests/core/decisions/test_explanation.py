@@ -7,7 +7,6 @@ from tests.support import credit_rows
 from truthserum.bundles.files import Bundle
 from truthserum.bundles.manifest import Referral
 from truthserum.decisions.explanation import explain
-from truthserum.decisions.record import Account
 from truthserum.inference.model import Model
 from truthserum.measures.objective import Cost, Objective
 
@@ -25,8 +24,8 @@ def costly(credit_bundle):
 def test_a_sentence_names_the_largest_parts_and_only_voters_that_chose_the_label(credit_bundle, costly):
     overturned = [pair for pair in answers(credit_bundle) + costly if pair[0].overturned]
     assert len(overturned) > 20
-    for decision, grounds in overturned:
-        found = explain(decision, grounds)
+    for decision, evidence in overturned:
+        found = explain(decision, evidence)
         sums = found.contributions
         parts = sorted([*sums.voters.values(), *sums.rules.values(), sums.bias, sums.costs], reverse=True)
         assert re.findall(r"[+-]\d+\.\d\d", found.summary) == [f"{p:+.2f}" for p in parts[:2] if p >= 0.005]
@@ -48,27 +47,30 @@ def test_a_sentence_names_the_largest_parts_and_only_voters_that_chose_the_label
     ],
 )
 def test_each_kind_of_part_has_its_words(costly, voters, bias, clause):
-    decision, grounds = next(pair for pair in costly if pair[0].overturned and pair[0].label == "bad")
-    grounds = replace(
-        grounds,
+    decision, evidence = next(pair for pair in costly if pair[0].overturned and pair[0].label == "bad")
+    evidence = replace(
+        evidence,
         voters=["a", "b", "c"],
         votes=["bad", "good", "good"],
         probabilities=None,
-        beliefs=[0.5] * 3,
-        account=Account(against="good", voters=voters, rules={}, bias=bias, costs=0),
+        findings={},
+        against="good",
+        weighed_rules=[],
+        contributions=[*voters, bias],
+        of_costs=0,
     )
-    assert f"): {clause}" in explain(decision, grounds).summary
+    assert f"): {clause}" in explain(decision, evidence).summary
 
 
 def test_a_label_that_is_not_the_likeliest_is_put_down_to_the_costs(costly):
-    summaries = [(decision, explain(decision, grounds).summary) for decision, grounds in costly]
+    summaries = [(decision, explain(decision, evidence).summary) for decision, evidence in costly]
     assert any("the costs of mistakes (+1.61)" in summary for _, summary in summaries)
     for decision, summary in summaries:
         assert ("Although 'good' is likelier" in summary) == (decision.confidence < 0.5)
 
 
 def test_a_referred_decision_says_so(credit_bundle):
-    for decision, grounds in answers(
+    for decision, evidence in answers(
         credit_bundle, referral=Referral(max_error=0.1, smallest_confidence=0.8)
     ):
-        assert ("referred to a person" in explain(decision, grounds).summary) == (decision.confidence < 0.8)
+        assert ("referred to a person" in explain(decision, evidence).summary) == (decision.confidence < 0.8)

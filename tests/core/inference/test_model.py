@@ -26,7 +26,7 @@ def categorical_rows(count, seed):
 
 @pytest.fixture(scope="module", params=["numbers", "categories", "as published"])
 def served(request, credit_bundle):
-    """A model, fresh rows, and their decisions and grounds."""
+    """A model, fresh rows, and their decisions and evidence."""
     make = credit_rows if request.param == "numbers" else categorical_rows
     bundle = credit_bundle
     if request.param == "categories":
@@ -83,8 +83,8 @@ def test_the_label_follows_the_policy_and_overturns_are_listed(served):
 
 
 def test_contributions_add_up_to_the_log_odds(served):
-    for decision, grounds in zip(*served[2:], strict=True):
-        parts, chances = explain(decision, grounds).contributions, decision.verdict.probabilities
+    for decision, evidence in zip(*served[2:], strict=True):
+        parts, chances = explain(decision, evidence).contributions, decision.verdict.probabilities
         total = sum(parts.voters.values()) + sum(parts.rules.values()) + parts.bias
         assert total == pytest.approx(math.log(chances[parts.label] / chances[parts.against]), abs=1e-7)
         assert total + parts.costs == pytest.approx(parts.log_odds)
@@ -92,8 +92,8 @@ def test_contributions_add_up_to_the_log_odds(served):
 
 
 def test_the_summary_counts_the_votes_and_names_the_overturn(served):
-    decision, grounds = next(pair for pair in zip(*served[2:], strict=True) if pair[0].overturned)
-    why = explain(decision, grounds)
+    decision, evidence = next(pair for pair in zip(*served[2:], strict=True) if pair[0].overturned)
+    why = explain(decision, evidence)
     backers = list(why.votes.values()).count(decision.majority.label)
     assert why.summary.startswith(
         f"{backers} of {len(served[0].voters)} voters chose '{decision.majority.label}'"
@@ -102,16 +102,16 @@ def test_the_summary_counts_the_votes_and_names_the_overturn(served):
 
 
 def test_batch_mates_never_change_a_decision(served):
-    model, rows, together, grounds = served
-    for row, expected, expected_grounds in zip(rows, together, grounds, strict=True):
-        (alone,), (alone_grounds,) = model.answer(model.encoder.encode_rows([row]))
+    model, rows, together, evidence = served
+    for row, expected, expected_evidence in zip(rows, together, evidence, strict=True):
+        (alone,), (alone_evidence,) = model.answer(model.encoder.encode_rows([row]))
         assert (alone.label, alone.majority, alone.overturned_by) == (
             expected.label,
             expected.majority,
             expected.overturned_by,
         )
-        assert alone_grounds.votes == expected_grounds.votes
-        assert alone_grounds.neighbour_labels == expected_grounds.neighbour_labels
+        assert alone_evidence.votes == expected_evidence.votes
+        assert alone_evidence.findings["neighbour_labels"] == expected_evidence.findings["neighbour_labels"]
         assert alone.confidence == pytest.approx(expected.confidence, abs=1e-4)
         assert alone.surprisingly_popular.prior == pytest.approx(
             expected.surprisingly_popular.prior, abs=1e-4

@@ -6,6 +6,9 @@ from dataclasses import replace
 
 from tests.service.servers import ROW, in_thread
 from tests.support import run
+from truthserum.decisions.batch import decide
+from truthserum.decisions.record import pack_evidence
+from truthserum.decisions.reply import spell_out
 from truthserum_service.audit.sources import Source
 from truthserum_service.runtime.service import Question
 
@@ -15,16 +18,14 @@ class WithoutAModel:
     slow = False
 
     def __init__(self, loaded):
-        self._loaded = loaded
+        self._model, self.packer = loaded.model, loaded.packer
 
     def answer(self, rows, refs):
-        absent = {"verdict": None, "dmts": None, "ucm": None, "confidence": None}
-        unfounded = dict.fromkeys(["account", "probabilities", "neighbour_distances", "neighbour_labels"])
-        for decision, grounds in self._loaded.answer(rows, refs):
-            yield (
-                replace(decision, **absent, overturned_by=["surprisingly_popular"]),
-                replace(grounds, **unfounded),
-            )
+        model = self._model
+        evidence = replace(model.decide(model.encoder.encode_rows(rows)).evidence, findings={})
+        decisions = decide(evidence, guards={}, weights=None, policy="majority")
+        packed = pack_evidence(decisions, model.classes, voters=model.voters, guards={})
+        return zip(spell_out(decisions, model.classes), packed, strict=True)
 
 
 def test_a_decision_with_no_model_is_listed_explained_and_passed_over_by_replay(models_dir, audit_url):
@@ -33,7 +34,7 @@ def test_a_decision_with_no_model_is_listed_explained_and_passed_over_by_replay(
         decider = WithoutAModel(api.service.models.current(None))
         id = json.loads(asyncio.run(api.service.answer(decider, Question([ROW]))).decisions[0])["id"]
 
-        record = api.records()[0]
+        record = api.records(all=True)[0]
         assert (record["id"], record["kind"], record["model"], record["verdict"]) == (
             id,
             "aggregate",
@@ -42,7 +43,7 @@ def test_a_decision_with_no_model_is_listed_explained_and_passed_over_by_replay(
         )
         assert [one["id"] for one in api.records(all=True, model="credit")] == [modelled["id"]]
         assert api.report([(id, "bad")]).status_code == 200
-        assert id in api.get("/audit").text
+        assert id in api.get("/audit", params={"all": True}).text
         assert "Who voted how" in api.get(f"/audit/{id}").text
     assert (
         "1 decisions replayed"

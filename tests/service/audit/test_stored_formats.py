@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from alembic.command import upgrade
 from alembic.config import Config
-from sqlalchemy import MetaData, create_engine
+from sqlalchemy import MetaData, create_engine, select
 
 from tests.service.servers import ROW, in_thread
 from tests.support import run
@@ -103,6 +103,24 @@ def test_an_audit_database_of_format_2_opens_whole_and_extends_its_checkpoint(au
     ).stdout
     assert "1 decision erased" in shown
     assert "Verified 7 decisions and 5 outcomes" in shown
+
+
+def test_records_of_format_2_stay_as_they_are_and_are_purged_beside_new_ones(models_dir, audit_url, tmp_path):
+    url, checkpoint = restored(audit_url, tmp_path, 2), STORED / "audit-2.checkpoint.json"
+    with closing(sqlite3.connect(tmp_path / "audit.db")) as file:
+        released = file.execute("SELECT salt, body FROM decisions ORDER BY id").fetchall()
+    with in_thread(models_dir, url) as api:
+        old = api.records(all=True)
+        new = api.decide([ROW, ROW])
+        assert api.records(all=True)[2:] == old
+        with api.service.database.reading() as connection:
+            query = select(tables.decisions.c["salt", "body"]).order_by(tables.decisions.c.id)
+            assert connection.execute(query).all()[:-2] == released
+        for record in (old[0], new[0]):
+            run("audit", "purge", "--id", record["id"], "--audit-url", url)
+        assert [record["id"] for record in api.records(all=True)] == [one["id"] for one in [new[1], *old[1:]]]
+    shown = run("audit", "verify", "--checkpoint", checkpoint, "--audit-url", url).stdout
+    assert "Verified 7 decisions" in shown
 
 
 def test_a_migration_that_is_interrupted_goes_on_where_it_was(first_format_url, monkeypatch):

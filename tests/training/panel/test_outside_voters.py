@@ -29,9 +29,10 @@ def test_a_vote_table_by_eye():
 
 def test_the_verdict_learns_whom_to_trust(tmp_path):
     model = train(tmp_path, judged(300), "--target", "truth", "--panel", "none")
-    (decision,), (grounds,) = model.answer(model.encoder.encode_rows([{"length": 50, **SPLIT}]))
+    (decision,), (evidence,) = model.answer(model.encoder.encode_rows([{"length": 50, **SPLIT}]))
     assert (decision.majority.label, decision.label, decision.warnings) == ("pass", "stop", ())
-    assert (grounds.votes, grounds.beliefs[3], grounds.account.voters[3]) == (list(SPLIT.values()), None, 0)
+    assert evidence.votes == list(SPLIT.values())
+    assert (evidence.findings["beliefs"][3], evidence.contributions[3]) == (None, 0)
 
     data = write_csv(tmp_path / "new.csv", judged(300, seed=1))
     rules = json.loads(run("evaluate", data, "--model", "jury", "--models", tmp_path, "--json").stdout)[
@@ -61,11 +62,11 @@ def test_with_no_labels_the_verdict_is_learned_from_the_votes_and_copies_count_o
 
     model = Model.load(tmp_path / "jury" / "1")
     jury = fit_jury(Votes.from_matrix(votes, 3))
-    decisions, grounds = model.answer(
+    decisions, evidence = model.answer(
         model.encoder.encode_rows(list(csv.DictReader(data.read_text().splitlines())))
     )
     assert {(decision.confidence, decision.verdict.probabilities) for decision in decisions} == {(None, None)}
-    contributions = explain(decisions[0], grounds[0]).contributions
+    contributions = explain(decisions[0], evidence[0]).contributions
     chances = dict(zip(model.classes, jury.model.probabilities(Votes.from_matrix(votes, 3))[0], strict=True))
     assert contributions.log_odds == pytest.approx(
         np.log(chances[contributions.label] / chances[contributions.against]), abs=1e-2

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Table
 from truthserum_service.audit.store import tables
 from truthserum_service.audit.store.database import Database
 
-LOGGED = (tables.decisions, tables.outcomes, tables.sources, tables.receipts)
+LOGGED = (tables.decisions, tables.outcomes, tables.sources, tables.templates, tables.receipts)
 ID_BYTES = 16
 SALT_BYTES = 16
 """A row with personal data has a random salt. Once it is gone, no guess can be checked against its hash."""
@@ -26,9 +26,12 @@ _ENTRY_BYTES = ID_BYTES + len(ERASED)
 
 def entry_of(table: Table, row: Sequence[Any]) -> bytes:
     """A row's id and hash. A decision's outcome is left out, since `outcomes` has its own entries."""
-    body = b""
-    if table is tables.decisions:
-        row, body = row[1:-1], row[-1]
+    body, width = b"", len(tables.without_added_columns(table).c)
+    if table.name == "decisions":
+        row, body, width = row[1:-1], row[-1], width - 2
+    # A row that is older than its table's last columns keeps the hash that it had without them.
+    while len(row) > width and row[-1] is None:
+        row = row[:-1]
     return _id_bytes(row[0]) + sha256(b"\0" + orjson.dumps([str(table.name), *row]) + body).digest()
 
 

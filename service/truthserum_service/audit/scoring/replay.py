@@ -43,9 +43,10 @@ def replay(model: Model, records: Sequence[Stored]) -> list[Replayed]:
         fingerprints(encoded).tolist(),
         strict=True,
     )
-    for record, decision, grounds, about in zip(records, *model.answer(encoded), known, strict=True):
-        recorded = _comparable(record.decision, orjson.loads(record.grounds)["votes"])
-        differences = list(_differences(recorded, _comparable(orjson.dumps(decision), grounds.votes)))
+    for record, decision, evidence, about in zip(records, *model.answer(encoded), known, strict=True):
+        recorded = _comparable(record.decision, record.evidence().votes)
+        found = _comparable(orjson.dumps(decision), evidence.votes)
+        differences = list(_differences(recorded, found))
         replayed.append(
             Replayed(record.id, recorded["label"], decision.label, record.outcome, differences, *about)
         )

@@ -22,7 +22,7 @@ _FIRST_TABLES = ("sources", "decisions", "outcomes", "idempotency_keys")
 _migrating = threading.Lock()
 
 Mover = Callable[["Database", Connection], bool]
-"""Moves some records of format 1 to today's tables, and says whether any were left to move."""
+"""Moves some records of format 1 to the tables of format 2, and says whether any were left to move."""
 
 
 class Database:
@@ -118,9 +118,9 @@ class Database:
             self._lock_for_migration(connection)
             if (revision := _revision(connection)) == REVISION:
                 return False
-            if revision != MOVING:
-                _upgrade(connection, MOVING)
-            if self._move(self, connection):
+            if revision is None or revision < MOVING:
+                _upgrade(connection, revision := MOVING)
+            if revision == MOVING and self._move(self, connection):
                 return True
             _upgrade(connection, REVISION)
             return False

@@ -1,5 +1,7 @@
 """The audit database, for SQLite and PostgreSQL alike. Any change here needs a migration."""
 
+from functools import cache
+
 from sqlalchemy import (
     BigInteger,
     Column,
@@ -15,7 +17,7 @@ from sqlalchemy import (
     literal_column,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 """The newest migration. Knowing it here spares each start the import of Alembic."""
 
 MOVING = "0001a"
@@ -25,6 +27,9 @@ DRAWS = 2**15
 """Each decision has a random `draw` below this, so those below any smaller number are a fair sample."""
 
 _ID = Text().with_variant(Uuid(as_uuid=False), "postgresql")
+
+_ADDED = {"added": True}
+"""Marks a column that format 2 lacked. Such columns may be null, and come last but for a body."""
 
 metadata = MetaData()
 
@@ -38,6 +43,14 @@ sources = Table(
     Column("version", Integer),
     Column("bundle_hash", Text),
     Column("training", Text),
+)
+
+templates = Table(
+    "templates",
+    metadata,
+    Column("id", _ID, nullable=False),
+    Column("key", BigInteger, primary_key=True, autoincrement=False),
+    Column("text", Text, nullable=False),
 )
 
 decisions = Table(
@@ -60,6 +73,7 @@ decisions = Table(
     Column("proposed_by", Text),
     Column("size", Integer, nullable=False),
     Column("salt", Text, nullable=False),
+    Column("template", BigInteger, info=_ADDED),
     Column("body", LargeBinary, nullable=False),
 )
 
@@ -114,6 +128,13 @@ HAS_OUTCOME = decisions.c.outcome.is_not(None)
 
 TALLIED = ("day", "label", "dissent", "referred", "outcome")
 """All that a scorecard counts. It reads them from their index, in order, and never touches a record."""
+
+
+@cache
+def without_added_columns(table: Table) -> Table:
+    """The table as format 2 had it."""
+    columns = (Column(column.name, column.type) for column in table.c if column.info != _ADDED)
+    return Table(table.name, MetaData(), *columns)
 
 
 def _index(name: str, columns: tuple[str, ...], where: ColumnElement[bool] | None = None) -> None:

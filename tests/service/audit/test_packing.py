@@ -1,0 +1,42 @@
+"""A record's body."""
+
+import asyncio
+import base64
+import json
+
+import numpy as np
+from sqlalchemy import select
+
+from tests.service.servers import ROW, in_thread
+from truthserum_service.audit.packing import Packer
+from truthserum_service.audit.reading import fetch
+from truthserum_service.audit.store.tables import templates
+from truthserum_service.runtime.service import Question
+
+
+def test_a_record_holds_its_input_its_very_reply_and_any_extras(api):
+    rows, extras = [ROW | {"note": "two\nlines"}, ROW], [{"calls": ["one\nanswer"]}, None]
+    answer = asyncio.run(api.service.predict(None, None, Question(rows, extras=extras)))
+    with api.service.database.reading() as connection:
+        (stored,) = fetch(connection, [json.loads(reply)["id"] for reply in answer.decisions])
+    assert [one.decision.decode() for one in stored] == answer.decisions
+    assert [json.loads(one.input) for one in stored] == rows
+    assert [json.loads(one.extras or "null") for one in stored] == extras
+
+
+def test_a_template_is_stored_once_and_holds_nothing_that_a_caller_sent(models_dir, sqlite_url):
+    item = {"ref": "private-ref", "votes": [{"voter": "private-name", "vote": "private", "agreement": 0.5}]}
+    for _ in range(2):
+        with in_thread(models_dir, sqlite_url) as api:
+            api.decide([ROW | {"private-key": "private-value"}], refs=["private-ref"])
+            api.post("/aggregate", json={"labels": ["private", "b"], "items": [item]}).raise_for_status()
+            with api.service.database.reading() as connection:
+                stored = connection.scalars(select(templates.c.text)).all()
+    assert len(stored) == 2
+    assert "private" not in "".join(stored)
+
+
+def test_a_long_input_is_entropy_coded():
+    packer, image = Packer('{"photo":0.0}\n'), base64.b64encode(np.random.default_rng(0).bytes(3000))
+    assert len(packer.pack(image)) < 0.8 * len(image)
+    assert packer.unpack(packer.pack(image)) == image
