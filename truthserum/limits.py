@@ -24,3 +24,8 @@ MAX_REQUEST_PIXELS = 250_000_000
 
 MAX_ENCODED_VALUES = 500_000_000
 """Rows times features, once categories have a feature for each level."""
+
+MAX_REPLY_BYTES = 4_000_000
+"""Of a language model's reply, most of which is the probabilities of its tokens."""
+
+MAX_ANSWER_CHARACTERS = 100_000

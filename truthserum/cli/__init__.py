@@ -13,6 +13,7 @@ _COMMANDS = {
     "evaluate": ("truthserum_training.commands.evaluate", "Measure a model on a labelled file."),
     "serve": ("truthserum_service.commands.serve", "Serve the models, and record each decision."),
     "aggregate": ("truthserum.cli.aggregate", "Decide items from a table of votes."),
+    "ask": ("truthserum.cli.ask", "Put a table's items to a jury of language models."),
     "demo": ("truthserum_training.commands.demo", "Train a demo model, and serve it."),
     "models": ("truthserum.cli.models", "List the models, their versions and their history."),
     "promote": (

@@ -9,6 +9,7 @@ import click
 from truthserum.bundles.files import REPORT_FILE, read_manifest
 from truthserum.bundles.manifest import Manifest
 from truthserum.bundles.repository import Repository
+from truthserum.cli.progress import on_standard_error
 from truthserum.errors import BundleError
 from truthserum_training.dataset.preparing import Dataset
 from truthserum_training.dataset.summary import describe_columns
@@ -16,7 +17,6 @@ from truthserum_training.evaluation import summary
 from truthserum_training.evaluation.wording import rare_class_hint, referral_sentence
 from truthserum_training.options import Options
 from truthserum_training.pipeline.fitting import fit
-from truthserum_training.progress import on_standard_error
 from truthserum_training.report import render
 from truthserum_training.report.importance import column_importance
 from truthserum_training.report.jury import jury_lines

@@ -1,0 +1,1 @@
+"""Asking a jury of language models, through any OpenAI-compatible chat completions API."""

@@ -1,0 +1,55 @@
+"""What came of asking language models about an item."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Failure = Literal[
+    "refused",  # the model, or its provider's filter, declined to answer
+    "cut_off",  # the answer reached a limit on tokens
+    "no_label",
+    "too_large",  # the reply passed the limit on its size
+    "rejected",  # the server would not take this request, as when the prompt is too long
+    "timeout",
+    "unavailable",
+    "rate_limited",
+    "misconfigured",  # a wrong key, model name or address
+    "skipped",  # nothing was sent, as when the voter is known to be down
+]
+
+Stop = Literal["sure", "enough_voters", "no_more_voters", "too_few_answers", "no_item", "spend_limit"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    """One voter's answer to one item. It has a `vote`, or else a `failure` with its `cause` in words."""
+
+    voter: str
+    answer: str | None = None  # as the model wrote it
+    vote: str | None = None
+    probability: float | None = None  # of its own vote
+    agreement: float | None = None
+    seconds: float = 0.0
+    cost: float | None = None  # in dollars; None if the voter has no price, or reported no usage
+    failure: Failure | None = None
+    cause: str | None = None
+
+    @property
+    def is_final(self) -> bool:
+        """Whether the model answered, usably or not. To ask again would be to pay again."""
+        return self.answer is not None or self.failure == "too_large"
+
+
+@dataclass(frozen=True)
+class Asking:
+    """The calls that were made for one decision, in order, and why there were no more."""
+
+    calls: list[Call]
+    stopped: Stop
+
+    @property
+    def asked(self) -> list[str]:
+        return [call.voter for call in self.calls if call.failure != "skipped"]
+
+    @property
+    def cost(self) -> float:
+        return round(sum((call.cost or 0.0 for call in self.calls), 0.0), 12)
