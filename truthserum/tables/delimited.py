@@ -4,10 +4,11 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
-import clevercsv
 import numpy as np
+from clevercsv.consistency import ConsistencyDetector
+from clevercsv.dialect import SimpleDialect
 
 from truthserum.errors import InputError, LimitError
 from truthserum.limits import MAX_CELL_CHARACTERS
@@ -25,18 +26,15 @@ _HEADER_LINES = 30
 _SAMPLE_LINES = 100
 _SAMPLE_CHARACTERS = 50_000
 _TABBED = re.compile(r"[^,;|]\t")
-_RFC_4180 = clevercsv.dialect.SimpleDialect(",", '"', "")
 _EXCEL_HINT = re.compile(r"sep=(.)[\r\n]+")
 
 
 def read(source: TableSource, options: ReadOptions, expected: Sequence[str]) -> Iterator[Table]:
     start, lines = source.start(), source.lines(options.encoding)
-    sample = _sample(lines)
+    sample = list(islice(lines, _SAMPLE_LINES))
     if sample and (hint := _EXCEL_HINT.fullmatch(sample[0])):
         sample[0], options = "\n", replace(options, delimiter=options.delimiter or hint[1])
-    delimiter, quote = _dialect_of(sample, options, expected)
-    if options.quote is None and quote == "'" and not _single_quotes_enclose(start, delimiter):
-        quote = '"'
+    delimiter, quote = _dialect_of(sample, start, options, expected)
     records = _records(chain(sample, lines), delimiter, quote, source)
     layout = find_layout(records, source, options.header_line, expected, ragged=False)
     for batch in layout.batches():
@@ -44,48 +42,42 @@ def read(source: TableSource, options: ReadOptions, expected: Sequence[str]) -> 
         yield Table(layout.names, [_column(cells) for cells in grid.T], np.array([line for line, _ in batch]))
 
 
-def _sample(lines: Iterator[str]) -> list[str]:
-    sample: list[str] = []
-    for line in lines:
-        sample.append(line)
-        if len(sample) == _SAMPLE_LINES or (len(sample) > 2 and sum(map(len, sample)) > _SAMPLE_CHARACTERS):
-            break
-    return sample
-
-
-def _dialect_of(sample: Sequence[str], options: ReadOptions, expected: Sequence[str]) -> tuple[str, str]:
-    """The delimiter and the quote. A sample with no quotes says nothing of the lines below it."""
+def _dialect_of(
+    sample: Sequence[str], start: bytes, options: ReadOptions, expected: Sequence[str]
+) -> tuple[str, str]:
+    """The delimiter and the quote that give the most regular table. A tie goes to the first."""
     lines = [line[:_SAMPLE_CHARACTERS].strip("\r\n ").replace("\0", "") for line in sample]
-    allowed = [options.delimiter] if options.delimiter else _allowed_delimiters(lines, expected)
-    dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=allowed) or _RFC_4180
-    quote = "'" if dialect.quotechar == "'" else '"'
-    return (
-        options.delimiter or dialect.delimiter or NO_DELIMITER,
-        quote if options.quote is None else options.quote,
-    )
+    dialects = [
+        SimpleDialect(delimiter, quote, "")
+        for delimiter in ([options.delimiter] if options.delimiter else _delimiters_for(lines, expected))
+        for quote in (_quotes_for(start, delimiter) if options.quote is None else [options.quote])
+    ]
+    scores = ConsistencyDetector().compute_consistency_scores("\n".join(lines)[:_SAMPLE_CHARACTERS], dialects)
+    best = max(dialects, key=lambda dialect: scores[dialect].Q or 0)
+    return str(best.delimiter), str(best.quotechar)
 
 
-def _allowed_delimiters(lines: Sequence[str], expected: Sequence[str]) -> list[str]:
+def _delimiters_for(lines: Sequence[str], expected: Sequence[str]) -> list[str]:
     """Those under which the header has an expected name, since sentences look like columns of words."""
     keys = {name_key(name) for name in expected if not name.isdigit()}
 
-    def has_name(cells: Sequence[str]) -> bool:
-        return any(name_key(cell).strip("\"'") in keys for cell in cells if "\t" not in cell)
+    def has_name(line: str, delimiter: str) -> bool:
+        return any(name_key(cell).strip("\"'") in keys for cell in line.split(delimiter) if "\t" not in cell)
 
     top = [line for line in lines[:_HEADER_LINES] if line]
-    found = [mark for mark in _DELIMITERS if any(mark in line and has_name(line.split(mark)) for line in top)]
-    if has_name(top[:1]) and found in ([], [" "]):
+    found = [mark for mark in _DELIMITERS if any(mark in line and has_name(line, mark) for line in top)]
+    if top and has_name(top[0], NO_DELIMITER) and found in ([], [" "]):
         return [NO_DELIMITER]
     # Sentences hold commas and spaces by chance, but no tabs.
-    return found or (["\t"] if all(map(_TABBED.search, top)) else _DELIMITERS)
+    return found or (["\t"] if all(map(_TABBED.search, top)) else [NO_DELIMITER, *_DELIMITERS])
 
 
-def _single_quotes_enclose(start: bytes, delimiter: str) -> bool:
-    """Whether no cell starts with a quote, other than those that single quotes enclose whole."""
+def _quotes_for(start: bytes, delimiter: str) -> list[str]:
+    """Apostrophes may be quotes only if they enclose some cells, and no other cell starts with a quote."""
     text = start.decode(errors="ignore").replace("\0", "").rpartition("\n")[0]
     edge = f"[{re.escape(delimiter)}\r\n]"
     bare = re.sub(rf"(^|{edge}) *'(?:[^']|'')*+'(?= *(?:{edge}|$))", r"\1", text)
-    return not re.search(rf"(?:^|{edge}) *['\"]", bare)
+    return ['"'] if bare == text or re.search(rf"(?:^|{edge}) *['\"]", bare) else ["'", '"']
 
 
 def _records(lines: Iterator[str], delimiter: str, quote: str, source: TableSource) -> Iterator[Record]:
@@ -114,7 +106,7 @@ def _records(lines: Iterator[str], delimiter: str, quote: str, source: TableSour
             ) from error
         raise InputError(
             f"Line {line} of {source.name} has a quote that does not close at the end of its cell: "
-            "mend it, or pass --quote none if quotes are ordinary characters in this file."
+            "fix it, or pass --quote none if quotes are ordinary characters in this file."
         ) from error
 
 
