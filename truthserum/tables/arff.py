@@ -26,6 +26,7 @@ _LAST_TYPE = re.compile(r"""(?i)^(@attribute +(?:'[^']*'|"[^"]*"|\S+) +)(?:(inte
 _QUOTED = r"""(?<![^\s,{])(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 _COMMENT = re.compile(rf"({_QUOTED})|(?<=[\s,])%.*")
 _BLANKS_BETWEEN_VALUES = re.compile(rf"({_QUOTED})|(?<=[^\s,])\s++(?=[^\s,])")
+_WEIGHT = re.compile(r"(?<=[,\s}])\{\s*([\d.eE+-]+)\s*\}$")
 # Weka's dates follow Java's SimpleDateFormat.
 _DATE_FIELDS = {
     "yyyy": "%Y",
@@ -65,7 +66,10 @@ def read(source: TableSource, options: ReadOptions, expected: Sequence[str]) -> 
             text = (_COMMENT.sub(lambda found: found[1] or "", line) if "%" in line else line).strip()
             if text.lower().startswith("@attribute"):
                 patterns.append(_date_pattern(text.replace("\t", " ")))
-            yield _declaration(text) if text.startswith("@") else _with_commas(text)
+            if text.startswith("@"):
+                yield _declaration(text)
+            else:
+                yield _with_commas(_without_weight(text, source))
 
     try:
         content = arff.load(lines(), return_type=arff.DENSE_GEN)
@@ -81,7 +85,7 @@ def read(source: TableSource, options: ReadOptions, expected: Sequence[str]) -> 
     except (arff.ArffException, ValueError, OverflowError) as error:
         cause = _CAUSES.get(type(error), "is not well-formed ARFF")
         raise InputError(
-            f"Line {number} of {source.name} {cause}; mend the line: {shown(line.strip())}"
+            f"Line {number} of {source.name} {cause}; fix the line: {shown(line.strip())}"
         ) from error
 
 
@@ -89,6 +93,16 @@ def _declaration(line: str) -> str:
     return _LAST_TYPE.sub(
         lambda found: found[1] + ("numeric" if found[2] else "string"), line.replace("\t", " ")
     )
+
+
+def _without_weight(line: str, source: TableSource) -> str:
+    """A row may end in its weight, such as {5}, which the library does not read."""
+    if not line.endswith("}") or not (weight := _WEIGHT.search(line)):
+        return line
+    notice = f"The rows of {source.name} have weights, which are not used: each row counts once."
+    if float(weight[1]) != 1 and notice not in source.notices:
+        source.notices.append(notice)
+    return line[: weight.start()].rstrip().removesuffix(",")
 
 
 def _with_commas(line: str) -> str:

@@ -32,7 +32,10 @@ def read(source: TableSource, options: ReadOptions, expected: Sequence[str]) -> 
 def read_rows(source: TableSource, rows: range | None = None) -> Iterator[Table]:
     """Some rows, counted from 0, or else all."""
     with source.seekable() as file, reading(source.name):
-        parquet = pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+        # Spark's INT96 times are otherwise read as nanoseconds, which wrap around after the year 2262.
+        parquet = pq.ParquetFile(
+            file, buffer_size=1 << 16, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        )
         check_width(len(parquet.schema_arrow), source)
         names = distinct_names(parquet.schema_arrow.names)
         if rows is None or len(rows) == parquet.metadata.num_rows:

@@ -10,6 +10,7 @@ from zipfile import ZipFile
 
 import openpyxl
 from openpyxl.utils import range_boundaries
+from openpyxl.utils.datetime import from_excel
 
 from truthserum.errors import LimitError
 from truthserum.limits import MAX_WORKBOOK_BYTES
@@ -20,6 +21,11 @@ from truthserum.tables.workbooks.sheet import Merge, Sheet, as_shown, reading
 _READ_AT_ONCE = 1000
 _CHUNK_BYTES, _OVERLAP_BYTES = 4_000_000, 10_000
 _MERGE = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+# openpyxl has taken the escape off a literal _x0020_, so only those of control characters can be told.
+_ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F)_", re.IGNORECASE)
+_ASIAN_DATE_FORMATS = frozenset([*range(27, 37), *range(50, 59), *range(71, 79), 80, 81])
+"""The built-in formats of Chinese, Japanese, Korean and Thai Excel, which openpyxl takes for numbers."""
+
 _UNSAVED_FORMULA = re.compile(
     rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
 )
@@ -62,7 +68,12 @@ def _records(sheet: Any, source: TableSource) -> Iterator[Record]:
 
 
 def _value(cell: Any) -> Any:
-    return as_shown(cell.value, lambda: cell.number_format)
+    value = cell.value
+    if isinstance(value, str):
+        value = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), value)
+    elif type(value) in (int, float) and cell.style_array.numFmtId in _ASIAN_DATE_FORMATS:
+        value = from_excel(value, cell.parent.parent.epoch)
+    return as_shown(value, lambda: cell.number_format)
 
 
 def _scan(sheet: Any, source: TableSource) -> list[Merge]:
