@@ -18,7 +18,7 @@ from truthserum.encoding.numbers import NumberCoder, refuse_nan
 from truthserum.encoding.readers import NO_NOTATION
 from truthserum.encoding.rows import REFERRING_CODES, Encoded, RowWarning, WarningsByRow
 from truthserum.encoding.schema import NumberColumn, PassedColumn, Schema
-from truthserum.errors import LimitError
+from truthserum.errors import InputError, LimitError
 from truthserum.limits import MAX_REQUEST_PIXELS
 from truthserum.parsing import CellError, Cells, Notation, shown
 from truthserum.parsing.bad_cells import BadCells
@@ -91,6 +91,7 @@ class Encoder:
     def encode_table(self, table: Table) -> Encoded:
         """Rows from a file or from memory, where NaN is missing too. Only here may an image be a path."""
         found = self.positions_in(table)
+        _check_earlier_rows(self.schema, table)
         faults = BadCells(table.place)
         warned: WarningsByRow = defaultdict(list)
         columns = [table.columns[found[column.name]] for column in self._numbers]
@@ -207,6 +208,22 @@ def _read(
         if warning is not None:
             warned[row].append(warning)
     return values
+
+
+def _check_earlier_rows(schema: Schema, table: Table) -> None:
+    """Until a streamed file shows its own notation it is read by training's, which may turn out wrong."""
+    notation, flag = table.notation, None
+    if notation.assumed_date_order and (order := notation.date_order):
+        orders = {column.order or "dmy" for column in schema.columns if column.kind == "date"}
+        flag = f"--date-order {order}" if orders - {order} else flag
+    if notation.assumed_decimal and (mark := notation.decimal):
+        marks = {column.decimal or "." for column in schema.columns if column.kind == "number"}
+        flag = f"--decimal {'comma' if mark == ',' else 'point'}" if marks - {mark} else flag
+    if flag:
+        raise InputError(
+            f"Only its later rows show that {table.source} writes dates or numbers otherwise than the "
+            f"training file, so the earlier ones would be misread: pass {flag}."
+        )
 
 
 def _table_cells(coder: Coder, table: Table, position: int) -> Cells | list[Any]:

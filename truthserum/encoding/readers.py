@@ -28,6 +28,7 @@ from truthserum.parsing.words import (
     TRUTH,
     Lookup,
     Markers,
+    is_numeral,
     key_of,
     spelling_of,
     text_of,
@@ -36,6 +37,8 @@ from truthserum.parsing.words import (
 
 NO_NOTATION = Notation()
 """That of a request, or of a file that does not show its own."""
+
+_NOISY_DECIMALS = 7
 
 
 class Reader:
@@ -174,6 +177,8 @@ class LevelReader(Reader):
         if cell in self.markers:
             return None
         position = self._lookup.position(cell)
+        if position is None and (number := _as_float32_shows(cell)):
+            return self._lookup.position(number)
         if position is None:
             return 0 if self.tick and self._truth(cell) == self._truth(self.levels[0]) else None
         if self._zeros_count and self.has_other_zeros(cell, position):
@@ -211,6 +216,13 @@ class LevelReader(Reader):
     def _has_other_case(self, cell: object, position: int) -> bool:
         spelling, level = spelling_of(cell), self.levels[position]
         return isinstance(cell, str) and spelling != level and spelling.casefold() == level.casefold()
+
+
+def _as_float32_shows(cell: object) -> str | None:
+    """0.1 for 0.10000000149 and 41 for 41.0000001. None for any cell but a number with many decimals."""
+    key = value_key(cell)
+    is_noisy = is_numeral(key) and len(key.partition(".")[2]) >= _NOISY_DECIMALS and abs(float(key)) < 2**24
+    return str(np.float32(key)) if is_noisy else None
 
 
 def as_numbers(column: Column) -> NumberColumn:

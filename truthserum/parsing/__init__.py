@@ -22,6 +22,9 @@ class Notation:
     date_order: DateOrder | None = None
     groups_thousands: bool = False  # whether the other mark is known to stand between thousands
     date_pattern: str | None = None  # for `strptime`, where the file declares one for a column
+    # Whether a cell with two readings came before anything showed which is meant, in a file that is streamed.
+    assumed_decimal: bool = False
+    assumed_date_order: bool = False
 
 
 class CellError(ValueError):

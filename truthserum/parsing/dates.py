@@ -106,6 +106,12 @@ def date_orders_shown(lines: str) -> set[DateOrder]:
     return {"dmy" if first > 12 else "mdy" for first, second in pairs if (first > 12) != (second > 12)}
 
 
+def has_two_orders(lines: str) -> bool:
+    """Whether one of those dates may have the day or the month first."""
+    pairs = ((int(first), int(second)) for first, second in _YEAR_LAST.findall(lines))
+    return any(first != second and max(first, second) <= 12 for first, second in pairs)
+
+
 def date_parts(seconds: Floats) -> Floats:
     """(rows, DATE_PARTS), in UTC. The season is an angle, so that December lies beside January."""
     days = np.floor(seconds / _DAY).astype(np.int64)

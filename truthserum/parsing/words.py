@@ -114,6 +114,8 @@ class Markers:
     def __init__(self, words: Sequence[str]) -> None:
         self._keys = set(map(value_key, words))
         self.numbers = [float(key) for key in self._keys if is_numeral(key)]
+        # A marker such as 99.9 is another number once it has been through float32.
+        self.numbers += [float(np.float32(number)) for number in self.numbers if not number.is_integer()]
 
     def __contains__(self, cell: object) -> bool:
         try:

@@ -1,11 +1,12 @@
 """A file's way of writing numbers and dates, from those of its cells that can be read in only one way."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypeVar
 
 from truthserum.parsing import DateOrder, Mark, Notation, shown
-from truthserum.parsing.dates import date_orders_shown, looks_like_date
+from truthserum.parsing.dates import date_orders_shown, has_two_orders, looks_like_date
 from truthserum.parsing.numbers import (
     decimal_marks_shown,
     groups_thousands,
@@ -17,6 +18,7 @@ from truthserum.tables.table import Table
 
 _LONGEST = 60
 _SAMPLE = 30
+_THREE_DIGITS = re.compile(r"\d[.,]\d{3}(?!\d)")
 _Choice = TypeVar("_Choice")
 
 
@@ -25,6 +27,7 @@ def with_notation(table: Table, known: Notation) -> Table:
     marks: set[Mark] = set()
     orders: set[DateOrder] = set()
     numbers: list[str] = []
+    dates: list[str] = []
     ambiguous = None
     for texts in _distinct_texts(table):
         sample = [text for text in texts[:_SAMPLE] if text.lower() not in PLACEHOLDERS]
@@ -40,10 +43,19 @@ def with_notation(table: Table, known: Notation) -> Table:
                 None,
             )
         elif known.date_order is None and 2 * sum(map(looks_like_date, sample)) > len(sample):
-            orders |= date_orders_shown("\n".join(texts))
+            dates.append("\n".join(texts))
+            orders |= date_orders_shown(dates[-1])
     decimal = known.decimal or _only(marks)
     grouped = decimal is not None and any(groups_thousands(lines, decimal) for lines in numbers)
-    notation = Notation(decimal, known.date_order or _only(orders), known.groups_thousands or grouped)
+    order = known.date_order or _only(orders)
+    notation = Notation(
+        decimal,
+        order,
+        known.groups_thousands or grouped,
+        assumed_decimal=known.assumed_decimal
+        or (decimal is None and any(map(_THREE_DIGITS.search, numbers))),
+        assumed_date_order=known.assumed_date_order or (order is None and any(map(has_two_orders, dates))),
+    )
     notices = table.notices
     if ambiguous and notation.decimal is None:
         notices += (

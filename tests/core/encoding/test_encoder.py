@@ -18,7 +18,7 @@ from truthserum.encoding.schema import (
     VoteColumn,
 )
 from truthserum.errors import InputError, LimitError
-from truthserum.tables import Table, read_table
+from truthserum.tables import ReadOptions, Table, read_batches, read_table
 
 SCHEMA = Schema(
     target="risk",
@@ -181,3 +181,45 @@ def test_the_encoder_imports_no_heavy_library():
     heavy = "{'pyarrow', 'pandas', 'sklearn', 'openpyxl', 'chardet', 'clevercsv'}"
     code = f"import sys, truthserum.encoding.encoder; sys.exit(sorted({heavy} & set(sys.modules)) or 0)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_levels_and_markers_are_found_after_float32():
+    columns = [
+        CategoryColumn(name="dose", levels=["0.1", "0.3", "41"], common=3),
+        NumberColumn(name="mass", median=70, scale=10),
+    ]
+    encoder = Encoder(Schema(target="y", classes=["a", "b"], columns=columns, missing=["99.9"]))
+    exact = encoder.encode_rows([{"dose": 0.3, "mass": None}, {"dose": 41, "mass": None}])
+    marker = float(np.float32(99.9))
+    moved = encoder.encode_rows(
+        [{"dose": dose, "mass": marker} for dose in (float(np.float32(0.3)), "41.0000001")]
+    )
+    assert (moved.features.tolist(), moved.warnings) == (exact.features.tolist(), exact.warnings)
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "flag", "settled"),
+    [
+        (
+            "opened",
+            ["01/02/1970", "01/03/1970", "01/13/1970"],
+            "--date-order mdy",
+            ReadOptions(date_order="mdy"),
+        ),
+        ("age", ["1.500", "2.500", "3,5"], "--decimal comma", ReadOptions(decimal=",")),
+    ],
+)
+def test_a_streamed_file_that_shows_another_notation_too_late_is_refused(
+    tmp_path, monkeypatch, column, cells, flag, settled
+):
+    monkeypatch.setattr("truthserum.tables.batches._BATCH_ROWS", 2)
+    encoder = Encoder(SCHEMA.model_copy(update={"columns": [c for c in SCHEMA.columns if c.name == column]}))
+    (path := tmp_path / "rows.csv").write_text("\n".join(f"{cell};z" for cell in [column, *cells]))
+    with pytest.raises(InputError, match=flag):
+        list(map(encoder.encode_table, read_batches(path, expected=[column])))
+    streamed = [
+        encoder.encode_table(batch).features for batch in read_batches(path, settled, expected=[column])
+    ]
+    assert_array_equal(
+        np.vstack(streamed), encoder.encode_table(read_table(path, expected=[column])).features
+    )
