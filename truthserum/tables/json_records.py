@@ -1,6 +1,7 @@
-"""JSON: one object on each line, or an array of objects."""
+"""JSON: one object on each line, an array of objects, or one object on many lines."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,14 +15,15 @@ from truthserum.tables.source import TableSource
 from truthserum.tables.table import Table
 
 _BEFORE_THE_TEXT = b" \t\r\n\0\xef\xbb\xbf\xff\xfe"  # blanks and byte order marks
+_DOCUMENT = re.compile(rb"\[|\{[ \0]*[\r\n]")
 _Objects = Iterator[tuple[int, dict[str, Any]]]
 
 
 def read(source: TableSource, options: ReadOptions, expected: Sequence[str]) -> Iterator[Table]:
     """A key that a record lacks is blank there."""
-    is_array = source.start().lstrip(_BEFORE_THE_TEXT).startswith(b"[")
+    is_document = _DOCUMENT.match(source.start().lstrip(_BEFORE_THE_TEXT)) is not None
     keys: dict[str, Any] = {}
-    for batch in in_batches((_in_array if is_array else _on_lines)(source, options.encoding), width=1):
+    for batch in in_batches((_in_document if is_document else _on_lines)(source, options.encoding), width=1):
         for _, row in batch:
             if not row.keys() <= keys.keys():
                 for key, spelt in match_names(list(keys), row).items():
@@ -30,7 +32,7 @@ def read(source: TableSource, options: ReadOptions, expected: Sequence[str]) -> 
                 check_width(len(keys), source)
         names = distinct_names(list(keys))
         for part in in_batches(((line, list(map(row.get, keys))) for line, row in batch), len(keys)):
-            yield replace(table_of(names, part), line_word="record" if is_array else "line")
+            yield replace(table_of(names, part), line_word="record" if is_document else "line")
 
 
 def _on_lines(source: TableSource, encoding: str | None) -> _Objects:
@@ -50,7 +52,7 @@ def _on_lines(source: TableSource, encoding: str | None) -> _Objects:
         yield number, row
 
 
-def _in_array(source: TableSource, encoding: str | None) -> _Objects:
+def _in_document(source: TableSource, encoding: str | None) -> _Objects:
     lines, characters = [], 0
     for line in source.lines(encoding, longest=MAX_JSON_CHARACTERS):
         if (characters := characters + len(line)) > MAX_JSON_CHARACTERS:
@@ -63,7 +65,7 @@ def _in_array(source: TableSource, encoding: str | None) -> _Objects:
         rows = json.loads("".join(lines))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{source.name} is not well-formed JSON: {error}.") from error
-    for number, row in enumerate(rows, 1):
+    for number, row in enumerate([rows] if isinstance(rows, dict) else rows, 1):
         if not isinstance(row, dict):
             raise InputError(f"Record {number} of {source.name} is not a JSON object of names and values.")
         yield number, row

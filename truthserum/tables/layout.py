@@ -6,6 +6,7 @@ from itertools import dropwhile, islice, tee
 from typing import Any
 
 from truthserum.errors import InputError
+from truthserum.parsing import counted, listed
 from truthserum.tables.batches import Record, check_width, distinct_names, in_batches
 from truthserum.tables.row_kinds import (
     MOST_TITLE_ROWS,
@@ -41,6 +42,7 @@ class Layout:
     names: list[str]
     records: Iterator[Record]
     ragged: bool
+    fewest_cells: int  # that a row may have
 
     def batches(self) -> Iterator[list[Record]]:
         """Rows of one width. There is always a batch, if only an empty one."""
@@ -102,14 +104,13 @@ class Layout:
 
     def _fitted(self, records: Iterator[Record]) -> Iterator[Record]:
         width = len(self.names)
-        needed = 0 if self.ragged else extent_of(self.header) if self.header else width
         for line, cells in records:
             if len(cells) != width:
-                if 0 < len(cells) < needed or extent_of(cells) > width:
+                if 0 < len(cells) < self.fewest_cells or extent_of(cells) > width:
                     model = "the header has" if self.header else "the other lines have"
                     raise InputError(
-                        f"Line {line} of {self.source.name} has {len(cells)} cell{'s' * (len(cells) > 1)} "
-                        f"where {model} {width}: mend the line, or pass --delimiter or --header-line "
+                        f"Line {line} of {self.source.name} has {counted(len(cells), 'cell')} "
+                        f"where {model} {width}: fix the line, or pass --delimiter or --header-line "
                         "if the file is laid out otherwise."
                     )
                 cells = cells[:width] + [""] * (width - len(cells))
@@ -167,7 +168,20 @@ def find_layout(
     else:
         width = len(header) if header is not None else most_usual(map(len, rows[top:]))
     names = distinct_names([*titles, *[""] * width][:width])
-    return Layout(source, header, names, dropwhile(lambda record: record[0] <= last_above, records), ragged)
+    fewest = 0 if ragged else width if header is None else _fewest_cells(header, body, source)
+    records = dropwhile(lambda record: record[0] <= last_above, records)
+    return Layout(source, header, names, records, ragged, fewest)
+
+
+def _fewest_cells(header: list[Any], body: list[Record], source: TableSource) -> int:
+    """Some tools leave the last columns off every row. Among whole rows, a short one is broken."""
+    lengths = [len(cells) for _, cells in body if len(cells) > 1 and cells != header]
+    if not lengths or max(lengths) >= extent_of(header) or 2 * most_usual(lengths) <= extent_of(header):
+        return extent_of(header)
+    absent = header[max(lengths) : extent_of(header)]
+    source.notices.append(f"The rows of {source.name} end before {listed(absent, 5)}, taken as blank.")
+    # The last row may have been cut off.
+    return min(lengths[:-1] or lengths)
 
 
 def _within_limit(record: Record, source: TableSource) -> Record:
