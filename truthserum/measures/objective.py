@@ -8,7 +8,7 @@ import numpy as np
 from truthserum.arrays import Floats, Integers
 from truthserum.frozen import FrozenModel
 
-ObjectiveName = Literal["accuracy", "balanced"]
+ObjectiveName = Literal["accuracy", "balanced", "distance"]
 OBJECTIVES: tuple[ObjectiveName, ...] = get_args(ObjectiveName)
 
 
@@ -23,6 +23,7 @@ class Cost(FrozenModel):
 class Objective(FrozenModel):
     """A mistake costs 1 unless `costs` lists it. With `balanced`, each class counts the same, however rare.
 
+    With `distance`, the classes are grades, and `costs` holds the difference between each two.
     `class_weights` are what `balanced` multiplies each true class's costs by, given the training rows.
     """
 
@@ -33,6 +34,8 @@ class Objective(FrozenModel):
     @property
     def title(self) -> str:
         """What its score is called. A cost is better lower, and an accuracy higher."""
+        if self.name == "distance":
+            return "mean error"
         measure = "cost per row" if self.costs else "accuracy"
         return f"balanced {measure}" if self.name == "balanced" else measure
 

@@ -12,6 +12,7 @@ from truthserum.encoding.rows import Encoded
 from truthserum.errors import InputError
 from truthserum.inference.graphs import Graph, panel_input
 from truthserum.inference.own_voters import OwnVoters
+from truthserum.measures.costs import objective_for
 from truthserum_training.column_models.network import ColumnNetwork
 from truthserum_training.dataset.preparing import Dataset
 from truthserum_training.dataset.splitting import with_copies
@@ -27,7 +28,6 @@ from truthserum_training.panel.voters import Voter, quietly_on_one_thread
 from truthserum_training.pipeline.assessing import assess
 from truthserum_training.pipeline.bundling import Fitted, bundle_of, voter_entries
 from truthserum_training.pipeline.column_networks import column_networks, train_columns
-from truthserum_training.pipeline.objective import objective_for
 from truthserum_training.pipeline.own_voters import brought_votes, load_own_voters
 from truthserum_training.pipeline.pseudo_label_trial import better_of, with_pseudo_labels
 from truthserum_training.pipeline.unlabeled import fit_without_labels
