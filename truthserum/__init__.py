@@ -1,4 +1,4 @@
-"""The core that training and serving share, the client of a server, and `load` for a stored model."""
+"""The core that training and serving share, the client of a server, `load` and `aggregate`."""
 
 import os
 from importlib import import_module
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from truthserum.errors import BundleError, ExportError, InputError, LimitError, NotFoundError, TruthSerumError
 
 if TYPE_CHECKING:
+    from truthserum.aggregation.frames import aggregate
     from truthserum.api.aggregate import AggregateReply
     from truthserum.api.audit import OutcomesReply, Record, Scorecard
     from truthserum.api.client import Client
@@ -35,10 +36,12 @@ __all__ = [
     "Record",
     "Scorecard",
     "TruthSerumError",
+    "aggregate",
     "load",
 ]
 
 _ON_DEMAND = {
+    "aggregation.frames": ["aggregate"],
     "api.aggregate": ["AggregateReply"],
     "api.audit": ["OutcomesReply", "Record", "Scorecard"],
     "api.client": ["Client"],

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.reporting import print_table
-from truthserum.aggregation.files import VoteColumns, read_votes
-from truthserum.aggregation.results import accuracies, results_of
+from truthserum.aggregation.columns import VoteColumns
+from truthserum.aggregation.running import aggregate_tables
+from truthserum.rules.proposal import ROUNDING
 from truthserum.tables import read_table
 
 STUDIES = {
@@ -29,9 +30,16 @@ def scores(path: Path, item: str) -> list[float]:
     """How many questions there are, and how many the majority and the rule get right."""
     # `meta` is the share expected to answer 1, whichever way the voter went.
     columns = VoteColumns(item=item, voter="subject", vote="own", expected={"1": "meta"}, truth="actual")
-    file = read_votes(read_table(path, expected=[item]), columns)
-    found = accuracies(results_of(file), file.truth)
-    return [len(file.items), found["majority"].shared, found["surprisingly_popular"].shared]
+    result = aggregate_tables([read_table(path, expected=[item])], columns)
+    posterior = result.aggregation.gather(lambda decisions: decisions.evidence.count.posterior)
+    prior = result.aggregation.gather(lambda decisions: decisions.evidence.beliefs.prior)
+    truth = result.file.truth
+    return [len(truth), _right(posterior, truth), _right(posterior - prior, truth)]
+
+
+def _right(scores: np.ndarray, truth: np.ndarray) -> float:
+    best = scores >= scores.max(axis=1, keepdims=True) - ROUNDING
+    return float((best[np.arange(len(truth)), truth] / best.sum(axis=1)).sum())
 
 
 def main() -> None:

@@ -1,55 +1,116 @@
 """The items of a request, decided and explained."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from truthserum.aggregation.statements import GUARDS, Statements, decide_items
-from truthserum.api.aggregate import Label
-from truthserum.decisions.record import Answers, Grounds, grounds_of
+from truthserum.aggregation.deciding import decide_votes
+from truthserum.aggregation.entries import Entries, Names, read_entries
+from truthserum.aggregation.votes import Votes
+from truthserum.arrays import Floats
+from truthserum.decisions.batch import account_of
+from truthserum.decisions.record import Answers, pack_evidence
 from truthserum.decisions.reply import Decision, spell_out
-from truthserum.encoding.schema import ClassFinder
+from truthserum.encoding.rows import RowWarning
 from truthserum.errors import InputError, LimitError
 from truthserum.parsing import listed, shown
+from truthserum.parsing.answers import AnswerReader, unreadable_message
 from truthserum.parsing.bad_cells import BadCells
-from truthserum.parsing.words import key_of, spelling_of
-from truthserum.rules.majority import ABSTAIN
+from truthserum.parsing.words import text_of
 
 MAX_SHARES = 1_000_000
 MAX_LABEL_CHARACTERS = 5_000_000
 """Each decision spells every label out, so a short request could otherwise ask for a huge reply."""
 
-
-def labels_of(given: Sequence[Label]) -> list[str]:
-    """As decisions spell them."""
-    labels = list(map(spelling_of, given))
-    if "" in labels:
-        raise InputError("A label cannot be blank.")
-    keys = list(map(key_of, labels))
-    for position, key in enumerate(keys):
-        if (first := keys.index(key)) != position:
-            raise InputError(f"The labels {shown(labels[first])} and {shown(labels[position])} are the same.")
-    return labels
+Items = Sequence[Mapping[str, Any]]
+"""Each has the shape of `api.aggregate.Item`."""
 
 
-def answer_items(
-    labels: Sequence[str], items: Sequence[Mapping[str, Any]], refs: Sequence[str | None]
-) -> Answers:
-    """Items have the shape of `api.aggregate.Item`."""
-    _check_size(labels, items)
-    statements = _statements(labels, items)
-    answers: dict[int, tuple[Decision, Grounds]] = {}
-    for group in decide_items(statements):
+@dataclass(frozen=True)
+class RequestVotes:
+    votes: Votes
+    voters: list[str]
+    warnings: list[tuple[RowWarning, ...]]  # for each item
+
+
+def answer_items(labels: Sequence[str], items: Items, refs: Sequence[str | None]) -> Answers:
+    """The items are decided together, as a file's are."""
+    read = read_items(labels, items)
+    aggregation = decide_votes(read.votes)
+    answers: dict[int, tuple[Decision, bytes]] = {}
+    for group in aggregation.groups:
         positions = group.items.tolist()
-        voters = [[statements.voters[entry] for entry in row] for row in group.entries.tolist()]
-        decisions = spell_out(group.decisions, labels, refs=[refs[position] for position in positions])
-        grounds = grounds_of(group.decisions, labels, voters=voters, guards=GUARDS)
-        answers.update(zip(positions, zip(decisions, grounds, strict=True), strict=True))
+        decisions = spell_out(
+            group.decisions,
+            labels,
+            refs=[refs[position] for position in positions],
+            warnings=[read.warnings[position] for position in positions],
+        )
+        account = account_of(group.decisions.evidence, group.weights, None) if group.weights else None
+        evidence = pack_evidence(
+            group.decisions, labels, voters=read.voters, guards=aggregation.guards, account=account
+        )
+        answers.update(zip(positions, zip(decisions, evidence, strict=True), strict=True))
     return (answers[position] for position in range(len(items)))
 
 
-def _check_size(labels: Sequence[str], items: Sequence[Mapping[str, Any]]) -> None:
+def read_items(labels: Sequence[str], items: Items) -> RequestVotes:
+    _check_size(labels, items)
+    places = [(row, number) for row, item in enumerate(items) for number in range(len(item["votes"]))]
+    cast = [vote for item in items for vote in item["votes"]]
+
+    def locate(entry: int) -> tuple[int, str]:
+        return places[entry][0], "items[{}].votes[{}]".format(*places[entry])
+
+    voters, answers, faults = Names(), dict[str, int](), BadCells()
+    numbers = {name: voters.number(name) for name in dict.fromkeys(vote["voter"] for vote in cast)}
+    expected = np.full((len(cast), len(labels) if any(vote.get("expected") for vote in cast) else 0), np.nan)
+    reader = AnswerReader(labels)
+    for entry, vote in enumerate(cast):
+        try:
+            _fill_expected(expected[entry], vote.get("expected") or {}, reader, labels)
+        except InputError as error:
+            row, place = locate(entry)
+            faults.add(row, "expected", f"{place}: {error.message}.")
+    faults.check()
+    entries = Entries(
+        item=np.array([row for row, _ in places]),
+        voter=np.array([numbers[vote["voter"]] for vote in cast]),
+        answer=np.array([answers.setdefault(text_of(vote["vote"]), len(answers)) for vote in cast]),
+        probability=np.array([vote.get("probability") for vote in cast], dtype=np.float64),
+        agreement=np.array([vote.get("agreement") for vote in cast], dtype=np.float64),
+        expected=expected,
+        needs_belief=np.ones(len(cast), dtype=np.bool_),
+    )
+    reading = read_entries(
+        entries,
+        answers=list(answers),
+        labels=labels,
+        items=len(items),
+        voters=voters.spellings,
+        locate=locate,
+    )
+    warnings: list[list[RowWarning]] = [[] for _ in items]
+    for entry in reading.unreadable.tolist():
+        warning = RowWarning(cast[entry]["voter"], "unseen", unreadable_message(cast[entry]["vote"]))
+        warnings[places[entry][0]].append(warning)
+    return RequestVotes(reading.votes, reading.voters, list(map(tuple, warnings)))
+
+
+def _fill_expected(
+    shares: Floats, stated: Mapping[str, float], reader: AnswerReader, labels: Sequence[str]
+) -> None:
+    for label, share in stated.items():
+        if (position := reader.position(label)) is None:
+            raise InputError(f"{shown(label)} is not one of the labels, {listed(labels)}")
+        if not np.isnan(shares[position]):
+            raise InputError(f"{shown(labels[position])} has two expected shares")
+        shares[position] = share
+
+
+def _check_size(labels: Sequence[str], items: Items) -> None:
     sizes = (
         (sum(len(item["votes"]) for item in items) * len(labels), MAX_SHARES, "Votes times labels"),
         (len(items) * sum(map(len, labels)), MAX_LABEL_CHARACTERS, "Items times the labels' characters"),
@@ -57,41 +118,3 @@ def _check_size(labels: Sequence[str], items: Sequence[Mapping[str, Any]]) -> No
     for size, limit, what in sizes:
         if size > limit:
             raise LimitError(f"{what} come to {size:,}, and a request may have {limit:,}: send it in parts.")
-
-
-def _statements(labels: Sequence[str], items: Sequence[Mapping[str, Any]]) -> Statements:
-    places = [(row, number) for row, item in enumerate(items) for number in range(len(item["votes"]))]
-    cast = [vote for item in items for vote in item["votes"]]
-    finder, faults = ClassFinder(labels), BadCells()
-
-    def locate(entry: int) -> tuple[int, str]:
-        return places[entry][0], "items[{}].votes[{}]".format(*places[entry])
-
-    def refuse(entry: int, column: str, cause: str) -> None:
-        row, place = locate(entry)
-        faults.add(row, column, f"{place}: {cause}.")
-
-    def position(entry: int, column: str, label: object) -> int:
-        if (found := finder.position(label)) is None:
-            refuse(entry, column, f"{shown(label)} is not one of the labels, {listed(labels)}")
-        return ABSTAIN if found is None else found
-
-    votes, expected = np.full(len(cast), ABSTAIN), np.full((len(cast), len(labels)), np.nan)
-    for entry, vote in enumerate(cast):
-        if vote["vote"] not in (None, ""):
-            votes[entry] = position(entry, "vote", vote["vote"])
-        for label, share in (vote.get("expected") or {}).items():
-            if (column := position(entry, "expected", label)) != ABSTAIN:
-                if not np.isnan(expected[entry, column]):
-                    refuse(entry, "expected", f"{shown(labels[column])} has two expected shares")
-                expected[entry, column] = share
-    faults.check()
-    return Statements(
-        labels=labels,
-        items=np.array([row for row, _ in places]),
-        voters=[vote["voter"].strip() for vote in cast],
-        votes=votes,
-        agreement=np.array([vote.get("agreement") for vote in cast], dtype=np.float64),
-        expected=expected,
-        locate=locate,
-    )

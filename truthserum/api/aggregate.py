@@ -7,18 +7,22 @@ from pydantic import Field
 
 from truthserum.api.messages import Ref, RequestPart
 from truthserum.decisions.reply import Decision
-from truthserum.limits import MAX_CLASSES
+from truthserum.limits import MAX_CELL_CHARACTERS, MAX_CLASSES
 
 _Name = Annotated[str, Field(max_length=256)]
+_Answer = Annotated[str, Field(max_length=MAX_CELL_CHARACTERS)]
 Label = _Name | bool | int | float
 _Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class StatedVote(RequestPart):
-    """A vote, with either `agreement` or `expected`. A vote of `null` is an abstention, and needs neither."""
+    """A vote. If any of a request's votes has `agreement` or `expected`, each needs one of the two."""
 
     voter: _Name = Field(min_length=1)
-    vote: Label | None
+    vote: _Answer | bool | int | float | None = Field(
+        description="A label, or an answer that plainly names one. Anything else abstains, as null does."
+    )
+    probability: _Share | None = Field(None, description="The voter's own probability for its vote.")
     agreement: _Share | None = Field(
         None, description="The share expected to agree. The rest is spread evenly over the other labels."
     )
@@ -35,7 +39,7 @@ class Item(RequestPart):
 
 
 class AggregateRequest(RequestPart):
-    """Votes with stated beliefs."""
+    """Votes, with or without stated beliefs. The items are decided together."""
 
     labels: list[Label] = Field(
         min_length=2,
@@ -48,7 +52,7 @@ class AggregateRequest(RequestPart):
 
 @dataclass(frozen=True)
 class AggregateReply:
-    """One decision for each item, in order, by the surprisingly popular rule. All of them are on disk."""
+    """One decision for each item, in order. All of them are on disk."""
 
     model: None
     version: None

@@ -1,30 +1,19 @@
 """`truthserum aggregate`."""
 
-import csv
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
-from truthserum.aggregation.files import VoteColumns, read_votes
-from truthserum.aggregation.jury.model import UNMEASURED
-from truthserum.aggregation.results import Accuracy, accuracies, result_columns, results_of
-from truthserum.aggregation.verdicts import VOTER_COLUMNS, Verdicts, verdicts_of
-from truthserum.cli.table_options import TABLE_PATH, output_option, table_options
-from truthserum.parsing import listed, shown
-from truthserum.parsing.words import spelling_of
-from truthserum.rules import RULE_TITLES
-from truthserum.rules.majority import ABSTAIN
+from truthserum.aggregation.columns import VoteColumns
+from truthserum.aggregation.running import Columns, aggregate_tables
+from truthserum.aggregation.wording import account_lines, figure_lines, reading_lines
+from truthserum.cli.table_options import TABLE_PATH, labels_option, output_option, table_options
+from truthserum.measures.objective import OBJECTIVES, ObjectiveName
 from truthserum.tables import ReadOptions, open_writer, read_table
 from truthserum.tables.source import STANDARD_STREAM
 from truthserum.tables.writer import check_output
-
-_MOST_LISTED = 40
-_MEASURED = "An item that has a true label was decided without it, so the accuracy below is held out."
-
-
-def _labels(_context: click.Context, _option: click.Parameter, lists: tuple[str, ...]) -> list[str]:
-    rows = csv.reader((text.replace("\n", " ").replace("\r", " ") for text in lists), skipinitialspace=True)
-    return [label for row in rows for cell in row if (label := spelling_of(cell))]
 
 
 def _expected(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -35,11 +24,17 @@ def _expected(_context: click.Context, _option: click.Parameter, pairs: tuple[st
 
 
 @click.command()
-@click.argument("votes", type=TABLE_PATH)
+@click.argument("files", metavar="VOTES...", type=TABLE_PATH, nargs=-1, required=True)
 @output_option
-@click.option("--item", metavar="COLUMN", default="item", help="What was voted on.")
+@click.option("--item", metavar="COLUMN,...", help="What was voted on.  [default: item]")
 @click.option("--voter", metavar="COLUMN", default="voter", help="Who voted.")
 @click.option("--vote", metavar="COLUMN", default="vote", help="The label chosen; blank to abstain.")
+@click.option(
+    "--votes",
+    metavar="NAME_OR_PATTERN,...",
+    multiple=True,
+    help="In place of those two: the columns, such as 'gpt-*', that each hold one voter's votes.",
+)
 @click.option("--agreement", metavar="COLUMN", help="The share expected to agree.  [default: agreement]")
 @click.option(
     "--expected",
@@ -48,14 +43,22 @@ def _expected(_context: click.Context, _option: click.Parameter, pairs: tuple[st
     callback=_expected,
     help="The share expected to vote for a label. May be repeated.  [default: LABEL=expected_LABEL]",
 )
-@click.option(
-    "--labels",
-    metavar="LABEL,...",
-    multiple=True,
-    callback=_labels,
-    help="Labels to count though nobody voted for them. A tie goes to the first.",
-)
+@labels_option
 @click.option("--truth", metavar="COLUMN", help="True labels, for any of the items.  [default: truth]")
+@click.option(
+    "--objective",
+    type=click.Choice(OBJECTIVES),
+    default="accuracy",
+    help="What to get right. With distance, labels are grades, and a mistake costs their difference.",
+)
+@click.option(
+    "--pick",
+    metavar="N",
+    type=click.IntRange(1),
+    help="Mark N items, drawn at random, for a person to give their true labels.",
+)
+@click.option("--by", metavar="COLUMN", help="Give the true shares in each group, and their differences.")
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON. Needs --output.")
 @click.option(
     "--reliability",
     metavar="FILE",
@@ -64,88 +67,40 @@ def _expected(_context: click.Context, _option: click.Parameter, pairs: tuple[st
 )
 @table_options
 def aggregate(
-    votes: Path,
+    files: tuple[Path, ...],
     *,
     output: Path | None,
-    item: str,
-    voter: str,
-    vote: str,
-    agreement: str | None,
-    expected: dict[str, str],
     labels: list[str],
-    truth: str | None,
+    objective: ObjectiveName,
+    pick: int | None,
+    as_json: bool,
     reliability: Path | None,
     read_options: ReadOptions,
+    **names: Any,
 ) -> None:
     """Decide items from their votes, with no model.
 
-    VOTES has one row for each vote, and may be - for standard input. With stated beliefs, the surprisingly
+    VOTES are files of votes or of true labels, or - for standard input. With stated beliefs, the surprisingly
     popular rule decides. Without them, how far to trust each voter is learned from the votes and any truth.
     """
-    _check_outputs(votes, output, reliability)
-    table = read_table(votes, read_options, expected=[item, voter, vote])
-    names = VoteColumns(
-        item=item, voter=voter, vote=vote, agreement=agreement, expected=expected, truth=truth
-    )
-    file = read_votes(table, names, labels)
-    if file.has_beliefs and reliability is not None:
-        raise click.UsageError("--reliability is learned from votes alone, and this file states beliefs.")
-    if file.has_beliefs:
-        results = results_of(file)
-        columns, measured, of_voters = result_columns(file, results), accuracies(results, file.truth), []
-    else:
-        verdicts = verdicts_of(file)
-        columns, measured, of_voters = verdicts.item_columns(), verdicts.accuracies(), _of_voters(verdicts)
-        if reliability is not None:
-            with open_writer(reliability, VOTER_COLUMNS, inputs=[votes]) as write:
-                write(verdicts.voter_columns())
-    types = {name: str if name == "truth" else type(cells[0]) for name, cells in columns.items()}
-    with open_writer(output, types, inputs=[votes]) as write:
-        write(columns)
-    summary = (
-        f"Items: {len(file.items):,}, of which {sum(columns['overturned']):,} overturned. "
-        f"Labels: {listed(file.statements.labels)}."
-    )
-    click.echo("\n".join([*table.notices, summary, *of_voters]), err=True)
-    for rule, accuracy in measured.items():
-        if accuracy.items:
-            # Standard output is the table's, unless that went to a file.
-            click.echo(f"{RULE_TITLES[rule]}: {_worded(accuracy)}", err=str(output or "-") == STANDARD_STREAM)
-
-
-def _check_outputs(votes: Path, output: Path | None, reliability: Path | None) -> None:
+    table_is_printed = str(output or STANDARD_STREAM) == STANDARD_STREAM
+    if as_json and table_is_printed:
+        raise click.UsageError("--json prints the figures, so the table needs a file: pass --output.")
     for path in (output, reliability):
-        check_output(path, [votes])
+        check_output(path, files)
     if reliability is not None and reliability.resolve() == (output or Path(STANDARD_STREAM)).resolve():
         raise click.UsageError("The items and --reliability are two tables: write them to different files.")
+    columns = VoteColumns(**names)
+    tables = [read_table(path, read_options, expected=columns.names) for path in files]
+    result = aggregate_tables(tables, columns, labels=labels, objective=objective, pick=pick)
+    if reliability is not None:
+        _write(reliability, result.voter_columns(), files)
+    _write(output, result.item_columns(), files)
+    click.echo("\n".join([*reading_lines(result), *account_lines(result)]), err=True)
+    for line in [result.summary.model_dump_json(indent=2)] if as_json else figure_lines(result.summary):
+        click.echo(line, err=table_is_printed)
 
 
-def _of_voters(verdicts: Verdicts) -> list[str]:
-    columns = verdicts.voter_columns()
-    voters = list(zip(columns["voter"], columns["votes"], columns["reliability"], strict=True))
-    lines = ["Reliability, the estimated share of a voter's votes that are right:"]
-    for name, cast, share in voters[:_MOST_LISTED]:
-        lines.append(
-            f"  {share:6.1%}  {shown(name)}, {cast:,} vote{'s' * (cast != 1)}"
-            if cast
-            else f"       -  {shown(name)}, no votes"
-        )
-    if voters[_MOST_LISTED:]:
-        lines.append(f"  and {len(voters) - _MOST_LISTED:,} more; --reliability FILE lists every voter.")
-    for group in verdicts.jury.copies.groups[:_MOST_LISTED]:
-        lines.append(
-            f"Near copies, which share their say: {listed([verdicts.voters[one] for one in group])}."
-        )
-    labelled = int((verdicts.file.truth != ABSTAIN).sum())
-    return [*lines, _MEASURED if labelled else UNMEASURED]
-
-
-def _worded(accuracy: Accuracy) -> str:
-    items, ties = accuracy.items, accuracy.ties
-    shared = (
-        f"; {round(accuracy.shared, 2):,.10g} ({accuracy.shared / items:.1%}) "
-        f"with {ties:,} tie{'s' * (ties > 1)} shared out"
-    )
-    return (
-        f"accuracy {accuracy.right / items:.1%}, {accuracy.right:,} of {items:,} right{shared * (ties > 0)}."
-    )
+def _write(path: Path | None, columns: Columns, inputs: Sequence[Path]) -> None:
+    with open_writer(path, {name: kind for name, (kind, _) in columns.items()}, inputs=inputs) as write:
+        write({name: cells for name, (_, cells) in columns.items()})

@@ -1,5 +1,6 @@
 """The reader's argument and flags, which every command that reads a table shares."""
 
+import csv
 import functools
 import io
 from collections.abc import Callable
@@ -23,6 +24,20 @@ output_option = click.option(
 
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "none": NO_DELIMITER}
 _DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+
+
+def _labels(_context: click.Context, _option: click.Parameter, lists: tuple[str, ...]) -> list[str]:
+    rows = csv.reader((" ".join(text.split()) for text in lists), skipinitialspace=True)
+    return [cell for row in rows for cell in row if cell]
+
+
+labels_option = click.option(
+    "--labels",
+    metavar="LABEL,...",
+    multiple=True,
+    callback=_labels,
+    help="Every label that a vote may name. Any other vote abstains, and a tie goes to the first.",
+)
 
 
 def _encoding(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:

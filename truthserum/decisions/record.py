@@ -121,24 +121,3 @@ def _values(stored: NDArray[Any], classes: Sequence[str]) -> Any:
         return (stored / _FIXED_POINT).tolist()
     # As JSON, a float32 has only the digits that it holds, and NaN is null.
     return orjson.loads(orjson.dumps(stored.copy(), option=orjson.OPT_SERIALIZE_NUMPY))
-
-
-Grounds = bytes
-
-
-def grounds_of(
-    decisions: Decisions,
-    classes: Sequence[str],
-    *,
-    voters: Sequence[Sequence[str]],
-    guards: Mapping[Rule, Guard],
-) -> list[bytes]:
-    """Only until `aggregation.requests` numbers its voters."""
-    from dataclasses import replace
-
-    votes = decisions.evidence.count.votes
-    evidence = replace(
-        decisions.evidence, voters=np.arange(votes.size).reshape(votes.shape), probabilities=np.empty(0)
-    )
-    names = [name for own in voters for name in own]
-    return pack_evidence(replace(decisions, evidence=evidence), classes, voters=names, guards=guards)

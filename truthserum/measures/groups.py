@@ -84,7 +84,7 @@ def compare_groups(
     `labels` and `outcomes` are positions in `classes`. An outcome that is not known is NO_OUTCOME, and one
     that is no class is `len(classes)`. Without `banded`, numbers are codes and are never cut into bands.
     """
-    names, membership = _divide(cells, banded=banded, decimal=decimal)
+    names, membership = divide(cells, banded=banded, decimal=decimal)
     groups = []
     for position, (kind, name) in enumerate(names):
         rows = membership == position
@@ -133,7 +133,9 @@ def _share_ratio(groups: Sequence[Group], label: str) -> ShareRatio:
     return ShareRatio(ratio=ratio, lowest=groups[values.argmin()].name, highest=groups[values.argmax()].name)
 
 
-def _divide(cells: Sequence[Any], *, banded: bool, decimal: Mark | None) -> tuple[list[_Name], Integers]:
+def divide(
+    cells: Sequence[Any], *, banded: bool = True, decimal: Mark | None = None
+) -> tuple[list[_Name], Integers]:
     """The groups that have rows, in the order to show them, and each row's place among them."""
     codes: dict[str, int] = {}
     of_row = np.array([codes.setdefault(_spelling(cell), len(codes)) for cell in cells], dtype=np.int64)

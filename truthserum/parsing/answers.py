@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from truthserum.parsing import CellError
+from truthserum.parsing import CellError, shown
 from truthserum.parsing.words import PLACEHOLDERS, Lookup, Markers, is_numeral, key_of, text_of
 
 
@@ -168,6 +168,10 @@ class AnswerReader:
         spellings = sorted(self._spellings, key=len, reverse=True)
         labels = "|".join("[ _-]".join(map(re.escape, spelling.split())) for spelling in spellings)
         return _pattern(rf"(?<![\w+-])(?<!\w[.'])(?:{labels})(?:(?<=\d)\.0+)?(?![\w+#%-]|[.']\w|,\d)")
+
+
+def unreadable_message(answer: object) -> str:
+    return f"{shown(answer)} names no one label: taken as an abstention."
 
 
 def stated_label(answer: str) -> str:

@@ -93,7 +93,7 @@ def read_part(part: "Part", options: ReadOptions) -> Generator[Table]:
     """Some rows of a Parquet table, as `read_batches` gives them."""
     from truthserum.tables import partitions
 
-    return _with_notation((_without_missing(batch, options) for batch in partitions.read(part)), options)
+    return _with_notation((without_missing(batch, options) for batch in partitions.read(part)), options)
 
 
 def _with_notation(batches: Generator[Table], options: ReadOptions) -> Generator[Table]:
@@ -112,7 +112,7 @@ def _batches(path: Path | str, options: ReadOptions, expected: Sequence[str]) ->
     ) as batches:
         for batch in filter(len, batches):
             rows += len(batch)
-            yield _without_missing(batch, options)
+            yield without_missing(batch, options)
     if not rows:
         raise InputError(f"There are no data rows in {name_of(path)}.")
 
@@ -138,7 +138,7 @@ def _of_folder(folder: Path) -> Generator[Table]:
         yield from partitions.read(file)
 
 
-def _without_missing(batch: Table, options: ReadOptions) -> Table:
+def without_missing(batch: Table, options: ReadOptions) -> Table:
     if not options.missing:
         return batch
     markers = Markers(options.missing)

@@ -6,10 +6,11 @@ from typing import Any
 from anyio.to_thread import run_sync
 from fastapi import APIRouter, Request, Response
 
-from truthserum.aggregation.requests import MAX_SHARES, answer_items, labels_of
+from truthserum.aggregation.requests import MAX_SHARES, answer_items
 from truthserum.api.aggregate import AggregateReply, AggregateRequest
 from truthserum.decisions.record import Answers
 from truthserum.errors import LimitError
+from truthserum.parsing.vote_labels import listed_labels
 from truthserum_service.audit.packing import Packer
 from truthserum_service.audit.sources import Source
 from truthserum_service.http.bodies import count_of, parse_json, validate
@@ -54,8 +55,11 @@ class _Jury:
     )
 
     def __init__(self, asked: AggregateRequest) -> None:
-        self.labels = labels_of(asked.labels)
-        self.slow = sum(len(item.votes) for item in asked.items) * len(self.labels) > _FEW_SHARES
+        self.labels = listed_labels(asked.labels)
+        votes = [vote for item in asked.items for vote in item.votes]
+        # Plain votes have to be fitted.
+        is_plain = all(vote.agreement is None and not vote.expected for vote in votes)
+        self.slow = is_plain or len(votes) * len(self.labels) > _FEW_SHARES
 
     def answer(self, rows: Rows, refs: Sequence[str | None]) -> Answers:
         return answer_items(self.labels, rows, refs)
@@ -67,7 +71,7 @@ class _Jury:
     openapi_extra=takes(AggregateRequest, _EXAMPLE, IDEMPOTENCY_KEY),
 )
 async def aggregate(request: Request) -> Response:
-    """Decide each item from its votes and stated beliefs, with no model. Needs the scope `predict`."""
+    """Decide each item from its votes, and any stated beliefs, with no model. Needs the scope `predict`."""
     service, key_name = service_of(request), caller(request, "predict")
     content = parse_json(await request.body())
     service.check_rows(count_of(content, "items"))

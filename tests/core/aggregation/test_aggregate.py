@@ -28,8 +28,8 @@ def parsed(result):
 def test_the_minority_wins_where_it_is_larger_than_expected(aggregate):
     assert aggregate(HEADER + CAPITAL).stdout.splitlines() == [
         "item,label,overturned,majority,surprisingly_popular,"
-        "prior_no,prior_yes,posterior_no,posterior_yes,tie",
-        "q1,no,true,yes,no,0.2,0.8,0.333333333333,0.666666666667,false",
+        "prior_no,prior_yes,posterior_no,posterior_yes,tie,support",
+        "q1,no,true,yes,no,0.2,0.8,0.333333333333,0.666666666667,false,0.333333",
     ]
 
 
@@ -54,7 +54,7 @@ def test_every_way_to_state_the_same_beliefs(aggregate, text, flags):
 
 
 def test_what_agreement_leaves_is_spread_over_labels_that_nobody_chose_too(aggregate):
-    (row,) = parsed(aggregate(HEADER + "q,a,x,0.8\nq,b,y,0.4\n", "--labels", "z,Y"))
+    (row,) = parsed(aggregate(HEADER + "q,a,x,0.8\nq,b,y,0.4\n", "--labels", "z,Y,x"))
     assert {name: cell for name, cell in row.items() if name.startswith("prior")} == {
         "prior_z": "0.2",
         "prior_Y": "0.25",
@@ -66,6 +66,10 @@ def test_what_agreement_leaves_is_spread_over_labels_that_nobody_chose_too(aggre
 def test_rounded_shares_are_scaled_to_add_up(aggregate):
     (row,) = parsed(aggregate("item,voter,vote,expected_1,expected_2,expected_3\nq,a,2.0,0.33,0.33,0.33\n"))
     assert (row["label"], row["prior_3"]) == ("2", "0.333333333333")
+
+
+def test_an_item_on_which_nobody_voted_has_no_label(aggregate):
+    assert [row["label"] for row in parsed(aggregate(HEADER + CAPITAL + "q2,d,,\n"))] == ["no", ""]
 
 
 def test_no_surprise_overturns_nothing(aggregate):
@@ -88,24 +92,25 @@ def test_accuracy_is_printed_beside_the_table_and_never_in_it(aggregate, tmp_pat
         "q2,a,yes,0.2,yes\nq2,b,no,0.9,yes\nq3,a,yes,0.5,\n"
     )
     lines = [
-        "The majority: accuracy 0.0%, 0 of 2 right; 0.5 (25.0%) with 1 tie shared out.",
-        "The surprisingly popular rule: accuracy 100.0%, 2 of 2 right.",
+        "The majority: accuracy 0.0% (0.0% to 65.8%).",
+        "The surprisingly popular rule: accuracy 100.0% (34.2% to 100.0%).",
     ]
     result = aggregate(text)
-    assert (len(parsed(result)), result.stderr.splitlines()[-2:]) == (3, lines)
-    assert aggregate(text, "--output", tmp_path / "out.csv").stdout.splitlines() == lines
+    assert (len(parsed(result)), result.stderr.splitlines()[1:3]) == (3, lines)
+    assert aggregate(text, "--output", tmp_path / "out.csv").stdout.splitlines()[:2] == lines
 
 
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        ("q1,d,no,70", "this is 70; for 70% write 0.7"),
+        ("q1,d,no,70", "'70' is not a share from 0 to 1 (for 70% write 0.7)"),
         ("q1,d,no,-0.1", "a share from 0 to 1"),
         ("q1,d,no,most", "'most' is not a number"),
         ("q1,d,no,", "no agreement or expected shares"),
         ("q1,a,no,0.5", "'a' votes on this item for the second time"),
         (",d,no,0.5", "is blank"),
-        ("q2,d,,", "nobody voted"),
+        ("q1,a,yes,0.5", "'a' votes on this item for the second time"),
+        ("q1,,no,0.5", "is blank"),
     ],
 )
 def test_a_bad_vote_is_refused_by_line(aggregate, row, cause):
@@ -131,7 +136,6 @@ def test_a_file_that_cannot_be_decided_says_why(aggregate, text, cause):
 
 
 def test_the_example_in_the_docs_is_what_the_command_prints(aggregate):
-    page = (Path(__file__).parents[3] / "docs" / "juries.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs" / "votes.md").read_text(encoding="utf-8")
     result = aggregate(page.split("```csv\n")[1].split("```")[0])
     assert result.stdout in page
-    assert result.stderr.split("\n", 1)[1] in page

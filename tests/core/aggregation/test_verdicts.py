@@ -37,15 +37,25 @@ def accuracy(rows, column):
 def test_votes_alone_give_labels_and_reliability(aggregate, tmp_path):
     result = aggregate(long_table(), "--reliability", tmp_path / "voters.csv")
     items, voters = parsed(result.stdout), parsed((tmp_path / "voters.csv").read_text())
-    assert list(items[0]) == ["item", "label", "confidence", "overturned", "majority", "tie"]
+    assert list(items[0]) == [
+        "item",
+        "label",
+        "confidence",
+        "overturned",
+        "majority",
+        "tie",
+        "support",
+        "verdict",
+    ]
+    assert {row["confidence"] for row in items} == {""}
     assert accuracy(items, "label") > 0.88 > 0.7 > accuracy(items, "majority")
     assert all((row["overturned"] == "true") == (row["label"] != row["majority"]) for row in items)
     for row in voters:
         right = (MATRIX[:, int(row["voter"][1])] == TRUTH).mean()
         assert float(row["reliability"]) == pytest.approx(right, abs=0.06)
     assert [row["copy_group"] for row in voters] == [""] * 4 + ["1"] * 5
-    assert "Near copies, which share their say: 'm0', 'm1'" in result.stderr
-    assert "They assume" in result.stderr
+    assert "Near copies, which share their weight: 'm0', 'm1'" in result.stderr
+    assert "50 random items, checked, would give a confidence" in result.stderr
 
 
 def test_the_order_of_the_rows_does_not_count(aggregate):
@@ -58,24 +68,32 @@ def test_an_item_is_decided_without_its_own_true_label(aggregate):
     changed[0] = (changed[0] + 1) % 3
     result = aggregate(long_table(TRUTH[:30]))
     before, after = parsed(result.stdout), parsed(aggregate(long_table(changed)).stdout)
-    assert before[0] | {"truth": ""} == after[0] | {"truth": ""}
+    assert before[0] | {"truth": "", "label": ""} == after[0] | {"truth": "", "label": ""}
+    assert [row["label"] for row in after[:30]] == ["abc"[label] for label in changed]
     assert [row["confidence"] for row in before[30:]] != [row["confidence"] for row in after[30:]]
-    right = sum(row["label"] == row["truth"] for row in before)
-    assert f"The verdict: accuracy {right / 30:.1%}, {right} of 30 right." in result.stderr
+    right = sum(row["verdict"] == row["truth"] for row in before)
+    assert f"The verdict: accuracy {right / 30:.1%} (" in result.stderr
 
 
-def test_an_item_with_no_votes_is_a_tie_and_a_voter_with_none_has_no_reliability(aggregate, tmp_path):
+def test_an_item_with_no_votes_has_no_label_and_a_voter_with_none_has_no_reliability(aggregate, tmp_path):
     rows = [*long_table()[:90], {"item": "silent", "voter": "mute", "vote": ""}]
     result = aggregate(rows, "--reliability", tmp_path / "voters.csv")
-    assert parsed(result.stdout)[-1]["tie"] == "true"
-    assert (tmp_path / "voters.csv").read_text().splitlines()[-1] == "mute,0,,1.0,"
+    assert parsed(result.stdout)[-1]["label"] == ""
+    assert (tmp_path / "voters.csv").read_text().splitlines()[-1] == "mute,0,,1.0,,0"
 
 
 @pytest.mark.parametrize(
     ("rows", "flags", "cause"),
     [
-        (long_table()[:20] + long_table()[:1], (), "'m0' votes on this item for the second time"),
+        (
+            [*long_table()[:20], long_table()[0] | {"vote": "z"}],
+            (),
+            "'m0' votes on this item for the second time",
+        ),
         ([{"item": "q", "voter": "m", "vote": ""}], ("--labels", "a,b"), "Every vote is blank"),
+        (long_table()[:20], ("--labels", "x,y"), "No vote is one of the labels"),
+        (long_table()[:20], ("--json",), "pass --output"),
+        (long_table()[:20], ("--objective", "distance"), "'a' is no number"),
         (long_table()[:20], ("--reliability", "x.csv", "--output", "x.csv"), "different files"),
         (
             [row | {"agreement": 0.5} for row in long_table()[:20]],

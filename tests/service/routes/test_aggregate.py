@@ -1,6 +1,8 @@
+import pandas as pd
 import pytest
 
-from tests.juries import SPLIT, judged, train
+import truthserum
+from tests.juries import SPLIT, judged, train, with_a_bloc
 from tests.service.servers import in_thread, refused
 from truthserum.aggregation import requests
 
@@ -70,6 +72,25 @@ def test_numbers_are_labels_and_agreement_is_spread(api):
     assert (decision["majority"], decision["label"]) == ({"label": "1", "tie": True}, "2")
 
 
+def test_plain_votes_are_read_and_decided_as_a_file_of_them_is(api):
+    _, matrix = with_a_bloc(60, 3)
+    cells = [[f"Answer: ({'ABC'[vote]})" for vote in row] for row in matrix]
+    cells[0][0], cells[1] = "A or B", [None] * 9
+    items = [{"votes": [{"voter": f"m{at}", "vote": vote} for at, vote in enumerate(row)]} for row in cells]
+    items[2]["votes"].append(items[2]["votes"][0])
+    decisions = aggregate(api, items, list("ABC")).raise_for_status().json()["decisions"]
+    table = truthserum.aggregate(pd.DataFrame(cells).add_prefix("m"), votes="m*")
+    assert [decision["label"] for decision in decisions[2:]] == table["label"].tolist()[2:]
+    assert [one["support"] for one in decisions[2:]] == pytest.approx(table["support"].tolist()[2:], abs=1e-6)
+    assert {(one["confidence"], one["surprisingly_popular"]) for one in decisions} == {(None, None)}
+    assert [(warning["column"], warning["code"]) for warning in decisions[0]["warnings"]] == [
+        ("m0", "unseen")
+    ]
+    assert [decision["referred"] for decision in decisions[:3]] == [False, True, False]
+    assert api.read(f"/explain/{decisions[0]['id']}")["votes"]["m0"] is None
+    assert api.get(f"/audit/{decisions[0]['id']}").status_code == 200
+
+
 def test_a_repeat_gets_the_first_reply(api):
     first, again = (aggregate(api, [ALONE], headers={"Idempotency-Key": "jury-1"}) for _ in range(2))
     assert (again.content, again.headers["Idempotent-Replayed"]) == (first.content, "true")
@@ -83,7 +104,6 @@ def test_a_repeat_gets_the_first_reply(api):
         ({"vote": "no", "expected": {"no": 0.7, "yes": 0.7}}, "add up to 1.4"),
         ({"vote": "no", "expected": {"no": 0.7, "NO": 0.7}}, "two expected shares"),
         ({"vote": "no", "expected": {"maybe": 0.7}}, "'maybe' is not one of the labels"),
-        ({"vote": "maybe", "agreement": 0.5}, "'maybe' is not one of the labels"),
         ({"vote": "no", "agreement": 0.5, "expected": {"no": 0.5}}, "not both"),
         ({"vote": "no"}, "no agreement"),
         ({"vote": "no", "agreement": 0.5, "voter": "a"}, "second time"),

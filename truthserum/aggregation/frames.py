@@ -1,0 +1,68 @@
+"""`truthserum.aggregate`: the command of that name, for data frames."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from truthserum.aggregation.columns import VoteColumns
+from truthserum.aggregation.running import aggregate_tables
+from truthserum.aggregation.wording import reading_lines
+from truthserum.errors import InputError
+from truthserum.measures.objective import OBJECTIVES, ObjectiveName
+from truthserum.tables import ReadOptions
+from truthserum.tables.frames import is_frame, table_of
+from truthserum.tables.reader import without_missing
+
+_log = logging.getLogger("truthserum")
+
+
+def aggregate(
+    frame: Any,
+    *more: Any,
+    item: str | None = None,
+    voter: str = "voter",
+    vote: str = "vote",
+    votes: str | Sequence[str] = (),
+    agreement: str | None = None,
+    expected: Mapping[str, str] | None = None,
+    truth: str | None = None,
+    labels: Sequence[object] = (),
+    missing: Sequence[object] = (),
+    objective: ObjectiveName = "accuracy",
+    pick: int | None = None,
+    by: str | None = None,
+) -> Any:
+    """Decide items from their votes, and return the command's table as a frame of the same library.
+
+    Each frame stands for a file, and each keyword for the flag of its name. With pandas, the result's
+    `attrs` hold the figures that `--json` prints.
+    """
+    frames = [frame, *more]
+    if not all(is_frame(one) and len(one) for one in frames):
+        raise InputError("Pass one or more data frames that have rows.")
+    if objective not in OBJECTIVES:
+        raise InputError(f"The objective is one of {', '.join(OBJECTIVES)}.")
+    if isinstance(labels, str) or isinstance(missing, str):
+        raise InputError("Pass labels and missing as lists, such as ['pass', 'fail'].")
+    options = ReadOptions(missing=tuple(map(str, missing)))
+    tables = [without_missing(table_of(one), options) for one in frames]
+    if more:
+        tables = [replace(table, source=f"frame {number}") for number, table in enumerate(tables, 1)]
+    columns = VoteColumns(
+        item=item,
+        voter=voter,
+        vote=vote,
+        votes=[votes] if isinstance(votes, str) else list(votes),
+        agreement=agreement,
+        expected=expected or {},
+        truth=truth,
+        by=by,
+    )
+    result = aggregate_tables(tables, columns, labels=list(labels), objective=objective, pick=pick)
+    for line in reading_lines(result):
+        _log.warning("%s", line)
+    decided = type(frame)({name: cells for name, (_, cells) in result.item_columns().items()})
+    if hasattr(decided, "attrs"):
+        decided.attrs.update(result.summary.model_dump())
+    return decided

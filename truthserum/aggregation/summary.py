@@ -1,0 +1,153 @@
+"""The figures of a file of votes: how right its decisions are, and each label's true share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from truthserum.aggregation.deciding import Aggregation
+from truthserum.aggregation.files import VoteFile
+from truthserum.arrays import Flags, Floats, Integers
+from truthserum.frozen import FrozenModel
+from truthserum.measures.costs import grades_of
+from truthserum.measures.figures import Estimate
+from truthserum.measures.groups import divide
+from truthserum.measures.objective import Objective
+from truthserum.measures.sampling import differ_in_groups, why_not_random
+from truthserum.measures.scores import Truth
+from truthserum.measures.shares import Stratum, difference, true_mean, true_shares
+from truthserum.rules import Policy
+from truthserum.rules.majority import ABSTAIN
+
+_NO_LABELS = "No item has a true label."
+
+
+class Shares(FrozenModel):
+    """Of some items' true labels. Where they are None, `reason` says why."""
+
+    items: int
+    labelled: int
+    shares: dict[str, Estimate] | None = None
+    mean_grade: Estimate | None = None  # only with the objective `distance`
+    reason: str | None = None
+
+
+class Difference(FrozenModel):
+    """The figures of `group` less those of `other`."""
+
+    group: str
+    other: str
+    shares: dict[str, Estimate]
+    mean_grade: Estimate | None
+
+
+class Summary(Shares):
+    """`accuracy` and `score` are held out, and None unless the labelled items can be a random sample."""
+
+    labels: list[str]
+    overturned: int
+    unreadable: dict[str, int]  # by voter, the votes that name no one label
+    accuracy: dict[Policy, Estimate] | None
+    score: dict[Policy, Estimate] | None  # by the objective
+    groups: dict[str, Shares] | None
+    differences: list[Difference] | None
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """The labelled items are a random sample within each stratum. Arrays have a row for each item."""
+
+    file: VoteFile
+    predictions: Floats
+    stratum: Integers
+    reason: str | None  # why they are none
+    grades: Floats | None  # (labels,)
+
+    def shares(self, rows: Flags) -> Shares:
+        truth = self.file.truth
+        counts = Shares(items=int(rows.sum()), labelled=int((truth[rows] != ABSTAIN).sum()))
+        strata = [self._stratum(rows & (self.stratum == number)) for number in np.unique(self.stratum[rows])]
+        if self.reason or (found := true_shares(strata)) is None:
+            lacking = "Some groups have no item with a true label." if counts.labelled else _NO_LABELS
+            return counts.model_copy(update={"reason": self.reason or lacking})
+        return counts.model_copy(
+            update={
+                "shares": dict(zip(self.file.labels, found, strict=True)),
+                "mean_grade": None if self.grades is None else true_mean(strata, self.grades),
+            }
+        )
+
+    def _stratum(self, rows: Flags) -> Stratum:
+        checked = rows & (self.file.truth != ABSTAIN)
+        return Stratum(
+            items=int(rows.sum()),
+            mean_prediction=self.predictions[rows].mean(axis=0),
+            predictions=self.predictions[checked],
+            truth=np.eye(len(self.file.labels))[self.file.truth[checked]],
+        )
+
+
+def summary_of(file: VoteFile, aggregation: Aggregation, objective: Objective) -> Summary:
+    gather, known = aggregation.gather, file.truth != ABSTAIN
+    voted = gather(lambda decisions: decisions.evidence.count.cast) > 0
+    answers: dict[Policy, Integers] = {
+        "majority": gather(lambda decisions: decisions.evidence.count.majority),
+        aggregation.policy: gather(lambda decisions: decisions.label),
+    }
+    predictions = gather(
+        lambda own: own.verdict.probabilities if own.verdict else own.evidence.count.posterior
+    )
+    names, group = ([], np.zeros(len(known), np.int64)) if file.groups is None else divide(file.groups)
+    stratum, reason = _strata(file, group)
+    grades = grades_of(file.labels) if objective.name == "distance" else None
+    sample = _Sample(file, predictions, stratum, reason, grades)
+    groups = {name: sample.shares(group == number) for number, (_, name) in enumerate(names)}
+
+    # Accuracy needs one sample of all the items, and not one of each group.
+    measured = known & (stratum == 0) & (reason is None) & (stratum.max() == 0)
+    truth = Truth(labels=file.truth[measured], classes=file.labels, objective=objective)
+    given = {policy: np.where(voted, own, len(file.labels))[measured] for policy, own in answers.items()}
+    return Summary(
+        **dict(sample.shares(np.ones_like(known))),
+        labels=file.labels,
+        overturned=int((voted & (answers[aggregation.policy] != answers["majority"])).sum()),
+        unreadable={
+            name: count for name, count in zip(file.voters, file.unreadable.tolist(), strict=True) if count
+        },
+        accuracy={policy: truth.accuracy(own) for policy, own in given.items()} if measured.any() else None,
+        score={policy: truth.score(own) for policy, own in given.items()} if measured.any() else None,
+        groups=groups or None,
+        differences=_differences(list(groups.items())) if groups else None,
+    )
+
+
+def _strata(file: VoteFile, group: Integers) -> tuple[Integers, str | None]:
+    """The first way of drawing that the labelled items can have come from, or else why there is none.
+
+    They may be one sample, or one of each group. Failing that, those that were picked are a sample of the
+    items that had no label then, and the others, in stratum -1, stand only for themselves.
+    """
+    counts, known = file.votes.without_abstentions().counts, file.truth != ABSTAIN
+    ways = [group if differ_in_groups(group, known) else np.zeros_like(group)]
+    if (file.picked & known).any():
+        ways.append(np.where(known & ~file.picked, -1, 0))
+    for stratum in ways:
+        parts = (stratum == number for number in np.unique(stratum))
+        cause = next(filter(None, (why_not_random(counts[rows], file.truth[rows]) for rows in parts)), None)
+        if cause is None:
+            return stratum, None
+    return ways[0], f"The labelled items are no random sample: {cause}."
+
+
+def _differences(groups: Sequence[tuple[str, Shares]]) -> list[Difference]:
+    return [
+        Difference(
+            group=name,
+            other=other_name,
+            shares={label: difference(share, other.shares[label]) for label, share in own.shares.items()},
+            mean_grade=own.mean_grade and other.mean_grade and difference(own.mean_grade, other.mean_grade),
+        )
+        for (other_name, other), (name, own) in combinations(groups, 2)
+        if own.shares and other.shares
+    ]
