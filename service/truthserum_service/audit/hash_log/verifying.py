@@ -1,11 +1,13 @@
 """Checking the store against its log, and the log against itself and a checkpoint."""
 
 import heapq
+import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, count, groupby
-from operator import itemgetter
+from operator import itemgetter, methodcaller
 from typing import Any
 from uuid import UUID
 
@@ -37,7 +39,10 @@ class Verification:
 
     def faults(self, checkpoint: Checkpoint | None) -> Iterator[str]:
         """A sentence for each."""
-        return chain(self._of_blocks(checkpoint), self._of_rows(), self._of_outcomes(), self._of_receipts())
+        found = chain(self._of_blocks(checkpoint), self._of_rows(), self._of_outcomes(), self._of_receipts())
+        with _any_bytes_as_text(self._connection):
+            for fault in found:
+                yield fault.encode(errors="backslashreplace").decode()
 
     def purges(self) -> list[Purge]:
         """Oldest first."""
@@ -134,6 +139,19 @@ class Verification:
         """The driver's own values, since a changed one need not be of its column's type."""
         result = self._connection.exec_driver_sql(query, execution_options={"stream_results": True})
         return chain.from_iterable(result.partitions(_ROWS_AT_ONCE))
+
+
+@contextmanager
+def _any_bytes_as_text(connection: Connection) -> Iterator[None]:
+    """SQLite lets a text hold any bytes, and its driver would stop at the first that are not UTF-8."""
+    if not isinstance(driver := connection.connection.driver_connection, sqlite3.Connection):
+        yield
+        return
+    driver.text_factory = methodcaller("decode", "utf-8", "surrogateescape")
+    try:
+        yield
+    finally:
+        driver.text_factory = str
 
 
 def _named(table: Table, row: Any) -> str:

@@ -1,5 +1,7 @@
 """`truthserum audit verify` and `checkpoint`."""
 
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -9,6 +11,7 @@ from truthserum.parsing import counted
 from truthserum_service.audit.hash_log.checkpoints import make_key, read_checkpoint, read_key, take_checkpoint
 from truthserum_service.audit.hash_log.verifying import Verification
 from truthserum_service.audit.ids import time_of
+from truthserum_service.audit.store.indexes import index_faults
 from truthserum_service.commands.options import audit_url_option
 from truthserum_service.commands.stores import open_store
 
@@ -59,9 +62,11 @@ def verify(path: Path | None, public_key: str | None, audit_url: str) -> None:
     if public_key is not None and path is None:
         raise InputError("--public-key checks a checkpoint's signature: pass --checkpoint too.")
     signed, faults = read_checkpoint(path, public_key) if path else None, 0
-    with open_store(audit_url).snapshot() as connection:
-        verification = Verification(connection)
-        for fault in verification.faults(signed):
+    database = open_store(audit_url)
+    with database.snapshot() as connection, ThreadPoolExecutor(1) as pool:
+        # The database checks its indexes while this thread hashes the records.
+        verification, of_indexes = Verification(connection), pool.map(index_faults, [database])
+        for fault in chain(verification.faults(signed), chain.from_iterable(of_indexes)):
             faults += 1
             click.echo(fault)
         purges = [] if faults else verification.purges()
