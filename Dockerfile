@@ -17,8 +17,10 @@ FROM source AS all-libraries
 RUN /opt/truthserum/bin/pip install --constraint constraints.txt .
 
 FROM ${BASE_IMAGE} AS runtime
+# Bundles are private, so a container may run as the user who trained them, who must be able to write to /data.
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /data truthserum \
-    && install --directory --owner truthserum --group truthserum /models /data
+    && install --directory --owner truthserum --group truthserum /models \
+    && install --directory --owner truthserum --group truthserum --mode 1777 /data
 ENV PATH=/opt/truthserum/bin:$PATH \
     TRUTHSERUM_HOST=0.0.0.0 \
     TRUTHSERUM_PORT=8000 \

@@ -14,6 +14,7 @@ from uuid import uuid4
 
 from truthserum.bundles.files import REPORT_FILE, Bundle
 from truthserum.errors import BundleError, InputError, NotFoundError
+from truthserum.private_files import folder_mode, open_private
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 _VERSION = re.compile(r"[1-9][0-9]{0,8}")
@@ -79,7 +80,8 @@ class Repository:
             raise BundleError(f"{path} holds no version number: run `truthserum pin` or `unpin`.") from error
 
     def is_staged(self, name: str, version: int) -> bool:
-        return self._stage_marker(name, version).exists()
+        """False for a folder that this user may not enter, so that loading it names that cause."""
+        return os.path.exists(self._stage_marker(name, version))  # noqa: PTH110
 
     def unstaged(self, name: str) -> list[int]:
         """The versions that may be served, oldest first."""
@@ -135,7 +137,8 @@ class Repository:
     ) -> int:
         """Add the next version of `name`, whole or not at all. `report` writes the report of a version."""
         draft = self._draft_path(name)
-        draft.mkdir(parents=True)
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        draft.mkdir(folder_mode(draft.parent))
         try:
             for file, content in (bundle.as_bytes() | ({_STAGED_FILE: b""} if stage else {})).items():
                 _write_durably(draft / file, content)
@@ -161,6 +164,8 @@ class Repository:
     def _write_pin(self, name: str, version: int) -> None:
         draft = self._draft_path(name)
         _write_durably(draft, f"{version}\n".encode())
+        # It holds only a number, and the server must read it whoever pinned.
+        draft.chmod(0o644)
         draft.replace(draft.with_name(_PIN_FILE))
 
     def _note(self, name: str, action: Any, version: int | None, evidence: str | None = None) -> None:
@@ -179,7 +184,7 @@ class Repository:
 
 
 def _write_durably(path: Path, content: bytes, mode: str = "wb") -> None:
-    with path.open(mode) as file:
+    with open_private(path, mode) as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 from typing import IO, Any, cast
 
 from truthserum.errors import InputError
+from truthserum.private_files import open_private
 from truthserum.tables.formulas import escaped
 from truthserum.tables.reader import format_of
 from truthserum.tables.source import STANDARD_STREAM
@@ -23,12 +24,16 @@ Write = Callable[[Mapping[str, Sequence[Any]]], None]
 
 @contextmanager
 def open_writer(
-    path: Path | str | None, types: Mapping[str, type], *, inputs: Sequence[Path | str] = ()
+    path: Path | str | None,
+    types: Mapping[str, type],
+    *,
+    inputs: Sequence[Path | str] = (),
+    private: bool = False,
 ) -> Iterator[Write]:
     """Parquet if the name says so, else CSV; standard output for None or `-`.
 
     `types` gives each column's name and one of str, float, int, bool and datetime. A file appears whole
-    or not at all, and never in the place of one of the `inputs`.
+    or not at all, and never in the place of one of the `inputs`. Other users cannot read a `private` one.
     """
     if path is None or str(path) == STANDARD_STREAM:
         sys.stdout.flush()
@@ -38,7 +43,7 @@ def open_writer(
     path = Path(path)
     check_output(path, inputs)
     name = path.name.lower()
-    with _whole_or_not_at_all(path) as file, ExitStack() as stack:
+    with _whole_or_not_at_all(path, private=private) as file, ExitStack() as stack:
         if name.endswith(".gz"):
             file = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", fileobj=file)))
         if format_of(path) == "parquet":
@@ -72,7 +77,7 @@ def _is_same(path: Path, other: Path | str) -> bool:
 
 
 @contextmanager
-def _whole_or_not_at_all(path: Path) -> Iterator[IO[bytes]]:
+def _whole_or_not_at_all(path: Path, *, private: bool) -> Iterator[IO[bytes]]:
     if path.exists() and not path.is_file():
         # A device or a pipe is written to, never replaced.
         with path.open("wb") as file:
@@ -81,8 +86,8 @@ def _whole_or_not_at_all(path: Path) -> Iterator[IO[bytes]]:
     path = path.resolve()
     partial = path.with_name(f".{token_hex(6)}.partial")
     try:
-        with partial.open("xb") as file:
-            if path.exists():
+        with open_private(partial, "xb") if private else partial.open("xb") as file:
+            if path.exists() and not private:
                 partial.chmod(path.stat().st_mode)
             yield file
         partial.replace(path)

@@ -46,7 +46,7 @@ def export_records(
         types |= {f"decision_{name}": kind for name, kind in (decision_types(classes) | _ABOUT).items()}
 
     rows = with_outcome = 0
-    with open_writer(output, types) as write:
+    with open_writer(output, types, private=True) as write:
         for source, schema in zip(reversed(sources), reversed(schemas), strict=True):
             # A cell means what the version that took it understood.
             readers = {

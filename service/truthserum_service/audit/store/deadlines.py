@@ -6,6 +6,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
+READER_SECONDS = 10.0
+"""How long a purge waits for the readers that still see its rows."""
+
+_PAUSE_SECONDS = 0.2
 _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 
 
@@ -28,3 +32,12 @@ def seconds_left(otherwise: float = math.inf) -> float:
     """Until the deadline of the block that is running, if it has one."""
     deadline = _deadline.get()
     return otherwise if deadline is None else max(deadline - time.monotonic(), 0)
+
+
+def waiting_for_readers() -> Iterator[None]:
+    """Once for each attempt, with a pause between them."""
+    deadline = time.monotonic() + READER_SECONDS
+    yield
+    while time.monotonic() < deadline:
+        time.sleep(_PAUSE_SECONDS)
+        yield

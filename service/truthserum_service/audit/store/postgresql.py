@@ -17,7 +17,12 @@ from truthserum.arrays import in_chunks
 from truthserum.errors import InputError
 from truthserum_service.audit.store import tables
 from truthserum_service.audit.store.database import Database, Mover
-from truthserum_service.audit.store.deadlines import deadline_in, no_deadline, seconds_left
+from truthserum_service.audit.store.deadlines import (
+    deadline_in,
+    no_deadline,
+    seconds_left,
+    waiting_for_readers,
+)
 from truthserum_service.errors import StoreError
 
 MAX_CONNECTIONS = 11
@@ -50,6 +55,13 @@ _TAKE_LANE = """
         WHERE pg_try_advisory_xact_lock('log'::regclass::oid::int, lane) LIMIT 1;
     SELECT number, hash FROM log WHERE lane = current_setting('truthserum.lane')::int
         ORDER BY number DESC LIMIT 1
+"""
+_NEXT_TRANSACTION = "SELECT mod(txid_snapshot_xmax(txid_current_snapshot()), 4294967296)::text"
+# A standby's feedback belongs to no database, and PostgreSQL's own workers to no user.
+_OLDER_SNAPSHOT = """
+    SELECT pid FROM pg_stat_activity
+    WHERE coalesce(datname = current_database(), true) AND usesysid IS NOT NULL AND pid <> pg_backend_pid()
+        AND greatest(age(backend_xmin), age(backend_xid)) > age(%s::xid)
 """
 _IDLE_MILLISECONDS = 30_000
 """After this, PostgreSQL frees the locks of a worker that has frozen in a transaction."""
@@ -145,9 +157,8 @@ class Postgresql(Database):
     def scrub(self) -> None:
         self.migrate()
         with self._noting_failure(), no_deadline(), self._engine.connect() as connection:
-            # A parallel vacuum takes more shared memory than a container has by default.
-            serial = "(PARALLEL 0)" if (connection.dialect.server_version_info or ()) >= (13,) else ""
-            connection.exec_driver_sql(f"VACUUM {serial} {', '.join(tables.metadata.tables)}")
+            _wait_for_older_snapshots(connection)
+            _vacuum(connection)
 
     def _reader(self) -> Connection:
         return self._begin()[0]
@@ -216,6 +227,43 @@ class Postgresql(Database):
         generation = self.generation
         if record.info.setdefault("generation", generation) != generation:
             raise exc.DisconnectionError
+
+
+def _wait_for_older_snapshots(connection: Connection) -> None:
+    """A vacuum keeps the deleted rows that any of them may still see, and says nothing."""
+    now = connection.exec_driver_sql(_NEXT_TRANSACTION).scalar()
+    for _ in waiting_for_readers():
+        if (reader := connection.exec_driver_sql(_OLDER_SNAPSHOT, (now,)).scalar()) is None:
+            return
+    raise StoreError(
+        f"A reader, such as `audit verify`, keeps deleted rows in the tables. It is PostgreSQL's process "
+        f"{reader}: purge again when it ends."
+    )
+
+
+def _vacuum(connection: Connection) -> None:
+    """PostgreSQL only warns of a table that this role may not vacuum."""
+    warnings = []
+
+    def note(notice: psycopg.errors.Diagnostic) -> None:
+        if notice.severity_nonlocalized == "WARNING":
+            warnings.append(notice.message_primary)
+
+    # Unasked, it leaves the indexes alone when few rows were deleted. A parallel vacuum takes more shared
+    # memory than a container has by default.
+    recent = (connection.dialect.server_version_info or ()) >= (13,)
+    options = "(INDEX_CLEANUP ON, PARALLEL 0)" if recent else ""
+    driver: Any = connection.connection.driver_connection
+    driver.add_notice_handler(note)
+    try:
+        connection.exec_driver_sql(f"VACUUM {options} {', '.join(tables.metadata.tables)}")
+    finally:
+        driver.remove_notice_handler(note)
+    if warnings:
+        raise StoreError(
+            f"Deleted rows are still in the tables' files, since the vacuum warned: {warnings[0]}. "
+            "Purge again as the role that owns the tables."
+        )
 
 
 def _parameters(url: str) -> dict[str, Any]:

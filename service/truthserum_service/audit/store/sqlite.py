@@ -17,14 +17,17 @@ from sqlalchemy.dialects import sqlite
 from truthserum.arrays import in_chunks
 from truthserum.errors import InputError
 from truthserum_service.audit.store.database import Database, Mover, store_error
-from truthserum_service.audit.store.deadlines import no_deadline, seconds_left
-from truthserum_service.audit.store.sqlite_files import Reserve, StoreFiles
+from truthserum_service.audit.store.deadlines import no_deadline, seconds_left, waiting_for_readers
+from truthserum_service.audit.store.sqlite_files import Reserve, StoreFiles, make_private
+from truthserum_service.audit.store.sqlite_pages import Pages
+from truthserum_service.audit.store.tables import write_checks
 from truthserum_service.errors import StoreError
 
 OLDEST_SQLITE = (3, 32)
 """Earlier versions take only 999 values in a statement."""
 
 _BUSY_SECONDS = 10
+_BRIEF_READ_SECONDS = 0.02
 _WAL_BYTES = 4 * 2**20
 _ROWS_IN_A_STATEMENT = 64
 _STEPS_BETWEEN_DEADLINE_CHECKS = 200_000
@@ -83,9 +86,35 @@ class Sqlite(Database):
 
     def scrub(self) -> None:
         self.migrate()
-        with self._noting_failure(), no_deadline(), self._writer() as connection:
-            if not _checkpoint(connection):
-                raise StoreError(f"A reader keeps deleted rows in {self.path}-wal: purge again when it ends.")
+        with self._noting_failure(), no_deadline():
+            with self._after_checkpoint() as (connection, files):
+                pages = Pages(files.database_descriptor(), connection)
+                if not pages.recognisable:
+                    connection.exec_driver_sql("VACUUM")
+            leftovers = pages.with_leftovers() if pages.recognisable else []
+            with self._after_checkpoint() as (connection, _):
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                pages.clear(leftovers)
+                # A commit makes other connections drop their cached pages, which they would write back.
+                connection.execute(write_checks.insert(), {"filler": b""})
+                connection.execute(write_checks.delete())
+                connection.exec_driver_sql("COMMIT")
+                connection.exec_driver_sql("PRAGMA shrink_memory")
+
+    @contextmanager
+    def _after_checkpoint(self) -> Iterator[tuple[Connection, StoreFiles]]:
+        """A turn to write with the -wal file empty. Others may write while this waits for a reader to end."""
+        for _ in waiting_for_readers():
+            connection, files = self._connect()
+            with connection, self._turn(files):
+                if _checkpoint(connection, _BRIEF_READ_SECONDS):
+                    yield connection, files
+                    files.check()
+                    return
+        raise StoreError(
+            f"A reader, such as `audit verify`, keeps deleted rows in {self.path} and its -wal file: "
+            "purge again when it ends."
+        )
 
     def _reader(self) -> Connection:
         self.watch()
@@ -127,6 +156,7 @@ class Sqlite(Database):
             return self._engine.connect(), self._files
 
     def _open(self) -> StoreFiles:
+        make_private(self.path)
         self._anchor = self._engine.connect()
         try:
             _use_wal(self._anchor)
@@ -147,7 +177,7 @@ class Sqlite(Database):
         if self._anchor is not None and cast(QueuePool, self._engine.pool).checkedout() == 1:
             # What a removed -wal file holds can still be moved into the database.
             with no_deadline(), files.turn_to_write(_BUSY_SECONDS):
-                saved = _checkpoint(self._anchor)
+                saved = _checkpoint(self._anchor, _BUSY_SECONDS)
             if saved:
                 self._disconnect()
         if self._anchor is None and files.leave():
@@ -197,9 +227,13 @@ def _use_wal(connection: Connection) -> None:
             time.sleep(0.01)
 
 
-def _checkpoint(connection: Connection) -> bool:
+def _checkpoint(connection: Connection, seconds: float) -> bool:
     """Move all that the -wal file holds into the database, and empty it. False if a reader prevents that."""
-    return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+    connection.exec_driver_sql(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
+    try:
+        return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 
 
 def _insert_all(driver: Any, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:

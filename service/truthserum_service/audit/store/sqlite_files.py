@@ -3,28 +3,51 @@
 import fcntl
 import os
 import shutil
+import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from truthserum.private_files import open_private
 from truthserum_service.errors import StoreError
 
 _POLL_SECONDS = 0.001
 _RESERVE_BYTES = 16 * 2**20
+_PRIVATE = 0o600
+
+
+def make_private(store: Path) -> None:
+    """Create the store for its owner alone, or close one that every user may read. A group's rights stay.
+
+    SQLite gives new side files the mode of the database.
+    """
+    store = store.resolve()
+    # Whatever prevents this, SQLite names as it opens the store.
+    with suppress(OSError):
+        store.touch(_PRIVATE, exist_ok=False)
+    for file in (store, Path(f"{store}-wal"), Path(f"{store}-shm")):
+        with suppress(OSError):
+            if file.is_file() and file.stat().st_mode & stat.S_IRWXO:
+                file.chmod(_PRIVATE)
 
 
 class StoreFiles:
     """The files that this process's connections have open.
 
-    SQLite goes on writing to a file that has been removed, and reports success. Only the `-wal` and `-lock`
-    files are opened here: closing either of the others would drop SQLite's own locks on it. Every user of
-    these files shares a lock on `-lock`, and the one whose turn it is to write locks `-wal`.
+    SQLite goes on writing to a file that has been removed, and reports success. Every user of these files
+    shares a lock on `-lock`, and the one whose turn it is to write locks `-wal`.
     """
 
     def __init__(self, path: str) -> None:
-        self._lock_name = f"{path}-lock"
-        self._lock = os.open(self._lock_name, os.O_RDONLY | os.O_CREAT, 0o644)
+        self._path, self._lock_name = path, f"{path}-lock"
+        self._database: int | None = None
+        self._lock = os.open(self._lock_name, os.O_RDONLY | os.O_CREAT, _PRIVATE)
+        # As SQLite does for its own side files, so that a command run by root does not lock the server out.
+        with suppress(OSError):
+            database = Path(path).stat()
+            os.fchmod(self._lock, stat.S_IMODE(database.st_mode))
+            os.fchown(self._lock, database.st_uid, database.st_gid)
         try:
             self._wal = os.open(f"{path}-wal", os.O_RDONLY)
         except OSError:
@@ -80,7 +103,15 @@ class StoreFiles:
         fcntl.flock(self._lock, fcntl.LOCK_UN)
         return _locked(self._lock)
 
+    def database_descriptor(self) -> int:
+        """It stays open as long as the connections do, since closing it drops SQLite's locks on the file."""
+        if self._database is None:
+            self._database = os.open(self._path, os.O_RDWR)
+        return self._database
+
     def close(self) -> None:
+        if self._database is not None:
+            os.close(self._database)
         os.close(self._wal)
         os.close(self._lock)
 
@@ -92,7 +123,7 @@ class Reserve:
         self._path = store.with_name(f".{store.name}.reserve")
 
     def make(self) -> None:
-        with suppress(OSError), self._path.open("xb") as file:
+        with suppress(OSError), open_private(self._path, "xb") as file:
             # Random, since a file system may compress zeros to nothing.
             file.write(os.urandom(min(_RESERVE_BYTES, self._free_bytes() // 2)))
 

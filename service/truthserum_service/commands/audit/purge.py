@@ -1,6 +1,6 @@
 """`truthserum audit purge`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 
 import click
@@ -8,7 +8,7 @@ import click
 from truthserum.errors import InputError
 from truthserum.parsing import counted
 from truthserum_service.audit.ids import first_id_at, is_id
-from truthserum_service.audit.purge import matching, purge_decisions, with_input
+from truthserum_service.audit.purge import InputSearch, matching, purge_decisions, purged_before
 from truthserum_service.audit.store.tables import decisions
 from truthserum_service.commands.options import audit_url_option
 from truthserum_service.commands.stores import open_store, time_option
@@ -23,7 +23,9 @@ _LONGEST_AGE_DAYS = 36_500
 @click.option(
     "--ref", "refs", metavar="REF", multiple=True, help="By the caller's reference. May be repeated."
 )
-@click.option("--where", metavar="KEY=VALUE", help="By any key of the input. This reads every record.")
+@click.option(
+    "--where", metavar="KEY=VALUE", help="By any key of the input, at any depth. This reads every record."
+)
 @click.option("--dry-run", is_flag=True, help="Count, and erase nothing.")
 @audit_url_option
 def purge(
@@ -49,6 +51,7 @@ def purge(
         before = datetime.now(UTC) - timedelta(days=older_than)
 
     database = open_store(audit_url)
+    batches: Iterable[Sequence[str]]
     # The receipt keeps `chosen_by`, so it never holds a value.
     if before is not None:
         chosen_by = f"time before {before.isoformat(timespec='seconds')}"
@@ -58,8 +61,21 @@ def purge(
     elif refs:
         chosen_by, batches = "ref", matching(database, decisions.c.ref.in_(refs))
     else:
-        chosen_by, batches = f"the input's {key!r}", with_input(database, key, value)
+        chosen_by, batches = f"the input's {key!r}", InputSearch(database, key, value)
     if dry_run:
         click.echo(f"Would erase {counted(sum(map(len, batches)), 'decision')}.")
     else:
         click.echo(f"Erased {counted(purge_decisions(database, batches, chosen_by), 'decision')}.")
+    if isinstance(batches, InputSearch):
+        _check_search(batches, key, known=purged_before(database, chosen_by))
+
+
+def _check_search(search: InputSearch, key: str, *, known: bool) -> None:
+    """A misspelt key or value must not pass for an erasure. An earlier purge may have taken a `known` key."""
+    if search.records and not search.with_key and not known:
+        raise InputError(f"No recorded input has the key {key!r}: check its spelling, or use --ref.")
+    if search.in_other_case:
+        left = counted(search.in_other_case, "decision")
+        click.echo(f"That leaves {left} with this value in other capitals, which count.", err=True)
+        if not search.found:
+            raise SystemExit(1)

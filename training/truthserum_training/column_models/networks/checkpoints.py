@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from truthserum.private_files import open_private
+
 _SECONDS_APART = 20.0
 
 
@@ -31,7 +33,7 @@ class TrainingState:
             return
         self._path.parent.mkdir(parents=True, exist_ok=True)
         unfinished = self._path.with_suffix(f".{os.getpid()}.part")
-        with unfinished.open("wb") as file:
+        with open_private(unfinished, "wb") as file:
             torch.save(state, file)
             file.flush()
             os.fsync(file.fileno())
