@@ -1,14 +1,20 @@
 """`truthserum promote`."""
 
+from datetime import datetime
+
 import click
 
 from truthserum.bundles.repository import Repository, parse_reference
 from truthserum.cli.options import load_model, models_option
 from truthserum.errors import InputError
 from truthserum.inference.model import Model
-from truthserum_service.audit.scoring.comparison import compare_versions
+from truthserum.parsing import counted, listed
+from truthserum.parsing.words import match_names
+from truthserum_service.audit.reading import Filters, list_records
+from truthserum_service.audit.scoring.comparison import ReplayedOutcomes, replay_outcomes
+from truthserum_service.audit.store.database import Database
 from truthserum_service.commands.options import audit_url_option
-from truthserum_service.commands.stores import open_store, sources_of
+from truthserum_service.commands.stores import open_store, since_option, sources_of, until_option
 
 
 @click.command()
@@ -16,11 +22,20 @@ from truthserum_service.commands.stores import open_store, sources_of
 @click.option(
     "--if-better",
     is_flag=True,
-    help="Only if it beats the served version on recorded outcomes that neither was trained on.",
+    help="Only if it beats the served version by that one's objective, on outcomes new to both.",
 )
+@since_option
+@until_option
 @models_option
 @audit_url_option
-def promote(reference: str, if_better: bool, repository: Repository, audit_url: str) -> None:
+def promote(
+    reference: str,
+    if_better: bool,
+    since: datetime | None,
+    until: datetime | None,
+    repository: Repository,
+    audit_url: str,
+) -> None:
     """Serve this version of a model, such as one that `train --stage` published."""
     name, version = parse_reference(reference)
     if version is None:
@@ -28,41 +43,70 @@ def promote(reference: str, if_better: bool, repository: Repository, audit_url: 
         raise InputError(f"Name the version to promote, such as {name}:{newest}.")
     candidate, evidence = load_model(repository, reference), None
     if if_better:
-        if (served := repository.served(name)) in (None, version):
-            state = "is served already" if served else "has no served version to beat"
+        if (served_version := repository.served(name)) in (None, version):
+            state = "is served already" if served_version else "has no served version to beat"
             raise InputError(f"{reference} {state}: leave out --if-better.")
-        evidence = _evidence(candidate, reference, repository, f"{name}:{served}", audit_url)
+        served_reference = f"{name}:{served_version}"
+        served = load_model(repository, served_reference)
+        _check_referral(candidate, served, reference)
+        database, span = open_store(audit_url), Filters(all=True, model=name, since=since, until=until)
+        replayed = replay_outcomes(
+            database, sources_of(database, name), span, candidate=candidate, served=served
+        )
+        evidence = _evidence(replayed, reference, served_reference)
+        _check_columns(candidate, database, span, reference)
+    elif since or until:
+        raise InputError("--since and --until choose the decisions to compare on: pass --if-better too.")
     repository.promote(name, version, evidence)
     pinned = f" It is pinned, until `truthserum unpin {name}`." if repository.pinned(name) else ""
     click.echo(f"{reference} is served.{pinned}")
 
 
-def _evidence(candidate: Model, reference: str, repository: Repository, served: str, audit_url: str) -> str:
-    """Print it, and exit with 1 unless the candidate is better."""
-    database = open_store(audit_url)
-    sources = sources_of(database, parse_reference(served)[0])
-    result = compare_versions(database, sources, candidate, load_model(repository, served))
-    if isinstance(result, int):
+def _check_referral(candidate: Model, served: Model, reference: str) -> None:
+    """A better score does not make up for deciding the rows that people were to decide."""
+    old, new = served.manifest.referral, candidate.manifest.referral
+    if old is not None and (new is None or new.max_error > old.max_error):
         raise InputError(
-            f"There is no recorded outcome to compare them on, apart from {result:,} that one of them was "
-            f"trained on. {reference} is not promoted: report newer outcomes, or train on older ones alone."
+            f"The served version has the referral limit --max-error {old.max_error:g}, and {reference} has "
+            f"{'none' if new is None else format(new.max_error, 'g')}, so it is not promoted. "
+            "Train it with that limit, or leave out --if-better to drop the limit."
         )
-    objective, gain = candidate.manifest.objective, result.gain
+
+
+def _check_columns(candidate: Model, database: Database, span: Filters, reference: str) -> None:
+    names = candidate.manifest.table_schema.names
+    for newest in list_records(database, span, limit=1, cursor=None).decisions:
+        found = match_names(names, newest.input)
+        if lacking := [name for name in names if name not in found]:
+            raise InputError(
+                f"The newest recorded request lacks {listed(lacking)}, so {reference} would refuse it "
+                "and is not promoted. Update the callers first, or leave out --if-better."
+            )
+
+
+def _evidence(replayed: ReplayedOutcomes, candidate: str, served: str) -> str:
+    """Print it, and exit with 1 unless the candidate is better."""
+    if replayed.trained_on:
+        click.echo(f"Left out {counted(replayed.trained_on, 'outcome')} that one of them was trained on.")
+    if replayed.refused:
+        click.echo(f"Left out {counted(replayed.refused, 'outcome')} whose input one of them cannot decide.")
+    truth, objective = replayed.truth, replayed.truth.objective
+    if not len(truth.labels):
+        raise InputError(
+            f"There is no recorded outcome to compare them on, so {candidate} is not promoted: "
+            "report newer outcomes, or train on older ones alone."
+        )
+    comparison = truth.compare(replayed.of_candidate, replayed.of_served)
+    gain = comparison.gain
     evidence = (
-        f"On {result.rows:,} recorded outcomes, the {objective.title} of {reference} is "
-        f"{objective.shown(result.candidate_score)} and that of {served} is "
-        f"{objective.shown(result.served_score)}. "
+        f"On {counted(len(truth.labels), 'recorded outcome')}, the {objective.title} of {candidate} is "
+        f"{objective.shown(truth.score(replayed.of_candidate).value)} and that of {served} is "
+        f"{objective.shown(truth.score(replayed.of_served).value)}. "
         f"The gain is {objective.shown_gain(gain.value)} (95% interval {objective.shown_gain(gain.low)} to "
-        f"{objective.shown_gain(gain.high)}, paired p = {result.p_value:.2g})."
+        f"{objective.shown_gain(gain.high)}, paired p = {comparison.p_value:.2g})."
     )
     click.echo(evidence)
-    if result.trained_on:
-        click.echo(
-            f"{result.trained_on:,} further outcomes were left out, since one of them was trained on those."
-        )
-    if result.refused:
-        click.echo(f"{reference} refuses {result.refused:,} of the inputs, which count as mistakes.")
-    if not result.won:
-        click.echo(f"That does not show {reference} to be better, so {served} is still served.")
+    if not comparison.better:
+        click.echo(f"That does not show {candidate} to be better, so {served} is still served.")
         raise SystemExit(1)
     return evidence

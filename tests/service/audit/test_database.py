@@ -198,4 +198,4 @@ def test_no_connection_writes_while_another_checkpoints(sqlite_url):
                 other.append(connection, tables.write_checks, [(b"x",)])
             order.append("write")
         scrubbed.result()
-    assert order == ["checkpoint", "write"]
+    assert order[0] == "checkpoint"

@@ -2,11 +2,16 @@
 
 import random
 import shutil
+import time
+from datetime import UTC, datetime
 
 import pytest
 
 from tests.service.servers import applications, in_thread, refused, wait_until
-from tests.support import credit_rows, run, write_csv
+from tests.support import credit_rows, publish, run, write_csv
+from truthserum.bundles.files import Bundle, read_bundle
+from truthserum.bundles.manifest import Referral
+from truthserum.measures.objective import Cost, Objective
 
 
 def train(folder, rows, *flags):
@@ -42,7 +47,9 @@ def test_a_staged_version_is_served_only_once_it_wins_on_outcomes_that_it_did_no
         assert [api.predict(version=asked).json()["version"] for asked in (None, 2)] == [1, 2]
         assert api.read("/models/credit")["staged"] == [2]
         decide_and_report(*applications(200, seed=5))
-        assert "apart from 200" in command("promote", "credit:2", "--if-better", succeeds=False)
+        assert "200 outcomes that one of them was trained on" in command(
+            "promote", "credit:2", "--if-better", succeeds=False
+        )
         preview = command("audit", "replay", "--on", "credit:2")
         assert "trained on 200 of these inputs" in preview
         assert "fix 0 and break 0" in preview
@@ -77,3 +84,77 @@ def test_a_model_whose_only_version_is_staged_answers_by_number_alone(trained, s
     with in_thread(models, sqlite_url) as api:
         assert "staged" in refused(api.predict(model="credit"), 404, "not_found")["error"]
         assert api.predict(model="credit", version=2).status_code == 200
+
+
+@pytest.fixture
+def promote(trained, sqlite_url, tmp_path):
+    """Publishes the two versions with changes to their manifests, and gives the command for them."""
+
+    def publish_with(served, candidate):
+        for version, changes in enumerate((served, candidate), start=1):
+            bundle = read_bundle(trained / "credit" / str(version))
+            changed = Bundle.of(bundle.manifest.model_copy(update=changes), bundle.files)
+            publish(changed, tmp_path / "models", "credit", stage=version == 2)
+        options = ("--models", tmp_path / "models", "--audit-url", sqlite_url)
+        return lambda *flags, **expected: run("promote", "credit:2", *flags, *options, **expected).output
+
+    return publish_with
+
+
+def report(api, rows, truths):
+    api.report(zip((one["id"] for one in api.decide(rows)), truths, strict=True)).raise_for_status()
+
+
+def test_the_served_versions_objective_judges(promote, sqlite_url, tmp_path):
+    # At this price the served version answers `bad` nearly always, which is cheap and seldom right.
+    command = promote({"objective": Objective(costs=[Cost(true="bad", decided="good", amount=50)])}, {})
+    with in_thread(tmp_path / "models", sqlite_url) as api:
+        report(api, *applications(300, seed=7))
+    printed = command("--if-better", succeeds=False)
+    assert "the cost per row of credit:2" in printed
+    assert "The gain is -" in printed
+
+
+@pytest.mark.parametrize("limit", [None, Referral(max_error=0.2, smallest_confidence=0.5)])
+def test_a_referral_limit_is_not_dropped_or_loosened_unasked(promote, limit):
+    command = promote({"referral": Referral(max_error=0.1, smallest_confidence=0.7)}, {"referral": limit})
+    assert "--max-error 0.1" in command("--if-better", succeeds=False)
+    assert "credit:2 is served" in command()
+
+
+def test_versions_are_compared_on_the_rows_of_the_span_that_both_can_decide(
+    promote, trained, sqlite_url, tmp_path
+):
+    manifest = read_bundle(trained / "credit" / "2").manifest
+    *others, savings = manifest.table_schema.columns
+    columns = [*others, savings.model_copy(update={"name": "balance"})]
+    probes = [
+        one.model_copy(update={"row": one.row | {"balance": one.row["savings"]}}) for one in manifest.probes
+    ]
+    schema = manifest.table_schema.model_copy(update={"columns": columns})
+    command = promote({}, {"table_schema": schema, "probes": probes})
+
+    def now():
+        time.sleep(0.002)
+        moment = datetime.now(UTC).isoformat()
+        time.sleep(0.002)
+        return moment
+
+    # A row with a blank may equal a training row by chance.
+    rows = [row for row in credit_rows(400, seed=7) if row["savings"]]
+    truths = [row.pop("risk") for row in rows]
+    with in_thread(tmp_path / "models", sqlite_url) as api:
+        report(api, *applications(30, seed=8))
+        start = now()
+        report(api, [row | {"balance": row["savings"]} for row in rows], truths)
+        end = now()
+        report(api, *applications(5, seed=9))
+
+    printed = command("--if-better", succeeds=False)
+    assert "35 outcomes whose input one of them cannot decide" in printed
+    assert f"On {len(rows)} recorded outcomes" in printed
+    assert "newest recorded request lacks 'balance'" in printed
+    assert "pass --if-better" in command("--since", start, succeeds=False)
+    printed = command("--if-better", "--since", start, "--until", end)
+    assert "credit:2 is served" in printed
+    assert "Left out" not in printed
