@@ -70,6 +70,9 @@ def test_a_predict_key_is_shown_no_value_of_the_training_table(locked, api):
     values = [*purpose["levels"], str(savings["median"])]
     paths = ["/models", "/models/credit", "/v2/models/credit", "/openapi.json", "/docs", "/metrics"]
     texts = [locked.get(path, headers=bearer(SHOP)).raise_for_status().text for path in paths]
+    for row in ({"age": 1, "purpose": None, "savings": None}, {"age": 1e9, "purpose": "x", "savings": 1}):
+        texts.append(locked.predict([row], headers=bearer(SHOP), reasons=3).raise_for_status().text)
+    assert "'x' was not seen in training." in texts[-1]
     assert [value for value in values for text in texts if re.search(rf"\b{value}\b", text)] == []
 
     with Client(locked.url, api_key=SHOP) as shop, Client(locked.url, api_key=AUDITOR) as auditor:

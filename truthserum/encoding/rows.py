@@ -18,6 +18,11 @@ class RowWarning:
     code: str
     message: str
 
+    def without_training_values(self) -> "RowWarning":
+        """A message may give a median or a level only in a last clause, of what the cell was taken as."""
+        finding, clause, _ = self.message.partition(": taken as ")
+        return RowWarning(self.column, self.code, f"{finding}.") if clause else self
+
 
 REFERRING_CODES = ("extreme", "rounded")
 """A row with a warning of one of these codes is referred."""

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from anyio.to_thread import run_sync
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from truthserum.api.audit import Record, RecordPage
@@ -14,7 +14,7 @@ from truthserum.rules import Overturner, Rule
 from truthserum_service.audit.ids import ID_PATTERN
 from truthserum_service.audit.reading import Filters, find_record, list_records
 from truthserum_service.audit.store.database import Database
-from truthserum_service.http.exchange import ERRORS, TheService, json_reply, needs
+from truthserum_service.http.exchange import ERRORS, KEY_NAME, TheService, json_reply, needs
 
 MAX_PAGE = 1000
 
@@ -62,6 +62,7 @@ def explain_decision(service: TheService, id: str) -> Response:
 
 
 @router.get("/explain/{id}/reasons", response_model=Reasons)
-async def explain_reasons(service: TheService, id: str) -> Response:
+async def explain_reasons(request: Request, service: TheService, id: str) -> Response:
     """Each column's part in a decision whose bundle is in the repository. Needs the scope `audit`."""
-    return json_reply(await service.reasons(await run_sync(find_record, service.database, id)))
+    record = await run_sync(find_record, service.database, id)
+    return json_reply(await service.reasons(record, request.scope.get(KEY_NAME)))

@@ -12,7 +12,7 @@ from truthserum.errors import NotFoundError, TruthSerumError
 from truthserum.rules import OVERTURNERS, RULES
 from truthserum_service.audit.reading import Filters, find_record, list_records, list_sources, newer_cursor
 from truthserum_service.http.bodies import validate
-from truthserum_service.http.exchange import TheService, needs
+from truthserum_service.http.exchange import KEY_NAME, TheService, needs
 from truthserum_service.pages.rendering import render
 from truthserum_service.routes.explain import Search
 from truthserum_service.routes.models import Span
@@ -71,10 +71,10 @@ def scorecard_page(request: Request, service: TheService) -> Response:
 
 
 @router.get("/audit/{id}", dependencies=_AUDITOR)
-async def decision_page(service: TheService, id: str) -> Response:
+async def decision_page(request: Request, service: TheService, id: str) -> Response:
     record = await run_sync(find_record, service.database, id)
     try:
-        reasons, unavailable = await service.reasons(record), None
+        reasons, unavailable = await service.reasons(record, request.scope.get(KEY_NAME)), None
     except TruthSerumError as error:
         reasons, unavailable = None, error.message
     return await run_sync(

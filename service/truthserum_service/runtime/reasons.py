@@ -1,7 +1,9 @@
 """Reasons for served decisions. They cost a hundred times what a decision does, so they have a quota."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from typing import Any
 
 from truthserum.decisions.record import Answers
@@ -17,7 +19,7 @@ MAX_ROWS = 100
 """In one request that asks for reasons."""
 
 MAX_WAITING_ROWS = 3 * MAX_ROWS
-"""In all the requests for reasons that a worker has in hand."""
+"""In all of one API key's requests for reasons that a worker has in hand."""
 
 
 def reasons_of(model: Model, rows: Sequence[Mapping[str, Any]]) -> Iterator[Reasons]:
@@ -48,21 +50,23 @@ class WithReasons:
 
 
 class Quota:
-    """Used on the event loop alone."""
+    """Each API key has its own, and the keys take turns at the one thread. Used on the event loop alone."""
 
     def __init__(self) -> None:
-        self._rows = 0
+        self._rows: Counter[str | None] = Counter()
+        self._turns: defaultdict[str | None, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    @contextmanager
-    def taken(self, rows: int) -> Iterator[None]:
+    @asynccontextmanager
+    async def taken(self, key_name: str | None, rows: int) -> AsyncIterator[None]:
         if rows > MAX_ROWS:
             raise LimitError(
                 f"A request for reasons may hold {MAX_ROWS} rows, and this has {rows:,}: send it in parts."
             )
-        if self._rows + rows > MAX_WAITING_ROWS:
-            raise OverloadError("The server has too many requests for reasons in hand: try again shortly.")
-        self._rows += rows
+        if self._rows[key_name] + rows > MAX_WAITING_ROWS:
+            raise OverloadError("Too many of your requests for reasons are waiting: try again shortly.")
+        self._rows[key_name] += rows
         try:
-            yield
+            async with self._turns[key_name]:
+                yield
         finally:
-            self._rows -= rows
+            self._rows[key_name] -= rows

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +23,11 @@ _Fingerprint = frozenset[tuple[str, int, int]]
 
 
 class Loaded:
-    """A checked version of a model."""
+    """A checked version of a model. A `discreet` one quotes no value of its training table in a warning."""
 
-    def __init__(self, name: str, version: int, model: Model) -> None:
+    def __init__(self, name: str, version: int, model: Model, *, discreet: bool = False) -> None:
         self.name, self.version, self.model = name, version, model
+        self._discreet = discreet
         training = Training.of(model.manifest).model_dump_json()
         self.source = Source("predict", name, version, model.hash, training)
         self.slow = bool(model.manifest.graphs.columns)
@@ -34,7 +35,11 @@ class Loaded:
         self.packer = Packer.for_records_like(dict.fromkeys(model.manifest.table_schema.names, 0.0), *example)
 
     def answer(self, rows: Sequence[Mapping[str, Any]], refs: Sequence[str | None]) -> Answers:
-        return self.model.answers(self.model.encoder.encode_rows(rows), refs)
+        encoded = self.model.encoder.encode_rows(rows)
+        if self._discreet and any(encoded.warnings):
+            warnings = [tuple(one.without_training_values() for one in own) for own in encoded.warnings]
+            encoded = replace(encoded, warnings=warnings)
+        return self.model.answers(encoded, refs)
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,8 @@ class _Attempt:
 class Registry:
     """`served` and `broken` are replaced whole and never changed, so reading them needs no lock."""
 
-    def __init__(self, repository: Repository, default: str | None = None) -> None:
+    def __init__(self, repository: Repository, default: str | None = None, *, discreet: bool = False) -> None:
+        self._discreet = discreet
         self.repository = repository
         self.served: dict[str, Loaded] = {}
         self.broken: dict[str, BrokenBundle] = {}
@@ -152,7 +158,8 @@ class Registry:
         fingerprint, attempt = _fingerprint(folder), self._attempts.get((name, version))
         if attempt is None or attempt.fingerprint != fingerprint:
             try:
-                attempt = _Attempt(fingerprint, loaded=Loaded(name, version, Model.load(folder)))
+                loaded = Loaded(name, version, Model.load(folder), discreet=self._discreet)
+                attempt = _Attempt(fingerprint, loaded=loaded)
             except BundleError as error:
                 attempt = _Attempt(fingerprint, fault=self._without_root(error))
             self._attempts[name, version] = attempt

@@ -80,7 +80,9 @@ class Service:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.models = Registry(Repository(settings.models), settings.default_model)
+        self.models = Registry(
+            Repository(settings.models), settings.default_model, discreet=bool(settings.api_keys)
+        )
         self.database = open_database(settings.audit_url, serving=True)
         self.metrics = Metrics(self.models)
         self._recorder = Recorder(self.database)
@@ -123,12 +125,12 @@ class Service:
             loaded = await self.model(name, version)
             if not question.reasons:
                 return await self.answer(loaded, question)
-            with self._quota.taken(len(question.rows)):
+            async with self._quota.taken(question.key_name, len(question.rows)):
                 return await self.answer(WithReasons(loaded, question.reasons), question)
         except TruthSerumError as error:
             return await self.first_answer_despite(error, question.idempotency)
 
-    async def reasons(self, record: Record) -> Reasons:
+    async def reasons(self, record: Record, key_name: str | None) -> Reasons:
         """Worked out afresh, by the bundle that made the decision."""
         if record.model is None:
             raise NotFoundError(
@@ -144,7 +146,7 @@ class Service:
                 "and it is no longer in the repository."
             )
         model = loaded.model
-        with self._quota.taken(1):
+        async with self._quota.taken(key_name, 1):
             return await run_sync(lambda: next(reasons_of(model, [record.input])), limiter=self._reasoning)
 
     async def first_answer_despite(

@@ -1,3 +1,4 @@
+import asyncio
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -5,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.service.servers import ROW, applications, in_thread, refused, wait_until
+from truthserum_service.errors import OverloadError
 from truthserum_service.runtime import reasons
 
 
@@ -41,6 +43,22 @@ def test_reasons_are_rationed_and_hold_up_no_other_request(api, monkeypatch):
         refused(api.predict(reasons=1), 503, "overloaded")
         release.set()
         assert len(waiting.result()) == 2
+
+
+def test_a_key_that_fills_its_quota_takes_turns_with_the_others():
+    quota, order = reasons.Quota(), []
+
+    async def ask(key_name, thread):
+        async with quota.taken(key_name, reasons.MAX_ROWS), thread:
+            order.append(key_name)
+            await asyncio.sleep(0)
+
+    async def ask_all():
+        thread = asyncio.Lock()
+        return await asyncio.gather(*(ask(name, thread) for name in "aaaab"), return_exceptions=True)
+
+    assert [isinstance(one, OverloadError) for one in asyncio.run(ask_all())] == [False] * 3 + [True, False]
+    assert order == list("abaa")
 
 
 def test_reasons_need_the_very_bundle_that_decided(two_versions, sqlite_url, tmp_path):
