@@ -67,9 +67,9 @@ def test_a_patients_visits_are_held_out_together(train, tmp_path):
         {"patient_id": id, **dict(zip("klmn", own + random.normal(0, 0.01, 4), strict=True)), "y": label}
         for id, own, label in patients * 3
     ]
-    assert "--group" in train(rows).stderr
-    train(rows, "--group", "patient_id")
-    apart, together = (read_manifest(tmp_path / "m" / version).figures.served.accuracy for version in "12")
+    assert "240 rows in 80 groups" in train(rows).stdout
+    train(rows, "--group", "none")
+    together, apart = (read_manifest(tmp_path / "m" / version).figures.served.accuracy for version in "12")
     assert apart.value > 0.8
     assert together.high < apart.value
 

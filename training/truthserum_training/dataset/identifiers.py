@@ -16,7 +16,14 @@ _WHOLE_NAMES = re.compile(
     r"index|idx|row|unnamed: ?\d+|__index_level_\d+__"
     r"|(customer|client|user|account|order|patient|member|row)(id)?"
 )
-_CASES = re.compile(r"(customer|client|user|account|patient|member|subject|participant)(id|no|nr|number)?")
+_PERSON = re.compile(
+    r"(customer|client|user|account|patient|member|subject|participant|person|employee|student|respondent)"
+    r"(id|no|nr|number|name)?|id"
+)
+_MOMENTS = {"date", "timestamp", "datetime", "ts"}
+_PERIODS = {"time", "at", "day", "week", "month", "quarter", "year", "period"}
+_BIRTH = re.compile(r"birth|born|dob\b")
+_LONGEST_CYCLE = 53
 _TIME = re.compile(r"date|time|year|month|week|day|hour|\bage\b")
 _UNNAMED = re.compile(r"column_\d+")
 
@@ -27,19 +34,37 @@ def is_unnamed(name: str) -> bool:
 
 def named_as_identifier(name: str, distinct: int, rows: int) -> bool:
     """`customer_id` needs only mostly different values; `order number` needs nearly all different."""
-    words = [word.lower() for word in _WORDS.findall(name)]
+    words = _words(name)
     if words and {words[0], words[-1]} & _ID_WORDS:
         return distinct > rows / 2
     suggestive = bool(words) and (words[-1] in _LAST_WORDS or bool(_WHOLE_NAMES.fullmatch(name.lower())))
     return suggestive and distinct >= _NEARLY_ALL * rows
 
 
+def named_as_person(name: str) -> bool:
+    return _PERSON.fullmatch("".join(_words(name))) is not None
+
+
 def named_as_case(name: str) -> bool:
     """Whether a name says that the column tells which person or thing a row is about."""
-    words = [word.lower() for word in _WORDS.findall(name)]
-    return bool(words) and (
-        bool({words[0], words[-1]} & _ID_WORDS) or _CASES.fullmatch("".join(words)) is not None
-    )
+    words = _words(name)
+    return named_as_person(name) or bool({*words[:1], *words[-1:]} & _ID_WORDS)
+
+
+def named_as_time(name: str, distinct: int, *, in_order: bool) -> bool:
+    """For a column of numbers, in which a `day` may be that of the month, and a `year` that of a car."""
+    words = set(_words(name))
+    if in_order:
+        return bool(words & (_MOMENTS | _PERIODS))
+    return distinct > _LONGEST_CYCLE and (bool(words & _MOMENTS) or words in ({"day"}, {"week"}))
+
+
+def named_as_birth(name: str) -> bool:
+    return _BIRTH.search(name.lower()) is not None
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORDS.findall(name)]
 
 
 def are_serial_numbers(name: str, numbers: Floats) -> bool:

@@ -1,38 +1,77 @@
 """Columns that give the target away."""
 
 import shlex
+from collections.abc import Collection, Mapping
 
 import numpy as np
+from scipy.stats import hypergeom
 
-from truthserum.arrays import Floats, Integers
-from truthserum.encoding.encoder import Encoder
+from truthserum.arrays import Flags, Floats, Integers
 from truthserum.parsing import shown
+from truthserum_training.dataset.levels import FEW_LEVELS
+from truthserum_training.dataset.quick_model import side_by_side
 
 _MOST_ROWS = 5_000
 _FEWEST_ROWS = 20
 _ERRORS_LEFT = 0.01
 
+_NEARLY_ALL = 0.95
+_BY_CHANCE = 1e-6
+
+
+def class_shown_by(blank: Flags, labels: Integers) -> int | None:
+    """The class that a column shows by being filled in or not, if any. Both arrays are (rows,).
+
+    Such a column is filled in once the outcome is known. It is blank when a decision is needed, and since
+    a blank is valid input, nothing else would show that every decision is then the same.
+    """
+    sizes = np.bincount(labels)
+    blanks = np.bincount(labels[blank], minlength=len(sizes))
+    # It is filled in for half of one class alone, or for all but the commonest.
+    for counts, label, coverage in (
+        (sizes - blanks, int((sizes - blanks).argmax()), 0.5),
+        (blanks, int(sizes.argmax()), _NEARLY_ALL),
+    ):
+        own, others = counts[label], counts.sum() - counts[label]
+        pure = own >= _NEARLY_ALL * counts.sum() and others <= (1 - _NEARLY_ALL) * (
+            len(labels) - sizes[label]
+        )
+        chance = hypergeom.sf(own - 1, len(labels), sizes[label], own + others) if pure else 1
+        if own >= coverage * sizes[label] and chance < _BY_CHANCE:
+            return label
+    return None
+
+
+def placeholders(numbers: Floats) -> Flags:
+    """(rows,): where many different amounts stand beside one far commoner value, such as 0, that value."""
+    distinct, counts = np.unique(numbers, return_counts=True)
+    stands_out = len(distinct) > FEW_LEVELS and counts.max() > len(numbers) / 5
+    found: Flags = (numbers == distinct[counts.argmax()]) & stands_out
+    return found
+
 
 def leak_notices(
-    encoder: Encoder, features: Floats, labels: Integers, groups: Integers | None = None
+    blocks: Mapping[str, Floats], numeric: Collection[str], labels: Integers, groups: Integers | None
 ) -> list[str]:
-    """Name each column that alone mends nearly all the errors of always guessing the largest class."""
+    """Name each column that alone fixes nearly all the errors of always guessing the largest class.
+
+    It is kept, since it may be the true cause, and a request without it is refused.
+    """
     rows = np.random.default_rng(0).permutation(len(labels))[:_MOST_ROWS]
-    features, labels = features[rows], labels[rows]
     # Any column seems to know the label of a case that it has seen before, so copies and groups count once.
-    cases = features if groups is None else groups[rows]
-    if len(rows) and len(once := np.sort(np.unique(cases, axis=0, return_index=True)[1])) >= _FEWEST_ROWS:
-        features, labels = features[once], labels[once]
+    cases = side_by_side(blocks.values(), rows) if groups is None else groups[rows]
+    if len(once := np.sort(np.unique(cases, axis=0, return_index=True)[1])) >= _FEWEST_ROWS:
+        rows = rows[once]
+    labels = labels[rows]
     if len(labels) < _FEWEST_ROWS:
         return []
     counts = np.bincount(labels)
     baseline = len(labels) - counts.max()
     leaking = []
-    for name, span in encoder.spans.items():
-        block, numeric = features[:, span], encoder.features[span.start].numeric
-        values = block[:, 0] if numeric else block @ np.arange(1, block.shape[1] + 1)
+    for name, block in blocks.items():
+        values = block[rows, 0] if name in numeric else block[rows] @ np.arange(1, block.shape[1] + 1)
         errors = _errors_by_value(values, labels)
-        if numeric:
+        if name in numeric:
             errors = min(errors, _errors_by_order(values, labels, int(np.count_nonzero(counts))))
         if errors <= _ERRORS_LEFT * baseline and baseline >= 5:
             leaking.append(name)
@@ -41,7 +80,7 @@ def leak_notices(
         f"pass --ignore {shlex.quote(name)}."
         for name in leaking[:5]
     ]
-    return notices + [f"{len(leaking) - 5} more columns give the target away."] * (len(leaking) > 5)
+    return [*notices, f"{len(leaking) - 5} more columns give the target away."] if leaking[5:] else notices
 
 
 def _errors_by_value(values: Floats, labels: Integers) -> int:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
@@ -28,16 +28,20 @@ from truthserum.limits import MAX_ENCODED_VALUES
 from truthserum.parsing import shown
 from truthserum.tables import Table
 from truthserum.tables.notation import with_notation
+from truthserum_training.dataset import unused
 from truthserum_training.dataset.images import holds_images
 from truthserum_training.dataset.inference import IMAGE_SIDE, infer_column
-from truthserum_training.dataset.leaks import leak_notices
-from truthserum_training.dataset.ordering import group_notices, groups_of, times_of
+from truthserum_training.dataset.ordering import groups_of, times_of
 from truthserum_training.dataset.probe_rows import probe_rows_of
 from truthserum_training.dataset.quantities import number_column
+from truthserum_training.dataset.roles import check_roles
+from truthserum_training.dataset.safeguards import Declared, safeguards_for
 from truthserum_training.dataset.target import UNLABELED, find_classes, label_notices, read_labels
-from truthserum_training.dataset.unused import from_audit, is_from_audit
 from truthserum_training.dataset.values import Values
 from truthserum_training.dataset.votes import check_votes, classes_of_votes, classes_without_labels
+
+NO_COLUMN = "none"
+"""As the `group` or the `time`, it says that none is to be looked for."""
 
 _FEW_LABELS = 500
 _NONE: Mapping[str, Any] = MappingProxyType({})
@@ -90,8 +94,10 @@ def prepare(
     target = None if target is None else table.resolve(target)
     ignore, votes = [table.resolve(name) for name in ignore], [table.resolve(name) for name in votes]
     kinds = {table.resolve(name): kind for name, kind in kinds.items()}
-    group, time = (None if name is None else table.resolve(name) for name in (group, time))
-    _check_roles(target, ignore, votes, kinds, group, time)
+    ungrouped, timeless = (name == NO_COLUMN and not table.find(name) for name in (group, time))
+    group = None if group is None or ungrouped else table.resolve(group)
+    time = None if time is None or timeless else table.resolve(time)
+    check_roles(target, ignore, votes, kinds, group, time)
     if target in passed:
         raise InputError(f"{shown(target)} is the target, so no voter may read it.")
     cased = {table.resolve(name) for name in keep_case}
@@ -120,11 +126,11 @@ def prepare(
         elif name in scores:
             entries.append(PassedColumn(kind="score", name=name))
         elif name == group:
-            entries.append(LeftOut(name=name, reason="it names the groups", identifier=True))
+            entries.append(unused.group(name))
         elif name in ignore:
             entries.append(_ignored(values_of(name), kinds.get(name)))
-        elif name != target and name not in kinds and is_from_audit(name, table):
-            entries.append(from_audit(name))
+        elif name != target and name not in kinds and unused.is_from_audit(name, table):
+            entries.append(unused.from_audit(name))
         elif name != target:
             values, kind = values_of(name), kinds.get(name)
             is_image = kind == "image" or (find_images and kind is None and holds_images(values))
@@ -135,17 +141,16 @@ def prepare(
             )
             notices += values.notices
             notices += values.case_notices() if isinstance(entries[-1], CategoryColumn) else []
-    if group is None and target is not None:
-        notices += group_notices(values_of(name) for name in table.names if name != target)
     schema = _schema(target, classes, entries, passed).model_copy(
         update={"missing": [*table.missing], "group": group}
     )
-    known = labels != UNLABELED
+    known = np.flatnonzero(labels != UNLABELED)
     groups = None if group is None else groups_of(values_of(group))[known]
-    times = (
-        None if time is None else times_of(Values(table.take(np.flatnonzero(known)), table.names.index(time)))
-    )
-    return replace(_dataset(schema, table, labels, unlabeled, notices, groups), times=times)
+    if ungrouped:
+        groups = np.arange(len(known))
+    times = None if time is None else times_of(Values(table.take(known), table.names.index(time)))
+    declared = Declared(groups=groups, times=times, timeless=timeless, kept=kinds)
+    return _dataset(schema, table, labels, unlabeled, notices, declared)
 
 
 def prepare_labelled(
@@ -156,10 +161,11 @@ def prepare_labelled(
     infer: bool = True,
     passed: Mapping[str, Form] = _NONE,
     unlabeled: Table | None = None,
+    groups: Integers | None = None,
 ) -> Dataset:
     """For labels that are already class positions, or UNLABELED, beside a table of features alone.
 
-    Without `infer`, every column is a number and none is left out.
+    Without `infer`, every column is a number. `groups` is (labelled rows,).
     """
     table = with_notation(table, table.notation)
     entries: list[Column | LeftOut] = []
@@ -168,35 +174,8 @@ def prepare_labelled(
         kept = infer or not isinstance(entry, LeftOut)
         entries.append(entry if kept else number_column(name, np.empty(0)))
     labels = np.asarray(labels, dtype=np.int64)
-    return _dataset(
-        _schema("target", classes, entries, passed), table, labels, unlabeled, label_notices(labels, classes)
-    )
-
-
-def _check_roles(
-    target: str | None,
-    ignore: Sequence[str],
-    votes: Sequence[str],
-    kinds: Mapping[str, Kind],
-    group: str | None,
-    time: str | None,
-) -> None:
-    for flag, names in {
-        "--ignore": ignore,
-        "--votes": votes,
-        "--type": kinds,
-        "--group": [group],
-        "--time": [time],
-    }.items():
-        if target is not None and target in names:
-            raise InputError(f"{shown(target)} is the target, so it cannot be given to {flag}.")
-    if target is None and (group or time):
-        raise InputError("--group and --time say which labelled rows to hold out: pass --target.")
-    for name in votes:
-        if name in ignore or name in kinds or name == group:
-            raise InputError(
-                f"{shown(name)} is an outside voter, so it cannot be given to --ignore, --type or --group."
-            )
+    schema = _schema("target", classes, entries, passed)
+    return _dataset(schema, table, labels, unlabeled, label_notices(labels, classes), Declared(groups=groups))
 
 
 def _ignored(values: Values, kind: Kind | None) -> LeftOut:
@@ -223,10 +202,10 @@ def _schema(
     left_out = [entry for entry in entries if isinstance(entry, LeftOut)]
     if not columns:
         reasons = "; ".join(f"{shown(entry.name)}: {entry.reason}" for entry in left_out[:5])
-        more = "; ..." * (len(left_out) > 5)
+        more = "; ..." if left_out[5:] else ""
         cause = f"every one is left out ({reasons}{more})" if left_out else "there is only the target"
-        mend = " To keep one, pass --type COLUMN=KIND." * any(entry.identifier for entry in left_out)
-        raise InputError(f"There is no column to learn from: {cause}.{mend}")
+        advice = " To keep one, pass --type COLUMN=KIND." if any(one.identifier for one in left_out) else ""
+        raise InputError(f"There is no column to learn from: {cause}.{advice}")
     return Schema(
         target=target, classes=list(classes), columns=columns, left_out=left_out, passed=dict(passed)
     )
@@ -238,7 +217,7 @@ def _dataset(
     labels: Integers,
     extra: Table | None,
     notices: list[str],
-    groups: Integers | None = None,
+    declared: Declared,
 ) -> Dataset:
     encoder = Encoder(schema)
     rows = len(table) + (0 if extra is None else len(extra))
@@ -247,9 +226,14 @@ def _dataset(
             f"{rows:,} rows of {len(encoder.features):,} features are over the limit of "
             f"{MAX_ENCODED_VALUES:,} values: use a sample, or leave columns out with --ignore."
         )
-    whole = encoder.encode_table(table)
-    known = labels != UNLABELED
-    encoded = whole if known.all() else take_rows(whole, np.flatnonzero(known))
+    whole, known = encoder.encode_table(table), labels != UNLABELED
+    labelled = slice(None) if known.all() else np.flatnonzero(known)
+    found = safeguards_for(table.take(labelled), encoder, take_rows(whole, labelled), labels[known], declared)
+    schema = _without(schema, found.left_out).model_copy(update={"group": found.group_column})
+    if found.left_out:
+        encoder = Encoder(schema)
+        whole = encoder.encode_table(table)
+    encoded = take_rows(whole, labelled)
     unlabeled = take_rows(whole, np.flatnonzero(~known))
     if extra is not None:
         unlabeled = join_rows([unlabeled, encoder.encode_table(extra)])
@@ -268,12 +252,20 @@ def _dataset(
             *(() if extra is None else extra.notices),
             *notices,
             *_stray_vote_notices(schema, whole),
-            *leak_notices(encoder, encoded.features, labels[known], groups),
+            *found.notices,
         ],
         duplicate_share=1 - len(set(digests)) / len(digests) if digests else 0.0,
-        groups=groups,
+        groups=found.groups,
+        times=found.times,
         data_hash=hashlib.sha256(b"".join(content)).hexdigest(),
     )
+
+
+def _without(schema: Schema, left_out: Sequence[LeftOut]) -> Schema:
+    by_name = {column.name: column for column in left_out}
+    entries = [*(by_name.get(column.name, column) for column in schema.columns), *schema.left_out]
+    smaller = _schema(schema.target, schema.classes, entries, schema.passed)
+    return schema.model_copy(update={"columns": smaller.columns, "left_out": smaller.left_out})
 
 
 def _texts(encoder: Encoder, tables: Sequence[Table], known: Flags) -> dict[str, list[str]]:

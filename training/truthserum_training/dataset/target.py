@@ -27,7 +27,14 @@ def find_classes(columns: Sequence[Values], title: str) -> list[str]:
             spellings.setdefault(key, Counter()).update(found)
     classes = by_class(spellings)
     labels = list(map(most_common, classes))
-    _check_count(labels, sum(found.total() for found in classes), title)
+    rows = sum(found.total() for found in classes)
+    if len(labels) == len(columns) == 1 and (blanks := len(columns[0].cells) - rows):
+        raise InputError(
+            f"{title} has only one class, {shown(labels[0])}, since its blank cells ({blanks:,}) are taken "
+            "as unlabeled rows. If a blank is the other class, as in a tick box, fill the blanks with a word "
+            "such as 'no'."
+        )
+    _check_count(labels, rows, title)
     return labels
 
 
@@ -65,7 +72,7 @@ def label_notices(labels: Integers, classes: Sequence[str]) -> list[str]:
         )
     counts = np.bincount(labels[labels != UNLABELED], minlength=len(classes)).tolist()
     rare = [
-        f"{shown(label)} ({count} row{'s' * (count != 1)})"
+        f"{shown(label)} ({count} {'row' if count == 1 else 'rows'})"
         for label, count in zip(classes, counts, strict=True)
         if count < _RARE
     ]

@@ -35,6 +35,10 @@ def identifier(name: str) -> LeftOut:
     return LeftOut(name=name, reason="it is an identifier", identifier=True)
 
 
+def group(name: str) -> LeftOut:
+    return LeftOut(name=name, reason="it names the groups", identifier=True)
+
+
 def empty(name: str) -> LeftOut:
     return LeftOut(name=name, reason="it is empty")
 
