@@ -20,10 +20,12 @@ _Fields = defaultdict[int, list[Any]]
 
 
 def looked_up_features(panel: bytes) -> dict[int, Floats]:
-    """By a feature's position, the values of it that have a level.
+    """By a feature's position, the values of it that have a level. The most telling come first.
 
     Each lookup is written as LabelEncoder(MatMul(Gather(features, positions), weights)).
     """
+    if b"LabelEncoder" not in panel:
+        return {}
     graph = _fields(_fields(panel)[_MODEL_GRAPH][0])
     nodes = {node[_NODE_OUTPUTS][0]: node for node in map(_fields, graph[_GRAPH_NODES])}
     constants = {tensor[_TENSOR_NAME][0]: tensor for tensor in map(_fields, graph[_GRAPH_CONSTANTS])}

@@ -29,7 +29,7 @@ def are_whole(column: NumberColumn, features: Floats) -> bool:
 
 
 class NumberLevels:
-    """`features` has the known features of each such column, under its position among the `columns`."""
+    """`features` has the known features of each such column, the most telling first, by its position."""
 
     def __init__(self, columns: Sequence[NumberColumn], features: Mapping[int, Floats]) -> None:
         known = {at: _KnownValues(columns[at], own) for at, own in features.items() if at < len(columns)}
@@ -46,13 +46,15 @@ class NumberLevels:
     def _restore_decimals(self, numbers: Floats, warned: WarningsByRow) -> None:
         """Fresh rows miss too, and such a model expects that. It does not expect other decimals."""
         missed = np.array([values.restore(numbers[:, at]) for at, values in self._decimals.items()])
-        unusual = np.array([values.are_unusual(numbers[:, at]) for at, values in self._decimals.items()])
-        rounded = 2 * unusual.sum(axis=0) >= (~np.isnan(numbers[:, list(self._decimals)])).sum(axis=1)
+        off = np.array([values.decimals_off(numbers[:, at]) for at, values in self._decimals.items()])
+        given = (~np.isnan(numbers[:, list(self._decimals)])).sum(axis=1)
+        # Any one value may end in a zero by chance. But the first column alone can decide the label.
+        rounded = (2 * (off > 0).sum(axis=0) >= given) | (off[0] + missed[0] >= 2)
         names = [values.column.name for values in self._decimals.values()]
         for row in np.flatnonzero(missed.any(axis=0)).tolist():
             if rounded[row]:
                 message = f"It is not written with the decimals that it had in training. {_RETRAIN}"
-                warned[row].append(RowWarning(names[unusual[:, row].argmax()], "rounded", message))
+                warned[row].append(RowWarning(names[(off[:, row] > 0).argmax()], "rounded", message))
             else:
                 message = f"It was not seen in training. {_RETRAIN}"
                 warned[row].append(RowWarning(names[missed[:, row].argmax()], "unseen", message))
@@ -66,7 +68,9 @@ class _KnownValues:
         # A value has been through float32 on its way here, and so has the feature of the known one.
         error = (np.abs(self._values) + np.abs(self._values - column.median) / 2) * _FLOAT32_ERROR
         self._tolerances = error.clip(min=_NEARLY_WHOLE if self.whole else 0)
-        self._usual_decimals = np.quantile(self._decimals_of(self._values), [_SHORT_BY_CHANCE, 1])
+        self._usual_decimals = np.quantile(
+            self._decimals_of(self._values), [_SHORT_BY_CHANCE, 1], method="lower"
+        )
 
     def restore(self, numbers: Floats) -> Flags:
         """In place. Returns which are neither known nor missing."""
@@ -76,11 +80,10 @@ class _KnownValues:
         np.copyto(numbers, values, where=distances <= tolerances)
         return distances > tolerances
 
-    def are_unusual(self, numbers: Floats) -> Flags:
-        """Which have fewer decimals than most known values, or more than any."""
-        decimals, (fewest, most) = self._decimals_of(numbers), self._usual_decimals
-        unusual: Flags = ((decimals < fewest) | (decimals > most)) & ~np.isnan(numbers)
-        return unusual
+    def decimals_off(self, numbers: Floats) -> Floats:
+        """How many decimals each has fewer than most known values, or more than any."""
+        decimals = self._decimals_of(numbers)
+        return np.where(np.isnan(numbers), 0, np.abs(decimals - decimals.clip(*self._usual_decimals)))
 
     def _decimals_of(self, numbers: Floats) -> Integers:
         """As far as float32 shows them."""

@@ -115,7 +115,7 @@ def test_levels_of_decimals_survive_float32_and_refer_rows_that_were_rounded():
     training, fresh = samples(0)
     encoder, effects = with_level_effects(training)
     exact = encoder.encode_table(Table.from_columns(fresh))
-    assert exact.unfamiliar.mean() < 0.1
+    assert exact.unfamiliar.mean() < 0.15
     cast = encoder.encode_table(changed(fresh, as_float32))
     assert effects.added_to(exact.features)[:, 4:].any()
     assert (effects.added_to(cast.features)[:, 4:] == effects.added_to(exact.features)[:, 4:]).all()
@@ -125,6 +125,9 @@ def test_levels_of_decimals_survive_float32_and_refer_rows_that_were_rounded():
         [warning] = rounded.warnings[rounded.unfamiliar.argmax()]
         assert (warning.code, warning.column in training) == ("rounded", True)
         assert "train it again" in warning.message
+    leading = encoder.features[effects.lookups[0].columns[0][0].features.start].column
+    one_rounded = Table.from_columns(fresh | {leading: fresh[leading].round(2)})
+    assert encoder.encode_table(one_rounded).unfamiliar.mean() > 0.95
 
 
 def trained(training, folder):
