@@ -34,6 +34,9 @@ def open_store(url: str) -> Database:
     click.get_current_context().call_on_close(database.close)
     if isinstance(database, Sqlite) and not database.path.is_file():
         raise NotFoundError(f"There is no audit store at {database.path}: pass the server's --audit-url.")
+    # In the wrong database, a purge would erase nothing and a verification would pass.
+    if not database.is_store():
+        raise NotFoundError("That database holds no audit store: pass the server's --audit-url.")
     return database
 
 

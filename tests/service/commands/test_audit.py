@@ -157,6 +157,12 @@ def test_a_mistake_is_one_message_and_makes_no_store(arguments, words, sqlite_ur
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_database_that_no_server_has_used_is_not_taken_for_an_empty_store(cluster):
+    url = cluster.new_database()
+    for command in (["verify"], ["purge", "--ref", "a"]):
+        assert "holds no audit store" in run("audit", *command, "--audit-url", url, succeeds=False).stderr
+
+
 def test_what_an_export_adds_for_people_is_not_trained_on(store, tmp_path):
     store.audit("export", "--keep", "Customer", "--with-decisions", "--output", tmp_path / "rows.csv")
     table = read_table(tmp_path / "rows.csv")

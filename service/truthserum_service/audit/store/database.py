@@ -76,6 +76,11 @@ class Database:
                         pass
         self._migrated_generation = generation
 
+    def is_store(self) -> bool:
+        """Whether the database has a store's tables. Asking does not make them."""
+        with self._noting_failure(), self._reader() as connection:
+            return _revision(connection) is not None
+
     def watch(self) -> None:
         """Look for harm that an idle process must react to. A server calls this once a second."""
 
