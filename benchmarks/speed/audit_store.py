@@ -20,19 +20,22 @@ from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 import httpx
+import numpy as np
 
 from benchmarks.reporting import print_table
 from benchmarks.speed import servers
 from benchmarks.speed.served_models import NAME, Spambase, add_spambase_arguments
 from tests.service.postgresql import Cluster, find_binaries
+from truthserum.arrays import take_rows
 from truthserum.rules import OVERTURNERS, RULES
+from truthserum_service.audit.entries import Entry, pack_answers
 from truthserum_service.audit.hash_log.verifying import Verification
 from truthserum_service.audit.ids import TIME_DIGITS, first_id_at
 from truthserum_service.audit.opening import open_database
 from truthserum_service.audit.outcomes import write_outcomes
 from truthserum_service.audit.store.database import Database
 from truthserum_service.audit.store.sqlite import Sqlite
-from truthserum_service.audit.writing import Entry, Recorder
+from truthserum_service.audit.writing import Recorder
 from truthserum_service.runtime.registry import Loaded
 
 _DAYS, _VERSIONS, _FILL_ROWS, _READS = 90, 3, 1000, 21
@@ -48,9 +51,7 @@ class Traffic:
         self._rows, self._numbers = spambase.rows, count()
         loaded = Loaded(NAME, 1, spambase.trained("mts").load())
         self.source, self._packer, self.end = loaded.source, loaded.packer, datetime.now(UTC)
-        self._decisions, self._evidence = zip(
-            *loaded.answer(self._rows, [None] * len(self._rows)), strict=True
-        )
+        self._answers = loaded.answer(self._rows, [None] * len(self._rows))
 
     def moment(self, share: float) -> datetime:
         return self.end - timedelta(days=_DAYS) * (1 - share)
@@ -65,19 +66,14 @@ class Traffic:
             yield self.entry(min(_FILL_ROWS, decisions - start), self.moment(share), **origin)
 
     def entry(self, rows: int, moment: datetime, **origin: object) -> Entry:
-        entry = Entry(replace(self.source, **origin), self._packer, None, None)
         start = first_id_at(moment)[:TIME_DIGITS]
         numbers = [next(self._numbers) for _ in range(rows)]
         places, middle = [number % len(self._rows) for number in numbers], str(uuid4())[TIME_DIGITS:-12]
-        decisions = [
-            replace(self._decisions[at], id=f"{start}{middle}{number:012x}", ref=f"mail-{number}")
-            for number, at in zip(numbers, places, strict=True)
-        ]
-        entry.add(
-            [self._rows[at] for at in places],
-            zip(decisions, [self._evidence[at] for at in places], strict=True),
-        )
-        return entry
+        answers, inputs = take_rows(self._answers, np.array(places)), [self._rows[at] for at in places]
+        answers.replies["id"] = [f"{start}{middle}{number:012x}" for number in numbers]
+        answers.replies["ref"] = [f"mail-{number}" for number in numbers]
+        packed = list(pack_answers(self._packer, inputs, answers, [None] * rows))
+        return Entry(replace(self.source, **origin), self._packer, packed)
 
 
 def main() -> None:
@@ -100,7 +96,7 @@ def main() -> None:
             recorder = Recorder(database)
             for entry in traffic.history(arguments.decisions):
                 recorder.record([entry])
-                known = map(json.loads, entry.decisions[::_OUTCOME_EVERY])
+                known = (json.loads(one.reply) for one in entry.decisions[::_OUTCOME_EVERY])
                 write_outcomes(database, {one["id"]: one["majority"]["label"] for one in known}, None)
             filled[store] = traffic, recorder
             columns[store] = {"Bytes a decision": f"{_settled_bytes(database) / arguments.decisions:,.0f}"}

@@ -10,9 +10,8 @@ from truthserum.aggregation.deciding import decide_votes
 from truthserum.aggregation.entries import Entries, Names, read_entries
 from truthserum.aggregation.votes import Votes
 from truthserum.arrays import Floats
-from truthserum.decisions.batch import account_of
-from truthserum.decisions.record import Answers, pack_evidence
-from truthserum.decisions.reply import Decision, spell_out
+from truthserum.decisions.ids import new_ids
+from truthserum.decisions.record import Answers, answers_of
 from truthserum.encoding.rows import RowWarning
 from truthserum.errors import InputError, LimitError
 from truthserum.parsing import listed, shown
@@ -38,22 +37,9 @@ class RequestVotes:
 def answer_items(labels: Sequence[str], items: Items, refs: Sequence[str | None]) -> Answers:
     """The items are decided together, as a file's are."""
     read = read_items(labels, items)
-    aggregation = decide_votes(read.votes)
-    answers: dict[int, tuple[Decision, bytes]] = {}
-    for group in aggregation.groups:
-        positions = group.items.tolist()
-        decisions = spell_out(
-            group.decisions,
-            labels,
-            refs=[refs[position] for position in positions],
-            warnings=[read.warnings[position] for position in positions],
-        )
-        account = account_of(group.decisions.evidence, group.weights, None) if group.weights else None
-        evidence = pack_evidence(
-            group.decisions, labels, voters=read.voters, guards=aggregation.guards, account=account
-        )
-        answers.update(zip(positions, zip(decisions, evidence, strict=True), strict=True))
-    return (answers[position] for position in range(len(items)))
+    answers = decide_votes(read.votes).gather(lambda decisions: answers_of(decisions, labels, read.voters))
+    answers.replies.update(id=new_ids(len(items)), ref=list(refs), warnings=read.warnings)
+    return answers
 
 
 def read_items(labels: Sequence[str], items: Items) -> RequestVotes:

@@ -38,22 +38,24 @@ class Evidence:
         """Each rule's term in the verdict, (rows, classes)."""
         return {rule: RULES[rule].evidence(self.count, found) for rule, found in self.findings.items()}
 
-    def weighed(self, weights: verdict.Weights) -> tuple[Floats, list[Floats]]:
-        """What the voters add to the scores, (rows, voters, classes), and then each rule and the bias."""
+    def weighed(self, weights: verdict.Weights) -> Floats:
+        """(rows, voters + rules + 1, classes): what each voter, each rule and the bias add to the scores."""
         voters = verdict.voter_parts(
             weights, self.count, self.probabilities, self.vote_probability, self.voters
         )
-        rules = [
-            RULES[rule].evidence(self.count, self.findings[rule]) * weight
-            for rule, weight in weights.rules.items()
-        ]
-        return voters, [*rules, weights.bias]
+        rows, first_rule, classes = voters.shape
+        parts = np.empty((rows, first_rule + len(weights.rules) + 1, classes))
+        parts[:, :first_rule], parts[:, -1] = voters, weights.bias
+        for position, (rule, weight) in enumerate(weights.rules.items(), first_rule):
+            parts[:, position] = RULES[rule].evidence(self.count, self.findings[rule]) * weight
+        return parts
 
 
 @dataclass(frozen=True)
 class Ruling:
     """A rule's proposal and what its guard made of it; every array is (rows,)."""
 
+    guard: Guard
     proposed: Integers
     margin: Floats
     strength: Floats
@@ -88,6 +90,7 @@ class Decisions:
     evidence: Evidence
     rulings: dict[Rule, Ruling]
     verdict: Verdict | None
+    account: Account | None
     policy: Policy
     always_referred: Flags  # (rows,): whatever their confidence, as where nobody voted
     refer_below: float | None = None  # a confidence
@@ -151,41 +154,32 @@ def decide(
         rule: _rule_on(evidence.count, proposal, guards[rule])
         for rule, proposal in evidence.proposals().items()
     }
-    weighed = None if weights is None else _weigh(evidence, weights, costs)
-    return Decisions(evidence, rulings, weighed, policy, evidence.count.cast == 0, refer_below)
+    weighed, account = (None, None) if weights is None else _weigh(evidence, weights, costs)
+    return Decisions(evidence, rulings, weighed, account, policy, evidence.count.cast == 0, refer_below)
 
 
 def _rule_on(count: Tally, proposal: Proposal, guard: Guard) -> Ruling:
     margin = vote_margin(count, proposal)
     allowed = (proposal.label != count.majority) & allows(guard, margin, proposal.strength)
     label = np.where(allowed, proposal.label, count.majority)
-    return Ruling(proposal.label, margin, proposal.strength, allowed, label)
+    return Ruling(guard, proposal.label, margin, proposal.strength, allowed, label)
 
 
-def _weigh(evidence: Evidence, weights: verdict.Weights, costs: Floats | None) -> Verdict:
-    voters, others = evidence.weighed(weights)
-    scores = sum(others, voters.sum(axis=1))
+def _weigh(evidence: Evidence, weights: verdict.Weights, costs: Floats | None) -> tuple[Verdict, Account]:
+    votes, majority, parts = evidence.count.votes, evidence.count.majority, evidence.weighed(weights)
+    scores = parts.sum(axis=1)
     probabilities = verdict.softmax(scores)
-    label = _losses(scores, probabilities, costs).argmin(axis=1)
-    return Verdict(label, probabilities, verdict.support(evidence.count.votes, voters), weights.calibrated)
-
-
-def _losses(scores: Floats, probabilities: Floats, costs: Floats | None) -> Floats:
-    """(rows, classes). Rounded, equal scores go to the first class in whatever order the votes came."""
-    return -scores.round(9) if costs is None else verdict.expected_costs(probabilities, costs)
-
-
-def account_of(evidence: Evidence, weights: verdict.Weights, costs: Floats | None) -> Account:
-    """Why the verdict came out as it did. Few decisions are asked this, so `decide` leaves it out."""
-    voters, others = evidence.weighed(weights)
-    scores = sum(others, voters.sum(axis=1))
-    probabilities = verdict.softmax(scores)
-    ranking = np.argsort(_losses(scores, probabilities, costs), axis=1, kind="stable")
-    label, majority, rows = ranking[:, 0], evidence.count.majority, np.arange(len(ranking))
+    # Rounded, equal scores go to the first class in whatever order the votes came.
+    losses = -scores.round(9) if costs is None else verdict.expected_costs(probabilities, costs)
+    ranking = losses.argsort(axis=1, kind="stable")
+    label, rows = ranking[:, 0], np.arange(len(ranking))
     against = np.where(label == majority, ranking[:, 1], majority)
-    parts = np.concatenate([voters, np.stack(np.broadcast_arrays(scores, *others)[1:], axis=1)], axis=1)
     contributions = parts[rows, :, label] - parts[rows, :, against]
     of_costs = np.zeros(len(rows))
     if costs is not None:
         of_costs = verdict.log_odds_in_cost(probabilities, costs, label, against) - contributions.sum(axis=1)
-    return Account(against, tuple(weights.rules), contributions, of_costs)
+    support = verdict.support(votes, parts[:, : votes.shape[1]])
+    return (
+        Verdict(label, probabilities, support, weights.calibrated),
+        Account(against, tuple(weights.rules), contributions, of_costs),
+    )

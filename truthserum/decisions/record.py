@@ -5,7 +5,7 @@ part of each array follows in binary. A type says what its values mean: a signed
 class, or -1 for none, and an unsigned one counts ten-thousandths.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -14,14 +14,13 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from truthserum.decisions.batch import Account, Decisions
-from truthserum.decisions.reply import Decision
+from truthserum.decisions.batch import Decisions
+from truthserum.decisions.json_rows import json_rows
+from truthserum.decisions.reply import Decision, Replies, read_reply, replies_of
+from truthserum.encoding.rows import RowWarning
 from truthserum.rules import RULES, Rule
 from truthserum.rules.definition import named
 from truthserum.rules.guard import Guard
-
-Answers = Iterator[tuple[Decision, bytes]]
-"""Each row's decision, and its evidence."""
 
 _Array = tuple[str, str, tuple[int, ...]]
 """A name, a little-endian numpy type, and the shape of one row's part."""
@@ -48,29 +47,26 @@ class RecordedEvidence:
     findings: dict[str, Any]  # what the rules' definitions have recorded
 
 
-def pack_evidence(
+@dataclass(frozen=True)
+class Answers:
+    """Some rows' decisions, as they are served and recorded."""
+
+    replies: Replies
+    evidence: list[bytes]
+
+    def read(self) -> tuple[list[Decision], list[RecordedEvidence]]:
+        return list(map(read_reply, json_rows(self.replies))), list(map(read_evidence, self.evidence))
+
+
+def answers_of(
     decisions: Decisions,
     classes: Sequence[str],
-    *,
     voters: Sequence[str],
-    guards: Mapping[Rule, Guard],
-    account: Account | None = None,
-) -> list[bytes]:
-    """The evidence of each row."""
-    arrays = _arrays(decisions, len(classes), guards, account)
-    listed = tuple([(name, kind, values.shape[1:]) for name, (kind, values) in arrays.items()])
-    packed = np.empty(len(decisions), _row_type(listed))
-    for name, (_, values) in arrays.items():
-        packed[name] = values
-    rows: list[bytes] = packed.view(f"V{packed.itemsize}").tolist()
-
-    def heading(own_voters: Sequence[str | None]) -> bytes:
-        names = {"classes": classes, "guards": guards, "weighed_rules": account.rules if account else ()}
-        return orjson.dumps(names | {"arrays": listed, "voters": own_voters}) + b"\n"
-
-    if (positions := decisions.evidence.voters) is None:
-        return list(map(heading(voters).__add__, rows))
-    return [heading(own) + row for own, row in zip(named(positions, voters), rows, strict=True)]
+    refs: Sequence[str | None] | None = None,
+    warnings: Sequence[tuple[RowWarning, ...]] | None = None,
+) -> Answers:
+    replies = replies_of(decisions, classes, refs=refs, warnings=warnings)
+    return Answers(replies, _pack_evidence(decisions, classes, voters))
 
 
 def read_evidence(packed: bytes) -> RecordedEvidence:
@@ -84,12 +80,32 @@ def read_evidence(packed: bytes) -> RecordedEvidence:
     return RecordedEvidence(**names, **own, findings=arrays)
 
 
-def _arrays(
-    decisions: Decisions, classes: int, guards: Mapping[Rule, Guard], account: Account | None
-) -> dict[str, tuple[str, NDArray[Any]]]:
+def _pack_evidence(decisions: Decisions, classes: Sequence[str], voters: Sequence[str]) -> list[bytes]:
+    arrays = _arrays(decisions, len(classes))
+    listed = tuple([(name, kind, values.shape[1:]) for name, (kind, values) in arrays.items()])
+    packed = np.empty(len(decisions), _row_type(listed))
+    for name, (_, values) in arrays.items():
+        packed[name] = values
+    rows: list[bytes] = packed.view(f"V{packed.itemsize}").tolist()
+    names = {
+        "classes": classes,
+        "guards": {rule: ruling.guard for rule, ruling in decisions.rulings.items()},
+        "weighed_rules": () if decisions.account is None else decisions.account.rules,
+        "arrays": listed,
+    }
+
+    def heading(own_voters: Sequence[str | None]) -> bytes:
+        return orjson.dumps(names | {"voters": own_voters}, option=orjson.OPT_APPEND_NEWLINE)
+
+    if (positions := decisions.evidence.voters) is None:
+        return list(map(heading(voters).__add__, rows))
+    return [heading(own) + row for own, row in zip(named(positions, voters), rows, strict=True)]
+
+
+def _arrays(decisions: Decisions, classes: int) -> dict[str, tuple[str, NDArray[Any]]]:
     """Each array with the type that it is stored as."""
-    evidence, label = decisions.evidence, np.min_scalar_type(-classes).str
-    rulings = [decisions.rulings[rule] for rule in guards]
+    evidence, account, rulings = decisions.evidence, decisions.account, decisions.rulings.values()
+    label = np.min_scalar_type(-classes).str
     # These two are compared with their guards' limits, so they keep every digit.
     checks = np.array([(ruling.margin, ruling.strength) for ruling in rulings]).reshape(-1, 2, len(decisions))
     arrays: dict[str, tuple[str, NDArray[Any]]] = {

@@ -1,20 +1,26 @@
-"""One row's answers, as served and recorded.
+"""A decision's reply: its fields, and their values for some rows as columns."""
 
-None of these is frozen: a server makes six for each row, and frozen ones take three times as long to make.
-"""
-
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import compress, repeat
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
+import orjson
+from pydantic import TypeAdapter
 
 from truthserum.decisions.batch import Decisions
 from truthserum.decisions.ids import new_ids
+from truthserum.decisions.json_rows import json_rows
 from truthserum.encoding.rows import RowWarning
 from truthserum.rules import RULES, Overturner, Policy, Rule, RuleAnswers
-from truthserum.rules.definition import by_class, named
+from truthserum.rules.definition import ByClass, named
+
+Replies = dict[str, Any]
+"""The fields of `Decision` in their order, each as a column that `json_rows` takes."""
+
+_RULE_FIELDS = {rule: [field.name for field in fields(RULES[rule].answer)] for rule in RULES}
 
 
 @dataclass
@@ -86,45 +92,64 @@ class Decision(RuleAnswers, _Answers):
     cost: float | None = None
 
 
-def spell_out(
+def replies_of(
     decisions: Decisions,
     classes: Sequence[str],
     *,
-    refs: Iterable[str | None] | None = None,
-    warnings: Iterable[tuple[RowWarning, ...]] | None = None,
-) -> list[Decision]:
-    """One Decision for each row, each with a new time-ordered id."""
-    count, confidence, label = decisions.evidence.count, decisions.confidence, decisions.label
-    answers = decisions.labels_by_policy
-    overturns = np.not_equal(list(answers.values()), count.majority).T.tolist()
-    fields: dict[str, Iterable[Any]] = {
-        "id": new_ids(len(decisions)),
-        "ref": repeat(None) if refs is None else refs,
-        "label": named(label, classes),
-        "confidence": repeat(None) if confidence is None else confidence.tolist(),
-        "decided_by": repeat(decisions.policy),
-        "overturned": (label != count.majority).tolist(),
-        "overturned_by": [list(compress(answers, row)) for row in overturns],
-        "verdict": _verdict_answers(decisions, classes),
-        "majority": map(MajorityAnswer, named(count.majority, classes), count.tie.tolist()),
-        **{rule: _rule_answers(decisions, rule, classes) for rule in RULES},
-        "warnings": repeat(()) if warnings is None else warnings,
-        "referred": decisions.referred.tolist(),
-        "support": decisions.support.tolist(),
+    refs: Sequence[str | None] | None = None,
+    warnings: Sequence[tuple[RowWarning, ...]] | None = None,
+) -> Replies:
+    """Each row gets a new id, and they rise in time."""
+    count, rows, classes = decisions.evidence.count, len(decisions), tuple(classes)
+    by_policy = decisions.labels_by_policy
+    positions = np.array(list(by_policy.values()))
+    labels = dict(zip(by_policy, named(positions, classes), strict=True))
+    overturns = positions != count.majority
+    verdict, probabilities = None, decisions.probabilities
+    if "verdict" in labels:
+        by_class = None if probabilities is None else ByClass(probabilities, classes)
+        verdict = {"label": labels["verdict"], "probabilities": by_class}
+    return {
+        "id": new_ids(rows),
+        "ref": [None] * rows if refs is None else list(refs),
+        "label": labels[decisions.policy],
+        "confidence": decisions.confidence,
+        "decided_by": decisions.policy,
+        "overturned": by_policy[decisions.policy] != count.majority,
+        "overturned_by": [tuple(compress(labels, row)) for row in overturns.T.tolist()],
+        "verdict": verdict,
+        "majority": {"label": labels["majority"], "tie": count.tie},
+        **{rule: _of_rule(decisions, rule, labels, classes) for rule in RULES},
+        "warnings": [()] * rows if warnings is None else list(warnings),
+        "referred": decisions.referred,
+        "reasons": None,
+        "support": decisions.support,
+        "asked": None,
+        "cost": None,
     }
-    return [Decision(**dict(zip(fields, row, strict=True))) for row in zip(*fields.values(), strict=False)]
 
 
-def _verdict_answers(decisions: Decisions, classes: Sequence[str]) -> Iterable[VerdictAnswer | None]:
-    if (verdict := decisions.verdict) is None:
-        return repeat(None)
-    probabilities = by_class(verdict.probabilities, classes) if verdict.calibrated else repeat(None)
-    return map(VerdictAnswer, named(verdict.label, classes), probabilities)
+def spell_out(decisions: Decisions, classes: Sequence[str]) -> list[Any]:
+    """Each row's reply, as parsed JSON."""
+    return list(map(orjson.loads, json_rows(replies_of(decisions, classes))))
 
 
-def _rule_answers(decisions: Decisions, rule: Rule, classes: Sequence[str]) -> Iterable[Any]:
-    if (ruling := decisions.rulings.get(rule)) is None:
-        return repeat(None)
-    definition, evidence = RULES[rule], decisions.evidence
-    details = definition.details(evidence.count, evidence.findings[rule], classes)
-    return map(definition.answer, named(ruling.label, classes), named(ruling.proposed, classes), *details)
+def read_reply(text: bytes | str) -> Decision:
+    """From its JSON. A field that an earlier release did not serve has its default."""
+    return _adapter().validate_json(text)
+
+
+@cache
+def _adapter() -> TypeAdapter[Decision]:
+    return TypeAdapter(Decision)
+
+
+def _of_rule(
+    decisions: Decisions, rule: Rule, labels: dict[Policy, list[str]], classes: tuple[str, ...]
+) -> dict[str, Any] | None:
+    if rule not in labels:
+        return None
+    evidence = decisions.evidence
+    details = RULES[rule].details(evidence.count, evidence.findings[rule], classes)
+    columns = [labels[rule], named(decisions.rulings[rule].proposed, classes), *details]
+    return dict(zip(_RULE_FIELDS[rule], columns, strict=True))

@@ -15,9 +15,9 @@ from truthserum.bundles.files import Bundle, read_bundle
 from truthserum.bundles.levels import looked_up_features
 from truthserum.bundles.manifest import Probe
 from truthserum.bundles.training_rows import TRAINING_ROWS_FILE, TrainingRows
-from truthserum.decisions.batch import Decisions, Evidence, account_of, decide
-from truthserum.decisions.record import Answers, RecordedEvidence, pack_evidence, read_evidence
-from truthserum.decisions.reply import Decision, Reasons, spell_out
+from truthserum.decisions.batch import Decisions, Evidence, decide
+from truthserum.decisions.record import Answers, RecordedEvidence, answers_of
+from truthserum.decisions.reply import Decision, Reasons
 from truthserum.encoding.baseline import baseline_rows
 from truthserum.encoding.bounds import with_bounds
 from truthserum.encoding.encoder import Encoder
@@ -100,26 +100,13 @@ class Model:
         decisions = self._decide(replace(evidence, findings=evidence.findings | {"ucm": neighbours}))
         return decisions.referring(encoded.unfamiliar)
 
-    def answer(self, encoded: Encoded) -> tuple[list[Decision], list[RecordedEvidence]]:
-        """Each row's decision, and its evidence as a record would give it."""
-        answers = list(self.answers(encoded, [None] * len(encoded)))
-        return [decision for decision, _ in answers], [read_evidence(packed) for _, packed in answers]
+    def answers(self, encoded: Encoded, refs: Sequence[str | None] | None = None) -> Answers:
+        """What a server replies and records."""
+        return answers_of(self.decide(encoded), self.classes, self.voters, refs, encoded.warnings)
 
-    def answers(self, encoded: Encoded, refs: Sequence[str | None]) -> Answers:
-        """Worked out a few rows at a time, so that a caller can be done with each before the next."""
-        if len(encoded) <= self._chunk_rows:
-            decisions, classes, guards = self.decide(encoded), self.classes, self.manifest.guards
-            weights = self._weights
-            account = None if weights is None else account_of(decisions.evidence, weights, self._costs)
-            return zip(
-                spell_out(decisions, classes, refs=refs, warnings=encoded.warnings),
-                pack_evidence(decisions, classes, voters=self.voters, guards=guards, account=account),
-                strict=True,
-            )
-        return chain.from_iterable(
-            self.answers(take_rows(encoded, chunk), refs[chunk])
-            for chunk in in_chunks(len(encoded), self._chunk_rows)
-        )
+    def answer(self, encoded: Encoded) -> tuple[list[Decision], list[RecordedEvidence]]:
+        """Each row's decision and evidence, as its record would give them."""
+        return self.answers(encoded).read()
 
     def reasons(self, encoded: Encoded, cells: Iterable[Sequence[Any]]) -> Iterator[Reasons]:
         """Each row's reasons, worked out as they are asked for. Its `cells` are in the schema's order."""

@@ -1,8 +1,7 @@
 """All that the rest of truthserum needs to know of a rule."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import repeat
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -33,8 +32,9 @@ class Definition(Generic[Findings, Answer]):
     observe: Callable[[Tally, GraphOutputs], Findings]
     propose: Callable[[Tally, Findings], Proposal]
     evidence: Callable[[Tally, Findings], Floats]  # (rows, classes): its term in the verdict
-    answer: Callable[..., Answer]
-    details: Callable[[Tally, Findings, Sequence[str]], Sequence[Iterable[Any]]]  # the answer's later fields
+    answer: type[Answer]
+    # The answer's later fields. Each is an array or a list with a value for each row, or a `ByClass`.
+    details: Callable[[Tally, Findings, tuple[str, ...]], Sequence[Any]]
     because: Callable[[Answer], str]  # why it overturned the majority, as a clause
     # Arrays to keep in each record, by name, with a first axis of rows. Integers are classes, or -1.
     recorded: Callable[[Findings], Mapping[str, NDArray[Any]]] = lambda _findings: {}
@@ -48,6 +48,9 @@ def named(positions: Integers, classes: Sequence[str]) -> Any:
     return np.array(names, dtype=object).take(positions).tolist()
 
 
-def by_class(values: Floats, classes: Sequence[str]) -> list[dict[str, float]]:
-    """Each row of `values`, (rows, classes), under its classes' names."""
-    return list(map(dict, map(zip, repeat(classes), values.tolist())))
+@dataclass(frozen=True)
+class ByClass:
+    """A field of a reply that has a number for each class, under the class's name."""
+
+    values: Floats  # (rows, classes)
+    classes: tuple[str, ...]

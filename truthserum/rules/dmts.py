@@ -82,7 +82,7 @@ def _evidence(count: Tally, probability: Floats) -> Floats:
 
 
 def _details(count: Tally, probability: Floats, classes: Sequence[str]) -> list[Any]:
-    return [probability.tolist(), named(count.runner_up, classes)]
+    return [probability, named(count.runner_up, classes)]
 
 
 def _because(answer: DmtsAnswer) -> str:

@@ -1,13 +1,12 @@
 """The surprisingly popular rule: HMTS in Luo and Liu, "Machine truth serum" (Eq. 4-6, 10, 11)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from truthserum.arrays import Floats, Integers
-from truthserum.rules.definition import Definition, GraphOutputs, by_class
+from truthserum.rules.definition import ByClass, Definition, GraphOutputs
 from truthserum.rules.majority import ABSTAIN, Tally, ballots
 from truthserum.rules.proposal import Proposal, best_scoring
 
@@ -84,8 +83,8 @@ def _observe(count: Tally, graphs: GraphOutputs) -> Beliefs:
     return Beliefs.of(count.votes, expected_shares(count.votes, graphs.panel["beliefs"]))
 
 
-def _details(count: Tally, beliefs: Beliefs, classes: Sequence[str]) -> list[Any]:
-    return [by_class(beliefs.prior, classes), by_class(count.posterior, classes)]
+def _details(count: Tally, beliefs: Beliefs, classes: tuple[str, ...]) -> list[Any]:
+    return [ByClass(beliefs.prior, classes), ByClass(count.posterior, classes)]
 
 
 def _because(answer: SurprisinglyPopularAnswer) -> str:

@@ -1,13 +1,12 @@
 """UCM: "Unlabeled Consensus Modeler" (section 3.2)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from truthserum.arrays import Flags, Floats, Integers
-from truthserum.rules.definition import Definition, GraphOutputs, by_class
+from truthserum.rules.definition import ByClass, Definition, GraphOutputs
 from truthserum.rules.majority import Tally
 from truthserum.rules.proposal import Proposal, best_scoring
 
@@ -74,9 +73,9 @@ def _observe(count: Tally, graphs: GraphOutputs) -> Neighbours:
     return Neighbours.of(graphs.panel["neighbour_distances"], graphs.panel["neighbour_labels"], classes)
 
 
-def _details(count: Tally, neighbours: Neighbours, classes: Sequence[str]) -> list[Any]:
+def _details(count: Tally, neighbours: Neighbours, classes: tuple[str, ...]) -> list[Any]:
     shares = neighbours.shares
-    return [in_conflict(count).tolist(), by_class(shares[:, :-1], classes), shares[:, -1].tolist()]
+    return [in_conflict(count), ByClass(shares[:, :-1], classes), shares[:, -1]]
 
 
 def _because(answer: UcmAnswer) -> str:

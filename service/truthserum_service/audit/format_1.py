@@ -2,18 +2,19 @@
 
 from typing import Any
 
+import orjson
 import sqlalchemy as sa
-from pydantic import TypeAdapter
 
 from truthserum.decisions.ids import new_ids
-from truthserum.decisions.reply import Decision
+from truthserum.rules import POLICIES, RULES
+from truthserum_service.audit.entries import disagreement, draw_of
 from truthserum_service.audit.format_2 import packer_of
-from truthserum_service.audit.hash_log.log import append_block, append_logged
-from truthserum_service.audit.ids import in_utc
+from truthserum_service.audit.hash_log.log import append_block, append_logged, salts
+from truthserum_service.audit.ids import day_of, in_utc
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store import tables
 from truthserum_service.audit.store.database import Database
-from truthserum_service.audit.writing import add_source, plain_columns, salts
+from truthserum_service.audit.writing import add_source
 
 _BATCH_ROWS = 500
 _BATCH_CHARACTERS = 8_000_000
@@ -50,12 +51,10 @@ def move_batch(database: Database, connection: sa.Connection) -> bool:
     reported = connection.execute(sa.select(_outcomes).where(_outcomes.c.id <= last)).all()
     labels, requests = {row.id: row.label for row in reported}, _mark_requests(connection, found)
 
-    parse, rows = TypeAdapter(Decision).validate_json, []
-    for row, salt in zip(found, salts(len(found)), strict=True):
-        lines = "\n".join([row.input, row.decision, row.grounds]).encode()
-        source, request = sources[row.source], requests.get(row.idempotency_key)
-        columns = plain_columns(parse(row.decision), source.key, row.key_name, request, len(lines), salt)
-        rows.append((labels.get(row.id), *columns, packer_of(source).pack(lines)))
+    rows = [
+        (labels.get(row.id), *_columns(row, sources[row.source], requests.get(row.idempotency_key), salt))
+        for row, salt in zip(found, salts(len(found)), strict=True)
+    ]
     outcomes = [
         (id, row.id, 1, row.label, in_utc(row.time).isoformat(), row.key_name, salt)
         for row, id, salt in zip(reported, new_ids(len(reported)), salts(len(reported)), strict=True)
@@ -65,6 +64,20 @@ def move_batch(database: Database, connection: sa.Connection) -> bool:
     # Their outcomes go with them.
     connection.execute(_decisions.delete().where(_decisions.c.id <= last))
     return True
+
+
+def _columns(row: Any, source: Source, request: str | None, salt: str) -> tuple[Any, ...]:
+    """Those of `decisions` in format 2, from `id` on."""
+    reply, lines = orjson.loads(row.decision), "\n".join([row.input, row.decision, row.grounds]).encode()
+    answers = {policy: reply[policy] for policy in POLICIES if reply.get(policy)}
+    labels = {policy: answer["label"] for policy, answer in answers.items()}
+    proposals = {rule: answer["proposed"] for rule, answer in answers.items() if rule in RULES}
+    return (
+        *(row.id, source.key, row.key_name, request, day_of(row.id), draw_of(salt)),
+        *(reply["ref"], reply["label"], reply["confidence"], 0),  # format 1 referred nothing
+        *disagreement(reply["label"], labels, proposals),
+        *(len(lines), salt, *packer_of(source).pack([lines])),
+    )
 
 
 def _last_of_batch(connection: sa.Connection) -> str | None:

@@ -15,14 +15,13 @@ from truthserum.decisions.ids import new_ids
 from truthserum.encoding.schema import ClassFinder
 from truthserum.errors import Detail, InputError, NotFoundError
 from truthserum.parsing import listed, shown
-from truthserum_service.audit.hash_log.log import append_logged
+from truthserum_service.audit.hash_log.log import append_logged, salts
 from truthserum_service.audit.ids import is_id
 from truthserum_service.audit.reading import fetch, source_by_key
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store import tables
 from truthserum_service.audit.store.database import Database
 from truthserum_service.audit.store.tables import decisions
-from truthserum_service.audit.writing import salts
 
 BATCH_ROWS = 1000
 

@@ -2,13 +2,14 @@
 
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from typing import Any
 
 import orjson
 
-from truthserum.decisions.reply import Decision
+from truthserum.decisions.json_rows import json_rows
+from truthserum.decisions.record import Answers
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -47,20 +48,21 @@ class Packer:
         self._of_thread = threading.local()
 
     @classmethod
-    def for_records_like(cls, row: Mapping[str, Any], decision: Decision, evidence: bytes) -> "Packer":
-        """A template is never erased, so the example must be made up."""
+    def for_records_like(cls, row: Mapping[str, Any], answers: Answers) -> "Packer":
+        """A template is never erased, so the one row that was answered must be made up."""
+        (reply,), (evidence,) = json_rows(answers.replies), answers.evidence
         names, _, _ = evidence.partition(b"\n")
-        return cls(join_record(row, orjson.dumps(decision), None, names + b"\n").decode())
+        return cls(join_record(row, reply, None, names + b"\n").decode())
 
-    def pack(self, text: bytes) -> bytes:
-        level = _WITHOUT_ENTROPY_CODING if len(text) <= self._longest_short else _FASTEST_WITH_ENTROPY_CODING
-        compressors = vars(self._of_thread)
-        if (compressor := compressors.get(name := str(level))) is None:
-            compressor = compressors[name] = zstd.ZstdCompressor(
-                level, zstd_dict=self._dictionary.as_digested_dict
-            )
-        body: bytes = compressor.compress(text, zstd.ZstdCompressor.FLUSH_FRAME)
-        return body
+    def pack(self, texts: Iterable[bytes]) -> list[bytes]:
+        """Each alone, so that each can be erased."""
+        if (compressors := getattr(self._of_thread, "compressors", None)) is None:
+            compressors = self._of_thread.compressors = [
+                zstd.ZstdCompressor(level, zstd_dict=self._dictionary.as_digested_dict)
+                for level in (_WITHOUT_ENTROPY_CODING, _FASTEST_WITH_ENTROPY_CODING)
+            ]
+        (short, long), whole = compressors, zstd.ZstdCompressor.FLUSH_FRAME
+        return [(short if len(text) <= self._longest_short else long).compress(text, whole) for text in texts]
 
     def unpack(self, body: bytes) -> bytes:
         return zstd.decompress(body, zstd_dict=self._dictionary)

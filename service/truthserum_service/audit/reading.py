@@ -1,24 +1,24 @@
 """Finding records. Each read is bounded in rows and in bytes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, partial
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import orjson
-from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, Select, select
 
 from truthserum.api.audit import Record, RecordPage, ReportedOutcome
 from truthserum.arrays import in_chunks
 from truthserum.decisions.explanation import explain
 from truthserum.decisions.record import RecordedEvidence, read_evidence
-from truthserum.decisions.reply import Decision
+from truthserum.decisions.reply import read_reply
 from truthserum.errors import NotFoundError
 from truthserum.rules import Overturner, Rule
 from truthserum_service.audit import format_2
+from truthserum_service.audit.entries import IdempotencyKey, listed
 from truthserum_service.audit.ids import first_id_at, is_id, time_of
 from truthserum_service.audit.packing import Packer, split_record
 from truthserum_service.audit.sources import Source
@@ -34,7 +34,6 @@ from truthserum_service.audit.store.tables import (
     sources,
     templates,
 )
-from truthserum_service.audit.writing import IdempotencyKey, listed
 from truthserum_service.errors import KeyReusedError
 
 Part = TypeVar("Part")
@@ -44,7 +43,6 @@ BATCH_BYTES = 8 * 2**20
 """The most text of records that is read at once, unless a single record has more."""
 
 _BATCH_ROWS = 1000
-_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 _SOURCE = sources.c["kind", "model", "version", "bundle_hash", "training"]
 
 
@@ -212,7 +210,7 @@ def _packer(connection: Connection, key: int) -> Packer:
     return Packer(connection.execute(select(templates.c.text).where(templates.c.key == key)).scalar_one())
 
 
-def first_answer(database: Database, idempotency: IdempotencyKey) -> tuple[Source, list[str]] | None:
+def first_answer(database: Database, idempotency: IdempotencyKey) -> tuple[Source, list[bytes]] | None:
     """The decisions recorded under an idempotency key. No other copy of a reply is kept."""
     with database.reading() as connection:
         query = select(idempotency_keys).where(idempotency_keys.c.key == idempotency.key)
@@ -221,13 +219,8 @@ def first_answer(database: Database, idempotency: IdempotencyKey) -> tuple[Sourc
         if first.request_hash != idempotency.request_hash:
             raise KeyReusedError("This Idempotency-Key came with another request before: use a new key.")
         ids = first.ids.split()
-        found = [(row.source, row.decision.decode()) for batch in fetch(connection, ids) for row in batch]
+        found = [(row.source, row.decision) for batch in fetch(connection, ids) for row in batch]
     return (found[0][0], [text for _, text in found]) if len(found) == len(ids) else None
-
-
-def parse(kind: type[Part], text: str | bytes) -> Part:
-    """Stored JSON, as the dataclass that it was written from."""
-    return cast(Part, _adapter(kind).validate_json(text))
 
 
 def ids_of(source: int | ColumnElement[Any], conditions: Sequence[Condition]) -> Select[str]:
@@ -268,7 +261,7 @@ def _records(connection: Connection, rows: Sequence[Stored]) -> list[Record]:
 
 
 def _record(row: Stored, history: list[ReportedOutcome]) -> Record:
-    decision, source = parse(Decision, row.decision), row.source
+    decision, source = read_reply(row.decision), row.source
     return Record(
         **vars(decision),
         **vars(explain(decision, row.evidence())),

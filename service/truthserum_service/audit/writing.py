@@ -2,24 +2,17 @@
 
 import os
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass, field
-from hashlib import sha256
+from dataclasses import astuple
 from itertools import compress
 from operator import attrgetter
-from typing import Any
 
-import orjson
 from sqlalchemy import Connection, Table, false, select
 
 from truthserum.decisions.ids import new_ids
-from truthserum.decisions.record import Answers
-from truthserum.decisions.reply import Decision
-from truthserum.rules import POLICIES, RULES, Overturner
-from truthserum_service.audit.hash_log.log import SALT_BYTES, append_block, entry_of
-from truthserum_service.audit.ids import day_of
-from truthserum_service.audit.packing import Packer, join_record
+from truthserum_service.audit.entries import Entry
+from truthserum_service.audit.hash_log.log import append_block, entry_of
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store import tables
 from truthserum_service.audit.store.database import Database
@@ -31,94 +24,6 @@ _PROOF_SECONDS = 1.0
 
 _RECOVERY_BYTES = 256 * 1024
 """A full disk may still take a small write, so recovery is shown by a large one."""
-
-
-@dataclass(frozen=True)
-class IdempotencyKey:
-    """An idempotency key and the request that it came with, both as hashes."""
-
-    key: str
-    request_hash: str
-
-    @classmethod
-    def of(cls, key_name: str | None, idempotency_key: str, request: object) -> "IdempotencyKey":
-        """Each API key has idempotency keys of its own. Spacing and the order of JSON keys do not count."""
-        return cls(
-            sha256(orjson.dumps([key_name, idempotency_key])).hexdigest(),
-            sha256(orjson.dumps(request, option=orjson.OPT_SORT_KEYS)).hexdigest(),
-        )
-
-
-@dataclass(slots=True)
-class Entry:
-    """One request's decisions, which are recorded all or none."""
-
-    source: Source
-    packer: Packer
-    key_name: str | None
-    idempotency: IdempotencyKey | None
-    rows: list[tuple[Any, ...]] = field(default_factory=list)
-    logged: list[bytes] = field(default_factory=list)
-    overturns: list[Overturner] = field(default_factory=list)
-    decisions: list[str] = field(default_factory=list)
-    """As JSON: the reply is made of the very text that is recorded."""
-
-    def add(
-        self, inputs: Sequence[Mapping[str, Any]], answers: Answers, extras: Sequence[object] | None = None
-    ) -> None:
-        """`extras` has for each row None, or whatever else is to be recorded with it as JSON."""
-        source, packer, request = self.source.key, self.packer, None
-        rows = zip(inputs, answers, extras or [None] * len(inputs), salts(len(inputs)), strict=True)
-        for row, (decision, evidence), more, salt in rows:
-            if self.idempotency:
-                request = request or decision.id
-            reply = orjson.dumps(decision)
-            text = join_record(row, reply, more, evidence)
-            columns = plain_columns(decision, source, self.key_name, request, len(text), salt)
-            stored = (None, *columns, packer.key, packer.pack(text))
-            self.rows.append(stored)
-            self.logged.append(entry_of(tables.decisions, stored))
-            # orjson's bytes keep its whole buffer, so they are not held.
-            self.decisions.append(reply.decode())
-            self.overturns += decision.overturned_by
-
-
-def salts(count: int) -> list[str]:
-    return os.urandom(count * SALT_BYTES).hex(" ", SALT_BYTES).split()
-
-
-def plain_columns(
-    decision: Decision, source: int, key_name: str | None, request: str | None, size: int, salt: str
-) -> tuple[Any, ...]:
-    """The columns of `decisions` from `id` to `salt`."""
-    label, majority, parts = decision.label, decision.majority.label, vars(decision)
-    # Where nothing overturned the majority, all have its label.
-    dissent = decision.overturned_by and {
-        name: part.label for name in POLICIES if (part := parts[name]) and part.label != label
-    }
-    proposed_by = [rule for rule in RULES if (part := parts[rule]) and part.proposed != majority]
-    return (
-        decision.id,
-        source,
-        key_name,
-        request,
-        day_of(decision.id),
-        int(salt[:4], 16) % tables.DRAWS,
-        decision.ref,
-        label,
-        decision.confidence,
-        int(decision.referred),
-        orjson.dumps(dissent).decode() if dissent else None,
-        listed(decision.overturned_by),
-        listed(proposed_by),
-        size,
-        salt,
-    )
-
-
-def listed(names: Sequence[str]) -> str | None:
-    """With a comma at each end too, so that a search for one name cannot find a part of another."""
-    return f",{','.join(names)}," if names else None
 
 
 def add_source(database: Database, connection: Connection, source: Source) -> list[bytes]:
@@ -195,7 +100,7 @@ class Recorder:
         if not first:
             return {}
         wanted = [
-            {**vars(idempotency), "ids": " ".join(row[1] for row in entry.rows), "request": entry.rows[0][1]}
+            {**vars(idempotency), "ids": " ".join(entry.ids), "request": entry.ids[0]}
             for _, (idempotency, entry) in sorted(first.items())
         ]
         keys = tables.idempotency_keys

@@ -12,7 +12,7 @@ from starlette import types
 from truthserum.api.messages import ErrorReply
 from truthserum.errors import InputError
 from truthserum_service.access import Scope, admit
-from truthserum_service.audit.writing import IdempotencyKey
+from truthserum_service.audit.entries import IdempotencyKey
 from truthserum_service.errors import ForbiddenError
 from truthserum_service.runtime.service import Answer, Service
 
@@ -111,7 +111,7 @@ def replay_headers(answer: Answer) -> dict[str, str] | None:
 def decisions_reply(answer: Answer) -> Response:
     """A `PredictReply`, joined from JSON that is already made."""
     start = orjson.dumps({"model": answer.source.model, "version": answer.source.version})[:-1]
-    body = b'%b,"decisions":[%b]}' % (start, ",".join(answer.decisions).encode())
+    body = b'%b,"decisions":[%b]}' % (start, b",".join(answer.decisions))
     return Response(body, headers=replay_headers(answer), media_type="application/json")
 
 

@@ -51,7 +51,7 @@ class _Jury:
 
     source = Source("aggregate")
     packer = Packer.for_records_like(
-        _EXAMPLE["items"][0], *next(answer_items(_EXAMPLE["labels"], _EXAMPLE["items"], [None]))
+        _EXAMPLE["items"][0], answer_items(_EXAMPLE["labels"], _EXAMPLE["items"], [None])
     )
 
     def __init__(self, asked: AggregateRequest) -> None:

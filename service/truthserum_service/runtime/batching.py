@@ -1,10 +1,10 @@
-"""A thread that works on whatever is waiting for it, all at once."""
+"""Threads that each work on whatever is waiting, all at once."""
 
 import asyncio
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
 Job = TypeVar("Job")
@@ -18,13 +18,19 @@ class Batcher(Generic[Job, Result]):
     """
 
     def __init__(
-        self, name: str, work: Callable[[list[Job]], Sequence[Result | Exception]], *, capacity: int
+        self,
+        name: str,
+        work: Callable[[list[Job]], Sequence[Result | Exception]],
+        *,
+        capacity: int,
+        threads: int = 1,
     ) -> None:
         self._work = work
         self._capacity = capacity
         self._arriving: list[tuple[Job, int, asyncio.Future[Result]]] = []
         self._waiting: SimpleQueue[tuple[Job, int, asyncio.Future[Result]] | None] = SimpleQueue()
-        threading.Thread(target=self._run, name=name, daemon=True).start()
+        for _ in range(threads):
+            threading.Thread(target=self._run, name=name, daemon=True).start()
 
     def submit(self, job: Job, size: int = 1) -> asyncio.Future[Result]:
         """A job that is cancelled while it waits is never run."""
@@ -57,14 +63,16 @@ class Batcher(Generic[Job, Result]):
         jobs: list[Job] = []
         futures: list[asyncio.Future[Result]] = []
         room = self._capacity
-        while not jobs or (room > 0 and not self._waiting.empty()):
-            if (waiting := self._waiting.get()) is None:
-                return False
-            job, size, future = waiting
-            if not future.cancelled():
-                jobs.append(job)
-                futures.append(future)
-                room -= size
+        with suppress(Empty):
+            while room > 0:
+                if (waiting := self._waiting.get(block=not jobs)) is None:
+                    self.close()  # for the next thread
+                    return False
+                job, size, future = waiting
+                if not future.cancelled():
+                    jobs.append(job)
+                    futures.append(future)
+                    room -= size
         try:
             results = self._work(jobs)
         except Exception as error:

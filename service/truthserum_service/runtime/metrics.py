@@ -11,8 +11,8 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from truthserum.rules import OVERTURNERS, Overturner
+from truthserum_service.audit.entries import Entry
 from truthserum_service.audit.sources import Source
-from truthserum_service.audit.writing import Entry
 from truthserum_service.runtime.registry import Registry
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
@@ -69,8 +69,9 @@ class Metrics:
             rows = 0
             for entry in own:
                 rows += len(entry.rows)
-                for by in entry.overturns:
-                    overturns[by].inc()
+                for decision in entry.decisions:
+                    for by in decision.overturned_by:
+                        overturns[by].inc()
             decisions.inc(rows)
 
     def render(self) -> bytes:

@@ -41,12 +41,13 @@ class WithReasons:
         self._loaded, self._count = loaded, count
 
     def answer(self, rows: Sequence[Mapping[str, Any]], refs: Sequence[str | None]) -> Answers:
-        answers = self._loaded.answer(rows, refs)
-        for (decision, evidence), found in zip(answers, reasons_of(self._loaded.model, rows), strict=True):
+        answers, strongest = self._loaded.answer(rows, refs), []
+        for found in reasons_of(self._loaded.model, rows):
             if not seconds_left():
                 raise DeadlineError("The reasons were not worked out in time: ask for fewer rows at once.")
-            decision.reasons = found.reasons[: self._count]
-            yield decision, evidence
+            strongest.append(found.reasons[: self._count])
+        answers.replies["reasons"] = strongest
+        return answers
 
 
 class Quota:

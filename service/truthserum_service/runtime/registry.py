@@ -31,8 +31,8 @@ class Loaded:
         training = Training.of(model.manifest).model_dump_json()
         self.source = Source("predict", name, version, model.hash, training)
         self.slow = bool(model.manifest.graphs.columns)
-        (example,) = self.answer([model.manifest.probes[0].row], [None])
-        self.packer = Packer.for_records_like(dict.fromkeys(model.manifest.table_schema.names, 0.0), *example)
+        example = self.answer([model.manifest.probes[0].row], [None])
+        self.packer = Packer.for_records_like(dict.fromkeys(model.manifest.table_schema.names, 0.0), example)
 
     def answer(self, rows: Sequence[Mapping[str, Any]], refs: Sequence[str | None]) -> Answers:
         encoded = self.model.encoder.encode_rows(rows)

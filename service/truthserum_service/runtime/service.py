@@ -17,11 +17,12 @@ from truthserum.bundles.repository import Repository
 from truthserum.decisions.record import Answers
 from truthserum.decisions.reply import Reasons
 from truthserum.errors import InputError, LimitError, NotFoundError, TruthSerumError
+from truthserum_service.audit.entries import Entry, IdempotencyKey, pack_answers
 from truthserum_service.audit.opening import open_database
 from truthserum_service.audit.packing import Packer
 from truthserum_service.audit.reading import first_answer
 from truthserum_service.audit.sources import Source
-from truthserum_service.audit.writing import Entry, IdempotencyKey, Recorder
+from truthserum_service.audit.writing import Recorder
 from truthserum_service.errors import StoreError
 from truthserum_service.logs import log
 from truthserum_service.runtime.batching import Batcher
@@ -33,9 +34,12 @@ from truthserum_service.settings import Settings
 Rows = Sequence[Mapping[str, Any]]
 
 SMALL_REQUEST_ROWS = 32
-"""Larger requests have a thread of their own, so that small ones never queue behind them."""
+"""Larger requests have threads of their own, so that small ones never queue behind them."""
 
 _BATCH_ROWS = 256
+_LARGE_THREADS = 2
+"""While one runs a graph, which needs no GIL, the other can do the rest of its request."""
+
 _REFRESH_SECONDS = 1.0
 _CHECK_SECONDS = 4.0
 _STALL_SECONDS = 3.0
@@ -68,7 +72,7 @@ class Answer:
     """Recorded decisions, each as JSON. `replayed` says that an earlier request made them."""
 
     source: Source
-    decisions: list[str]
+    decisions: list[bytes]
     replayed: bool = False
 
 
@@ -90,7 +94,7 @@ class Service:
             "small requests", self._decide_and_record, capacity=_BATCH_ROWS
         )
         self._large: Batcher[_Job, Entry] = Batcher(
-            "large requests", _entries_by_decider, capacity=_BATCH_ROWS
+            "large requests", _entries_by_decider, capacity=_BATCH_ROWS, threads=_LARGE_THREADS
         )
         self._large_commits: Batcher[Entry, Answer | None] = Batcher(
             "large commits", self._record, capacity=_BATCH_ROWS
@@ -224,7 +228,7 @@ class Service:
             recorded = dict(compress(entries.items(), self._recorder.record(list(entries.values()))))
             self.metrics.count_commit(list(recorded.values()))
             for position, entry in recorded.items():
-                answers[position] = Answer(entry.source, entry.decisions)
+                answers[position] = Answer(entry.source, [one.reply for one in entry.decisions])
         return answers
 
     def _check_store(self, probes: list[None]) -> list[None]:
@@ -271,18 +275,17 @@ def _entries(decider: Decider, questions: Sequence[Question]) -> list[Entry | Ex
     """Decide the questions together. A bad one fails alone, and its rows are numbered as it sent them."""
     rows = [row for question in questions for row in question.rows]
     refs = [ref for question in questions for ref in question.refs or [None] * len(question.rows)]
-    entries = [
-        Entry(decider.source, decider.packer, question.key_name, question.idempotency)
-        for question in questions
-    ]
+    extras = [one for question in questions for one in question.extras or [None] * len(question.rows)]
+    source, packer = decider.source, decider.packer
     try:
-        answers = decider.answer(rows, refs)
-        for entry, question in zip(entries, questions, strict=True):
-            entry.add(question.rows, islice(answers, len(question.rows)), question.extras)
+        packed = pack_answers(packer, rows, decider.answer(rows, refs), extras)
+        return [
+            Entry(source, packer, list(islice(packed, len(one.rows))), one.key_name, one.idempotency)
+            for one in questions
+        ]
     except Exception as error:
         if len(questions) == 1:
             return [error]
         # Halving finds a bad request in a few steps, and the rest are still decided in batches.
         half = len(questions) // 2
         return _entries(decider, questions[:half]) + _entries(decider, questions[half:])
-    return [*entries]

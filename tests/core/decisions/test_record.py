@@ -6,8 +6,7 @@ import pytest
 from tests.support import credit_rows
 from truthserum.decisions.batch import Evidence, decide
 from truthserum.decisions.explanation import explain
-from truthserum.decisions.record import pack_evidence, read_evidence
-from truthserum.decisions.reply import spell_out
+from truthserum.decisions.record import answers_of
 from truthserum.inference.model import Model
 from truthserum.rules.majority import tally
 
@@ -39,8 +38,7 @@ def test_each_item_keeps_its_own_voters_among_any_number_of_classes(classes):
     evidence = Evidence(count, np.empty((2, 0, classes)), {}, voters=voters)
     decided = decide(evidence, guards={}, weights=None, policy="majority")
 
-    packed = pack_evidence(decided, labels, voters=["a", "b\n", "ç"], guards={})
-    first, second = map(explain, spell_out(decided, labels), map(read_evidence, packed))
+    first, second = map(explain, *answers_of(decided, labels, ["a", "b\n", "ç"]).read())
     assert first.votes == {"a": labels[last], "b\n": labels[10], "ç": labels[last]}
     assert second.votes == {"ç": labels[10], "a": None}
     assert (second.beliefs, second.probabilities, second.guards) == ({"ç": None, "a": None}, None, {})

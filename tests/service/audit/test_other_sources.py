@@ -7,8 +7,7 @@ from dataclasses import replace
 from tests.service.servers import ROW, in_thread
 from tests.support import run
 from truthserum.decisions.batch import decide
-from truthserum.decisions.record import pack_evidence
-from truthserum.decisions.reply import spell_out
+from truthserum.decisions.record import answers_of
 from truthserum_service.audit.sources import Source
 from truthserum_service.runtime.service import Question
 
@@ -24,8 +23,7 @@ class WithoutAModel:
         model = self._model
         evidence = replace(model.decide(model.encoder.encode_rows(rows)).evidence, findings={})
         decisions = decide(evidence, guards={}, weights=None, policy="majority")
-        packed = pack_evidence(decisions, model.classes, voters=model.voters, guards={})
-        return zip(spell_out(decisions, model.classes), packed, strict=True)
+        return answers_of(decisions, model.classes, model.voters, refs)
 
 
 def test_a_decision_with_no_model_is_listed_explained_and_passed_over_by_replay(models_dir, audit_url):

@@ -19,7 +19,7 @@ def test_a_record_holds_its_input_its_very_reply_and_any_extras(api):
     answer = asyncio.run(api.service.predict(None, None, Question(rows, extras=extras)))
     with api.service.database.reading() as connection:
         (stored,) = fetch(connection, [json.loads(reply)["id"] for reply in answer.decisions])
-    assert [one.decision.decode() for one in stored] == answer.decisions
+    assert [one.decision for one in stored] == answer.decisions
     assert [json.loads(one.input) for one in stored] == rows
     assert [json.loads(one.extras or "null") for one in stored] == extras
 
@@ -38,5 +38,6 @@ def test_a_template_is_stored_once_and_holds_nothing_that_a_caller_sent(models_d
 
 def test_a_long_input_is_entropy_coded():
     packer, image = Packer('{"photo":0.0}\n'), base64.b64encode(np.random.default_rng(0).bytes(3000))
-    assert len(packer.pack(image)) < 0.8 * len(image)
-    assert packer.unpack(packer.pack(image)) == image
+    (body,) = packer.pack([image])
+    assert len(body) < 0.8 * len(image)
+    assert packer.unpack(body) == image

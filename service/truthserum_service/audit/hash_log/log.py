@@ -3,6 +3,7 @@
 As in a transparency log (RFC 9162), a first byte keeps the hashes of rows apart from those of blocks.
 """
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from typing import Any
@@ -22,17 +23,27 @@ ERASED = bytes(32)
 """In place of a hash, it says that a purge erased the row."""
 
 _ENTRY_BYTES = ID_BYTES + len(ERASED)
+_FIELDS_IN_FORMAT_2 = {
+    table.name: 1 + len(set(tables.without_added_columns(table).c.keys()) - {"outcome", "body"})
+    for table in LOGGED
+}
+
+
+def salts(count: int) -> list[str]:
+    return os.urandom(count * SALT_BYTES).hex(" ", SALT_BYTES).split()
 
 
 def entry_of(table: Table, row: Sequence[Any]) -> bytes:
     """A row's id and hash. A decision's outcome is left out, since `outcomes` has its own entries."""
-    body, width = b"", len(tables.without_added_columns(table).c)
-    if table.name == "decisions":
-        row, body, width = row[1:-1], row[-1], width - 2
+    name, body = str(table.name), b""
+    if name == "decisions":
+        fields, body = [name, *row[1:-1]], row[-1]
+    else:
+        fields = [name, *row]
     # A row that is older than its table's last columns keeps the hash that it had without them.
-    while len(row) > width and row[-1] is None:
-        row = row[:-1]
-    return _id_bytes(row[0]) + sha256(b"\0" + orjson.dumps([str(table.name), *row]) + body).digest()
+    while fields[-1] is None and len(fields) > _FIELDS_IN_FORMAT_2[name]:
+        fields.pop()
+    return _id_bytes(fields[1]) + sha256(b"\0%b%b" % (orjson.dumps(fields), body)).digest()
 
 
 def erasure_of(id: str) -> bytes:
