@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from truthserum.bundles.manifest import Setting
 from truthserum.measures.objective import Objective
 from truthserum.rules import Policy
 from truthserum_training.own_voters.voter import OwnVoter
@@ -21,4 +22,5 @@ class Options:
     semi_supervised: SemiSupervised | None = None
     networks: NetworkOptions = field(default_factory=NetworkOptions)
     seed: int = 0
+    settings: list[Setting] | None = None  # the flags behind these options, for the manifest
     jobs: int = 1  # as joblib counts them: -1 is every core

@@ -18,6 +18,9 @@ from truthserum.rules.jury import JuryWeights
 
 FORMAT_VERSION = 3
 
+Setting = list[str]
+"""A flag of `train` and its values, such as ["--cost", "bad:good=5"]."""
+
 
 class VoterEntry(FrozenModel):
     """One voter. `rows` is how many rows it learned from, which for a `sampled` voter is not all."""
@@ -131,6 +134,7 @@ class Manifest(FrozenModel):
     notices: list[str]
     duplicate_share: float
     seed: int
+    settings: list[Setting] | None = None  # what the next version inherits; None unless `train` recorded it
     libraries: dict[str, str]
     data_hash: str
     graphs: Graphs

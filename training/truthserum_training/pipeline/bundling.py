@@ -72,6 +72,7 @@ def bundle_of(fitted: Fitted, assessment: Assessment, dataset: Dataset, options:
         notices=[*dataset.notices, *fitted.notices, *assessment.notices],
         duplicate_share=dataset.duplicate_share,
         seed=options.seed,
+        settings=options.settings,
         libraries={library: version(library) for library in _LIBRARIES},
         data_hash=dataset.data_hash,
         graphs=graphs,
