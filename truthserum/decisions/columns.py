@@ -9,7 +9,7 @@ _Column = tuple[type, tuple[str, ...]]
 """The type of a column's values, and the keys that lead to one in a decision's JSON."""
 
 
-def _columns(classes: Sequence[str], refers: bool) -> dict[str, _Column]:
+def _columns(classes: Sequence[str]) -> dict[str, _Column]:
     return {
         "label": (str, ("label",)),
         "confidence": (float, ("confidence",)),
@@ -17,22 +17,20 @@ def _columns(classes: Sequence[str], refers: bool) -> dict[str, _Column]:
         **{policy: (str, (policy, "label")) for policy in POLICIES},
         **{f"{rule}_proposed": (str, (rule, "proposed")) for rule in RULES},
         **{f"p_{label}": (float, ("verdict", "probabilities", label)) for label in classes},
-        **({"referred": (bool, ("referred",))} if refers else {}),
+        "referred": (bool, ("referred",)),
         "support": (float, ("support",)),
     }
 
 
-def output_types(classes: Sequence[str], *, refers: bool = False) -> dict[str, type]:
-    """Each column's name and the type of its values, in order. `refers` is for a model that has referral."""
-    return {name: kind for name, (kind, _) in _columns(classes, refers).items()}
+def output_types(classes: Sequence[str]) -> dict[str, type]:
+    """Each column's name and the type of its values, in order."""
+    return {name: kind for name, (kind, _) in _columns(classes).items()}
 
 
-def output_columns(
-    decisions: Sequence[Any], classes: Sequence[str], *, refers: bool = False
-) -> dict[str, list[Any]]:
+def output_columns(decisions: Sequence[Any], classes: Sequence[str]) -> dict[str, list[Any]]:
     """From Decisions or their parsed JSON. A part that does not apply is None."""
     columns = {}
-    for name, (_, keys) in _columns(classes, refers).items():
+    for name, (_, keys) in _columns(classes).items():
         values = list(decisions)
         for key in keys:
             values = [_part(value, key) for value in values]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from typing import Any
 
 from truthserum.decisions.columns import output_columns, output_types
@@ -51,16 +52,15 @@ class Scored:
 def score(model: Model, table: Table, *, transductive: bool = False, reasons: int = 0) -> Scored:
     encoded = model.encoder.encode_table(table)
     decisions = model.decide_transductively(encoded) if transductive else model.decide(encoded)
-    refers = model.manifest.referral is not None
-    types = output_types(model.classes, refers=refers)
-    columns = output_columns(spell_out(decisions, model.classes), model.classes, refers=refers)
+    types = output_types(model.classes)
+    columns = output_columns(spell_out(decisions, model.classes), model.classes)
     if reasons:
         strongest = [one.reasons[:reasons] for one in _reasons(model, table, encoded)]
         for rank in range(min(reasons, len(model.manifest.table_schema.columns))):
             title = f"reason_{rank + 1}"
             types[title], columns[title] = str, [_in_words(own[rank]) for own in strongest]
-    # Optional columns go last, so that a program finds every other column at the same position.
-    last = [title for title in types if title not in output_types(model.classes)]
+    # These follow the identifiers, whose positions programs may rely on.
+    last = list(dropwhile(lambda title: title != "referred", types))
     found = model.encoder.positions_in(table)
     for name in model.manifest.table_schema.identifiers:
         if name in found:

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request, Response
 
 from truthserum.api.messages import ModelName, Version
 from truthserum.errors import BundleError, InputError, NotFoundError, TruthSerumError
+from truthserum_service.audit.columns import decision_types
 from truthserum_service.errors import KeyReusedError, UnavailableError
 from truthserum_service.http.exchange import (
     ERRORS,
@@ -25,7 +26,13 @@ from truthserum_service.http.exchange import (
 from truthserum_service.routes.health import OPEN
 from truthserum_service.runtime.registry import Loaded
 from truthserum_service.runtime.service import SMALL_REQUEST_ROWS, Answer, Question
-from truthserum_service.v2.infer import JSON_LENGTH, Outputs, read_request, wanted_outputs, write_reply
+from truthserum_service.v2.infer import (
+    JSON_LENGTH,
+    classes_shown_by,
+    read_request,
+    wanted_outputs,
+    write_reply,
+)
 from truthserum_service.v2.messages import (
     Datatype,
     InferReply,
@@ -105,8 +112,8 @@ async def _infer(request: Request, name: str, version: int | None) -> Response:
     try:
         asked, binary = read_request(await request.body(), request.headers.get(JSON_LENGTH))
         service_of(request).check_rows(count := asked.inputs[0].shape[0])
-        answer, outputs = await _answer(request, name, version, asked, binary)
-        text, tensors = await _run(count, write_reply, asked, answer, outputs)
+        answer, classes = await _answer(request, name, version, asked, binary)
+        text, tensors = await _run(count, write_reply, asked, answer, classes)
     except InputError as error:
         # The protocol has one status for a request that cannot be used.
         if error.status == InputError.status:
@@ -121,7 +128,7 @@ async def _infer(request: Request, name: str, version: int | None) -> Response:
 
 async def _answer(
     request: Request, name: str, version: int | None, asked: InferRequest, binary: memoryview
-) -> tuple[Answer, Outputs]:
+) -> tuple[Answer, list[str]]:
     service, key_name, count = service_of(request), request.scope.get(KEY_NAME), asked.inputs[0].shape[0]
     tensors = await _run(count, read_tensors, asked, binary)
     # No model has a part in the request's hash, so that it is the same after a rollout.
@@ -130,12 +137,11 @@ async def _answer(
     )
     try:
         loaded = await service.model(name, version)
-        outputs = Outputs.of(loaded.model.manifest)
-        wanted_outputs(asked, outputs)
+        wanted_outputs(asked, loaded.model.classes)
         rows = await _run(count, rows_of, tensors, loaded.model.manifest.table_schema)
         answer = await service.answer(loaded, Question(rows, key_name=key_name, idempotency=idempotency))
         if not answer.replayed:
-            return answer, outputs
+            return answer, loaded.model.classes
     except KeyReusedError as error:
         # Release 1.0 stored a key with the hash of the rows.
         answer = await service.first_answer_despite(
@@ -146,8 +152,8 @@ async def _answer(
     with suppress(NotFoundError, UnavailableError, BundleError):
         first = await service.model(name, answer.source.version)
         if first.source == answer.source:
-            return answer, Outputs.of(first.model.manifest)
-    return answer, Outputs.shown_by(answer)
+            return answer, first.model.classes
+    return answer, classes_shown_by(answer)
 
 
 async def _run(rows: int, work: Callable[..., Result], *arguments: object) -> Result:
@@ -167,6 +173,6 @@ def _metadata(loaded: Loaded, versions: list[int]) -> ModelMetadata:
         ],
         outputs=[
             TensorMetadata(name, DATATYPES[kind], [-1])
-            for name, kind in Outputs.of(loaded.model.manifest).types.items()
+            for name, kind in decision_types(schema.classes).items()
         ],
     )

@@ -1,12 +1,10 @@
 """An inference request as rows, and its decisions as a reply."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import orjson
 
-from truthserum.bundles.manifest import Manifest
 from truthserum.errors import InputError
 from truthserum.parsing import shown
 from truthserum_service.audit.columns import decision_columns, decision_types
@@ -18,28 +16,10 @@ from truthserum_service.v2.tensors import DATATYPES, to_binary
 JSON_LENGTH = "Inference-Header-Content-Length"
 
 
-@dataclass(frozen=True)
-class Outputs:
-    """What settles the outputs that a version of a model has."""
-
-    classes: Sequence[str]
-    refers: bool
-
-    @classmethod
-    def of(cls, manifest: Manifest) -> "Outputs":
-        return cls(manifest.table_schema.classes, refers=manifest.referral is not None)
-
-    @classmethod
-    def shown_by(cls, answer: Answer) -> "Outputs":
-        """For recorded decisions whose bundle is gone."""
-        decisions = list(map(orjson.loads, answer.decisions))
-        popular = decisions[0]["surprisingly_popular"]
-        classes = popular["prior"] if popular else ()
-        return cls(list(classes), refers=any(decision.get("referred") for decision in decisions))
-
-    @property
-    def types(self) -> dict[str, type]:
-        return decision_types(self.classes, refers=self.refers)
+def classes_shown_by(answer: Answer) -> list[str]:
+    """For recorded decisions whose bundle is gone."""
+    popular = orjson.loads(answer.decisions[0])["surprisingly_popular"]
+    return list(popular["prior"]) if popular else []
 
 
 def read_request(body: bytes, json_length: str | None) -> tuple[InferRequest, memoryview]:
@@ -53,9 +33,9 @@ def read_request(body: bytes, json_length: str | None) -> tuple[InferRequest, me
     return validate(InferRequest, parse_json(body[:end])), memoryview(body)[end:]
 
 
-def wanted_outputs(request: InferRequest, offered: Outputs) -> dict[str, bool]:
+def wanted_outputs(request: InferRequest, classes: Sequence[str]) -> dict[str, bool]:
     """The outputs asked for, or else all; and for each, whether it is wanted in binary."""
-    known = offered.types
+    known = decision_types(classes)
     binary = request.parameters is not None and request.parameters.binary_data_output
     wanted = {}
     for output in request.outputs or ():
@@ -66,12 +46,12 @@ def wanted_outputs(request: InferRequest, offered: Outputs) -> dict[str, bool]:
     return wanted or dict.fromkeys(known, binary)
 
 
-def write_reply(request: InferRequest, answer: Answer, offered: Outputs) -> tuple[bytes, list[bytes]]:
+def write_reply(request: InferRequest, answer: Answer, classes: Sequence[str]) -> tuple[bytes, list[bytes]]:
     """The JSON, and the binary data of each output that has any."""
     decisions = list(map(orjson.loads, answer.decisions))
-    columns, types = decision_columns(decisions, offered.classes, refers=offered.refers), offered.types
+    columns, types = decision_columns(decisions, classes), decision_types(classes)
     outputs, binary = [], []
-    for name, in_binary in wanted_outputs(request, offered).items():
+    for name, in_binary in wanted_outputs(request, classes).items():
         datatype, values = DATATYPES[types[name]], columns[name]
         if datatype == "BYTES":
             values = [value or "" for value in values]

@@ -48,6 +48,7 @@ def test_a_file_gets_the_answers_of_json_rows(predict, data, models_dir):
             "ucm_proposed": one.ucm.proposed,
             "p_bad": str(one.verdict.probabilities["bad"]),
             "p_good": str(one.verdict.probabilities["good"]),
+            "referred": str(one.referred).lower(),
             "support": str(one.support),
         }
         for one in decisions
@@ -122,7 +123,7 @@ def test_labels_and_identifiers_come_back_as_they_were(tmp_path):
     )
     assert [row["label"] for row in found] == ["-1", "7", "40", "'=1+1"]
     assert [row["Customer No"] for row in found] == ["00000", "00001", "00002", "00003"]
-    assert list(found[0])[-6:] == ["p_-1", "p_7", "p_40", "p_=1+1", "support", "Customer No"]
+    assert list(found[0])[-7:] == ["p_-1", "p_7", "p_40", "p_=1+1", "Customer No", "referred", "support"]
 
 
 def test_a_folder_of_partitions_is_one_table(predict, data, tmp_path):

@@ -117,9 +117,9 @@ def test_predict_adds_referred_and_reasons_after_the_columns_that_it_always_had(
         )
 
     plain, full = predicted("--model", "plain"), predicted("--model", "unsure", "--reasons", 9)
-    assert list(plain)[-1] == "customer"
-    assert list(full) == [*plain, "referred", "reason_1", "reason_2", "reason_3", "reason_4"]
-    assert full["referred"] == "true"
+    assert list(plain)[-3:] == ["customer", "referred", "support"]
+    assert list(full) == [*plain, "reason_1", "reason_2", "reason_3", "reason_4"]
+    assert (plain["referred"], full["referred"]) == ("false", "true")
     assert full["reason_1"].startswith("plan = monthly (+")
     assert any(cell.startswith("noise is blank (") for cell in full.values())
 
