@@ -74,6 +74,11 @@ def vote_columns(given: Sequence[str], table: Table, taken: Collection[str]) -> 
     return [name for name in dict.fromkeys(columns) if not is_companion(name, table.names)]
 
 
+def present_columns(given: Sequence[str], table: Table, taken: Collection[str]) -> list[str]:
+    """As `vote_columns`, in one of several tables, which need not have each voter."""
+    return vote_columns([name for name in _split(given, table) if _matches(name, table, taken)], table, taken)
+
+
 def find_sheets(tables: Sequence[Table], columns: VoteColumns) -> list[Sheet]:
     tables = [unnested(table, columns.names, lists_as_rows=True) for table in tables]
     if columns.votes:
@@ -139,9 +144,7 @@ def _wide_sheet(table: Table, columns: VoteColumns, *, alone: bool) -> Sheet:
     item = [] if alone and not (columns.item or table.find(ITEM)) else _item_columns(table, columns)
     truth, by = _find(table, columns.truth or TRUTH), columns.by and _find(table, columns.by)
     taken = [*item, *filter(None, [truth, by])]
-    if not alone:
-        given = [name for name in _split(given, table) if _matches(name, table, taken)]
-    votes = vote_columns(given, table, taken)
+    votes = vote_columns(given, table, taken) if alone else present_columns(given, table, taken)
     if both := [name for name in votes if name in (*item, truth)]:
         raise InputError(f"{shown(both[0])} holds the items or their true labels: take it out of --votes.")
     return Sheet(table=table, item=item, votes=votes, truth=truth, by=by)

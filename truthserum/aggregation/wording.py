@@ -6,6 +6,7 @@ from truthserum.aggregation.running import Aggregated
 from truthserum.aggregation.summary import Summary
 from truthserum.measures.figures import Estimate
 from truthserum.parsing import counted, listed, shown
+from truthserum.parsing.answers import unreadable_votes
 from truthserum.rules import RULE_TITLES
 
 _MOST_LISTED = 40
@@ -19,12 +20,8 @@ _UNMEASURED = (
 
 def reading_lines(result: Aggregated) -> list[str]:
     """What was skipped or assumed."""
-    unreadable = sorted(result.summary.unreadable.items(), key=lambda pair: -pair[1])
-    if not unreadable:
-        return result.file.notices
-    by_voter = ", ".join(f"{count:,} by {shown(voter)}" for voter, count in unreadable[:_MOST_LISTED])
-    more = f", and some by {len(unreadable) - _MOST_LISTED:,} more" if unreadable[_MOST_LISTED:] else ""
-    return [*result.file.notices, f"Votes that name no one label abstain: {by_voter}{more}."]
+    notices, unreadable = result.file.notices, result.summary.unreadable
+    return [*notices, unreadable_votes(unreadable)] if unreadable else notices
 
 
 def account_lines(result: Aggregated) -> list[str]:

@@ -18,7 +18,6 @@ from truthserum.encoding.rows import RowWarning, extreme_value
 from truthserum.encoding.schema import (
     BooleanColumn,
     CategoryColumn,
-    ClassFinder,
     Column,
     DateColumn,
     ImageColumn,
@@ -27,6 +26,8 @@ from truthserum.encoding.schema import (
     Schema,
 )
 from truthserum.parsing import CellError, Notation, shown
+from truthserum.parsing.answers import AnswerReader, unreadable_message
+from truthserum.parsing.companions import Stated, companion_name, read_share
 from truthserum.parsing.dates import date_parts
 from truthserum.parsing.images import read_image
 from truthserum.parsing.text import terms_of
@@ -205,17 +206,31 @@ class ImageCoder(CellCoder):
 class VoteCoder(Coder):
     def __init__(self, name: str, classes: Sequence[str], missing: Sequence[str] = ()) -> None:
         super().__init__(name)
-        self._classes = ClassFinder(classes, missing)
+        self._classes = AnswerReader(classes, missing)
 
     def read(self, cell: object, notation: Notation) -> tuple[int, RowWarning | None]:
         if (position := self._classes.position(cell)) is not None:
             return position, None
         if self._classes.is_blank(cell):
             return ABSTAIN, None
-        return ABSTAIN, RowWarning(self.name, "unseen", f"{shown(cell)} is no class: taken as an abstention.")
+        return ABSTAIN, RowWarning(self.name, "unseen", unreadable_message(cell))
 
     def is_empty(self, value: int, warnings: Sequence[RowWarning]) -> bool:
         return value == ABSTAIN
+
+
+class StatedCoder(Coder):
+    """What a voter states of its own vote, in a companion column."""
+
+    def __init__(self, voter: str, part: Stated) -> None:
+        super().__init__(companion_name(voter, part))
+        self.voter, self.part = voter, part
+
+    def read(self, cell: object, notation: Notation) -> tuple[float, None]:
+        return read_share(cell), None
+
+    def is_empty(self, value: float, warnings: Sequence[RowWarning]) -> bool:
+        return True
 
 
 def coder_for(column: Column, schema: Schema, files: Mapping[str, bytes]) -> Coder:

@@ -12,7 +12,15 @@ from typing import Any
 import numpy as np
 
 from truthserum.arrays import Floats
-from truthserum.encoding.columns import CellCoder, Coder, FeatureCoder, ImageCoder, PassedCoder, coder_for
+from truthserum.encoding.columns import (
+    CellCoder,
+    Coder,
+    FeatureCoder,
+    ImageCoder,
+    PassedCoder,
+    StatedCoder,
+    coder_for,
+)
 from truthserum.encoding.number_levels import NumberLevels
 from truthserum.encoding.numbers import NumberCoder, refuse_nan
 from truthserum.encoding.readers import NO_NOTATION
@@ -20,11 +28,14 @@ from truthserum.encoding.rows import REFERRING_CODES, Encoded, RowWarning, Warni
 from truthserum.encoding.schema import NumberColumn, PassedColumn, Schema
 from truthserum.errors import InputError, LimitError
 from truthserum.limits import MAX_REQUEST_PIXELS
-from truthserum.parsing import CellError, Cells, Notation, shown
+from truthserum.parsing import CellError, Cells, Notation, listed, shown
 from truthserum.parsing.bad_cells import BadCells
+from truthserum.parsing.companions import STATED
 from truthserum.parsing.images import as_path, count_pixels
 from truthserum.parsing.words import match_names, nearest_name
 from truthserum.tables import Table
+from truthserum.tables.joining import with_blank_columns
+from truthserum.tables.nested import cells_at, unnested
 
 _NO_FILES: Mapping[str, bytes] = MappingProxyType({})
 
@@ -55,6 +66,14 @@ class Encoder:
         self.coders += [
             PassedCoder(column, schema) for column in schema.columns if column.name in schema.passed
         ]
+        stated = [
+            StatedCoder(column.name, part)
+            for column in schema.columns
+            if column.kind == "vote"
+            for part in column.stated
+        ]
+        self.coders += stated
+        self._optional = dict.fromkeys([*schema.outside_voters, *(coder.name for coder in stated)])
         self._passed = {form: schema.passed_as(form) for form in ("number", "word")}
         self.features = [Feature(column.name, numeric=True) for column in self._numbers]
         self.spans = {column.name: slice(at, at + 1) for at, column in enumerate(self._numbers)}
@@ -62,7 +81,7 @@ class Encoder:
             if isinstance(coder, FeatureCoder):
                 self.spans[coder.name] = slice(len(self.features), len(self.features) + coder.width)
                 self.features += [Feature(coder.name, coder.numeric)] * coder.width
-        self._names = schema.names
+        self._names = list(dict.fromkeys([*schema.names, *self._optional]))
         self._voters = {name: position for position, name in enumerate(schema.outside_voters)}
         self._pick_numbers = _picker([column.name for column in self._numbers])
 
@@ -73,58 +92,80 @@ class Encoder:
         return encoder
 
     def encode_rows(self, rows: Sequence[Mapping[str, Any]]) -> Encoded:
-        """Rows from JSON. None is missing; NaN is refused, and so is a row that lacks a column."""
+        """Rows from JSON. None is missing; NaN is refused, and so is a row that lacks a needed column."""
         faults = BadCells()
+        warned: WarningsByRow = defaultdict(list)
         try:
             numbers, others = self._pick(rows)
         except KeyError:
-            numbers, others = self._pick(self._respelt(rows, faults))
+            numbers, others = self._pick(self._respelt(rows, warned, faults))
         for coder, cells in zip(self.coders, others, strict=True):
             if float in set(map(type, cells)):
                 refuse_nan(coder.name, cells, faults)
             if isinstance(coder, ImageCoder):
                 _check_pixels(coder.name, cells)
-        warned: WarningsByRow = defaultdict(list)
         matrix = self._number_coder.read_json(numbers, len(rows), warned, faults)
         return self._encode(matrix, others, [NO_NOTATION] * len(others), warned, faults)
 
     def encode_table(self, table: Table) -> Encoded:
         """Rows from a file or from memory, where NaN is missing too. Only here may an image be a path."""
+        given = unnested(table, self._names)
+        table = self.completed(given)
         found = self.positions_in(table)
         _check_earlier_rows(self.schema, table)
         faults = BadCells(table.place)
         warned: WarningsByRow = defaultdict(list)
+        if absent := self._absent(table.names[len(given.names) :]):
+            warned.update((row, [absent]) for row in range(len(table)))
         columns = [table.columns[found[column.name]] for column in self._numbers]
         numbers = self._number_coder.read_columns(columns, len(table), table.notation, warned, faults)
         others = [_table_cells(coder, table, found[coder.name]) for coder in self.coders]
         notations = [table.notation_at(found[coder.name]) for coder in self.coders]
         return self._encode(numbers, others, notations, warned, faults)
 
+    def completed(self, table: Table) -> Table:
+        """With a column for each path that the model reads, and blanks for some voters that it lacks."""
+        table = unnested(table, self._names)
+        has_a_voter = match_names(list(self._voters), table.names)
+        return with_blank_columns(table, list(self._optional)) if has_a_voter else table
+
     def positions_in(self, table: Table) -> dict[str, int]:
         """Where each column of the training table is. Raises InputError if one that is used is absent."""
         schema = self.schema
         trained = [*self._names, *(column.name for column in schema.left_out), *filter(None, [schema.target])]
-        return table.positions(trained, optional=schema.target, needed=self._names)
+        return table.positions(trained, optional=schema.target, needed=schema.names)
 
     def _pick(self, rows: Sequence[Mapping[str, Any]]) -> tuple[list[Any], list[list[Any]]]:
         numbers = list(chain.from_iterable(map(self._pick_numbers, rows)))
         return numbers, [[row[coder.name] for row in rows] for coder in self.coders]
 
-    def _respelt(self, rows: Sequence[Mapping[str, Any]], faults: BadCells) -> list[dict[str, Any]]:
+    def _respelt(
+        self, rows: Sequence[Mapping[str, Any]], warned: WarningsByRow, faults: BadCells
+    ) -> list[dict[str, Any]]:
         """The rows under the schema's own spelling of each name."""
         respelt = []
         keys: list[str] | None = None
         for position, row in enumerate(rows):
             if list(row) != keys:
                 keys, found = list(row), match_names(self._names, row)
-            for name in self._names:
-                if name not in found:
+                lacking = [name for name in self._names if name not in found]
+            cells = {name: row[key] for name, key in found.items()} | cells_at(row, lacking)
+            for name in lacking:
+                if name not in cells and name not in self._optional:
                     near = nearest_name(name, [key for key in keys[:200] if key not in found])
                     hint = f"it has {shown(near)}" if near else "send null for a missing value"
                     faults.add(position, name, f"Row {position} has no column {shown(name)}: {hint}.")
-            respelt.append({name: row[key] for name, key in found.items()})
+            if absent := self._absent([name for name in lacking if name not in cells]):
+                warned[position].append(absent)
+            respelt.append(self._optional | cells)
         faults.check()
         return respelt
+
+    def _absent(self, names: Sequence[str]) -> RowWarning | None:
+        """One warning for all of a row's absent voters, since in a crowd most are."""
+        if not (voters := [name for name in names if name in self._voters]):
+            return None
+        return RowWarning(voters[0], "missing", f"A voter with no column abstains: {listed(voters, 5)}.")
 
     def _encode(
         self,
@@ -137,6 +178,7 @@ class Encoder:
         rows = len(numbers)
         features = np.zeros((rows, len(self.features)), dtype=np.float32)
         votes = np.empty((rows, len(self._voters)), dtype=np.int64)
+        stated = {part: np.full(votes.shape, np.nan) for part in STATED}
         own_cells = {}
         passed = {
             "number": np.empty((rows, len(self._passed["number"]))),
@@ -161,6 +203,8 @@ class Encoder:
                 own_cells[coder.name] = values
             elif isinstance(coder, PassedCoder):
                 passed[coder.form][:, self._passed[coder.form].index(coder.name)] = values
+            elif isinstance(coder, StatedCoder):
+                stated[coder.part][:, self._voters[coder.voter]] = values
             else:
                 votes[:, self._voters[coder.name]] = values
         faults.check()
@@ -175,7 +219,17 @@ class Encoder:
             warnings[row] = tuple(found)
             if any(warning.code in REFERRING_CODES for warning in found):
                 unfamiliar[row] = True
-        return Encoded(features, votes, own_cells, passed["number"], passed["word"], warnings, unfamiliar)
+        return Encoded(
+            features=features,
+            votes=votes,
+            vote_probability=stated["probability"],
+            vote_agreement=stated["agreement"],
+            cells=own_cells,
+            numbers=passed["number"],
+            words=passed["word"],
+            warnings=warnings,
+            unfamiliar=unfamiliar,
+        )
 
 
 def _picker(names: Sequence[str]) -> Callable[[Mapping[str, Any]], Sequence[Any]]:

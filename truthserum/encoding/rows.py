@@ -40,6 +40,8 @@ class Encoded:
 
     features: Floats  # (rows, features), float32, from numbers, categories, booleans and dates
     votes: Integers  # (rows, outside voters), int64: a class or ABSTAIN
+    vote_probability: Floats  # like `votes`: what each voter stated for its vote, or NaN
+    vote_agreement: Floats  # like `votes`: the share that each expects to agree with it, or NaN
     cells: dict[str, list[NDArray[Any]]]  # by column, one array a row, for columns with a graph of their own
     numbers: Floats  # (rows, columns passed as numbers), float64: NaN where missing
     words: NDArray[np.object_]  # (rows, columns passed as words): empty where missing

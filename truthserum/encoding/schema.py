@@ -7,6 +7,7 @@ from pydantic import Field
 
 from truthserum.frozen import FrozenModel
 from truthserum.parsing import CellError, DateOrder, Mark
+from truthserum.parsing.companions import Stated
 from truthserum.parsing.dates import DATE_PARTS, date_text
 from truthserum.parsing.durations import Clock, duration_text
 from truthserum.parsing.words import PLACEHOLDERS, Lookup, Markers, key_of
@@ -135,10 +136,11 @@ class ImageColumn(FrozenModel):
 
 
 class VoteColumn(FrozenModel):
-    """An outside voter: a class label, or a blank to abstain."""
+    """An outside voter: an answer that names a class, or else an abstention. A row need not have it."""
 
     kind: Literal["vote"] = "vote"
     name: str
+    stated: list[Stated] = []  # its companions that are read too, such as NAME:probability
 
     def example(self) -> None:
         return None
@@ -209,7 +211,7 @@ class Schema(FrozenModel):
 
     @property
     def names(self) -> list[str]:
-        """The columns that a row must have."""
+        """The columns that the model reads. A row must have each, except for an outside voter's."""
         return [column.name for column in self.columns]
 
     @property

@@ -61,6 +61,7 @@ def score(model: Model, table: Table, *, transductive: bool = False, reasons: in
             types[title], columns[title] = str, [_in_words(own[rank]) for own in strongest]
     # These follow the identifiers, whose positions programs may rely on.
     last = list(dropwhile(lambda title: title != "referred", types))
+    table = model.encoder.completed(table)
     found = model.encoder.positions_in(table)
     for name in model.manifest.table_schema.identifiers:
         if name in found:
@@ -94,6 +95,7 @@ def reasons_of(model: Model, table: Table) -> list[Reasons]:
 
 
 def _reasons(model: Model, table: Table, encoded: Encoded) -> Iterator[Reasons]:
+    table = model.encoder.completed(table)
     found = model.encoder.positions_in(table)
     columns = [table.columns[found[name]].tolist() for name in model.manifest.table_schema.names]
     rows = ([None if cell != cell else cell for cell in row] for row in zip(*columns, strict=True))

@@ -7,13 +7,16 @@ casts a wrong one.
 import json
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 from truthserum.parsing import CellError, shown
 from truthserum.parsing.words import PLACEHOLDERS, Lookup, Markers, is_numeral, key_of, text_of
+
+_MOST_VOTERS = 40
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -172,6 +175,13 @@ class AnswerReader:
 
 def unreadable_message(answer: object) -> str:
     return f"{shown(answer)} names no one label: taken as an abstention."
+
+
+def unreadable_votes(by_voter: Mapping[str, int]) -> str:
+    counts = [f"{count:,} by {shown(voter)}" for voter, count in Counter(by_voter).most_common(_MOST_VOTERS)]
+    if more := len(by_voter) - len(counts):
+        counts.append(f"and some by {more:,} more")
+    return f"Votes that name no one label abstain: {', '.join(counts)}."
 
 
 def stated_label(answer: str) -> str:

@@ -6,7 +6,11 @@ from typing import Literal, get_args
 from truthserum.parsing import CellError
 from truthserum.parsing.numbers import read_number
 
-Companion = Literal["probability", "agreement", "cost"]
+Stated = Literal["probability", "agreement"]
+"""What a voter may say of its own vote."""
+
+Companion = Literal[Stated, "cost"]
+STATED: tuple[Stated, ...] = get_args(Stated)
 COMPANIONS: tuple[Companion, ...] = get_args(Companion)
 
 _ROUNDING = 1e-6

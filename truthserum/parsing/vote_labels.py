@@ -46,8 +46,8 @@ def listed_labels(given: Sequence[object]) -> list[str]:
     return labels
 
 
-def labels_of_answers(answers: Answers) -> list[str]:
-    """Each label in its most common spelling, in order. Raises InputError where they are in doubt."""
+def labels_of_answers(answers: Answers, sure: Collection[str] = ()) -> list[str]:
+    """Each label in its most common spelling, in order. Raises InputError if one not `sure` is in doubt."""
     spellings, voters = _stated(answers)
     for key in list(_other_labels_named(spellings)):
         del spellings[key]
@@ -55,14 +55,18 @@ def labels_of_answers(answers: Answers) -> list[str]:
     found = {_key(label): label for label in labels}
     _check_for_scores(labels)
     counts = {key: spellings[key].total() for key in found}
-    doubts = dict(_doubts(found, counts, voters, len(answers)))
+    doubts = {key: why for key, why in _doubts(found, counts, voters, len(answers)) if found[key] not in sure}
     if doubts:
         key, reason = next(iter(doubts.items()))
-        sure = [label for own, label in found.items() if own not in doubts]
-        raise doubtful_label(found[key], reason, sure)
+        raise _doubtful_label(found[key], reason, [found[own] for own in found if own not in doubts])
     _check_count(labels)
     _check_vocabularies(answers, labels)
     return labels
+
+
+def stated_key(answer: str) -> str:
+    """What the answers that state one label share."""
+    return _key(stated_label(answer))
 
 
 def is_failure(label: str) -> bool:
@@ -70,7 +74,7 @@ def is_failure(label: str) -> bool:
     return _FAILURE.search(_key(label)) is not None
 
 
-def doubtful_label(label: str, reason: str, sure: Sequence[str]) -> InputError:
+def _doubtful_label(label: str, reason: str, sure: Sequence[str]) -> InputError:
     example = ""
     if 2 <= len(sure) <= _MOST_SUGGESTED:
         line = io.StringIO()

@@ -1,4 +1,4 @@
-"""Tables put one below another."""
+"""Tables put one below another, or side by side."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from truthserum.errors import InputError
 from truthserum.parsing import Cells, Notation, listed
 from truthserum.parsing.images import SUFFIXES
 from truthserum.parsing.numbers import has_two_readings
-from truthserum.parsing.words import match_names
+from truthserum.parsing.words import key_of, match_names, spelling_of
 from truthserum.tables.table import Table, as_cells
 
 _OTHER_MARKS = str.maketrans(".,", ",.")
@@ -57,9 +57,57 @@ def joined_by_name(files: Sequence[Table]) -> Table:
         first,
         columns=list(map(_stacked, zip(*parts, strict=True))),
         lines=np.concatenate([file.lines for file in files if file.lines is not None]),
-        origins=as_cells([(file.line_word, file.source) for file in files]).repeat(list(map(len, files))),
+        origins=np.concatenate(list(map(_origins, files))),
         notation=notation,
         notices=tuple(notices),
+    )
+
+
+def with_blank_columns(table: Table, names: Sequence[str]) -> Table:
+    """With a blank column for each of these names that it lacks."""
+    found = match_names(names, table.names)
+    absent = [name for name in dict.fromkeys(names) if name not in found]
+    if not absent or not table.has_header:
+        return table
+    return replace(
+        table, names=[*table.names, *absent], columns=[*table.columns, *[_blanks(table)] * len(absent)]
+    )
+
+
+def can_join(first: Table, other: Table, key: str) -> bool:
+    """Whether a column names each row of both, and they have rows in common and agree on those."""
+    if not (first.find(key) and other.find(key)):
+        return False
+    own, others = _rows_by_key(first, key), _rows_by_key(other, key)
+    common = own.keys() & others.keys()
+    if not common or (len(own), len(others)) != (len(first), len(other)):
+        return False
+    mine, theirs = (np.array([rows[name] for name in common]) for rows in (own, others))
+    return all(
+        list(map(key_of, first.column(name)[mine].tolist()))
+        == list(map(key_of, other.column(spelt)[theirs].tolist()))
+        for name, spelt in match_names(first.names, other.names).items()
+    )
+
+
+def joined_on(first: Table, other: Table, key: str) -> Table:
+    """The other table's further columns beside the first's, and its further rows below."""
+    others, shared = _rows_by_key(other, key), match_names(first.names, other.names).values()
+    rows = np.array([others.get(name, -1) for name in _rows_by_key(first, key)])
+    names = [name for name in other.names if name not in shared]
+    beside = [np.append(other.column(name).astype(object), np.array(None))[rows] for name in names]
+    wider = replace(first, names=[*first.names, *names], columns=[*first.columns, *beside])
+    further = other.take(np.setdiff1d(np.arange(len(other)), rows))
+    return joined_by_name([wider, further] if len(further) else [wider])
+
+
+def _rows_by_key(table: Table, key: str) -> dict[str, int]:
+    return {spelling_of(cell): row for row, cell in enumerate(table.column(key).tolist())}
+
+
+def _origins(file: Table) -> Cells:
+    return (
+        as_cells([(file.line_word, file.source)]).repeat(len(file)) if file.origins is None else file.origins
     )
 
 

@@ -38,15 +38,16 @@ def unnested(table: Table, paths: Iterable[str], *, lists_as_rows: bool = False)
     return table
 
 
-def cell_at(row: Mapping[str, Any], path: str) -> Any:
-    """The cell that `unnested` would give this row. Raises KeyError."""
-    if path in row:
-        return row[path]
-    for key, cell in row.items():
-        if path.startswith(f"{key}.") and (fields := _fields(_parsed(cell))):
-            with suppress(KeyError):
-                return cell_at(fields, path.removeprefix(f"{key}."))
-    raise KeyError(path)
+def cells_at(row: Mapping[str, Any], paths: Iterable[str]) -> dict[str, Any]:
+    """The cells that `unnested` would give this row, for those of the paths that it has."""
+    found = {}
+    for path in paths:
+        if path in row:
+            found[path] = row[path]
+        for key in (path[:at] for at, character in enumerate(path) if character == "." and path[:at] in row):
+            for cell in cells_at(_fields(_parsed(row[key])), [path[len(key) + 1 :]]).values():
+                found[path] = cell
+    return found
 
 
 def list_lengths(cells: Cells) -> list[int]:

@@ -7,13 +7,15 @@ from typing import Any
 import orjson
 
 from truthserum.encoding.readers import Reader, reader_for
-from truthserum.encoding.schema import KEPT_PREFIX, Column, Schema
+from truthserum.encoding.schema import KEPT_PREFIX, Column, Schema, VoteColumn
 from truthserum.parsing import CellError
 from truthserum.parsing.numbers import read_number
 from truthserum.parsing.words import match_names, text_of
 from truthserum.tables import open_writer
+from truthserum.tables.nested import cells_at
 from truthserum_service.audit.columns import decision_columns, decision_types
 from truthserum_service.audit.ids import time_of
+from truthserum_service.audit.new_voters import further_vote_columns
 from truthserum_service.audit.reading import Filters, Stored, walk_records
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store.database import Database
@@ -31,13 +33,20 @@ def export_records(
     with_decisions: bool,
     keep: Sequence[str] = (),
 ) -> tuple[int, int]:
-    """Write the columns that any of `sources` uses, and the outcome under the newest one's target.
+    """Write the columns that any of `sources` uses, any new voters', and the outcome as the newest target.
 
     `sources` are newest first. Returns how many rows were written, and how many of them have an outcome.
     """
     schemas = [source.trained.table_schema for source in sources]
     target = next((schema.target for schema in schemas if schema.target), "outcome")
     columns = _columns(schemas, target)
+    if any(schema.outside_voters for schema in schemas):
+        batches = (batch for source in sources for batch in walk_records(database, source, filters))
+        further = further_vote_columns(
+            (orjson.loads(row.input) for batch in batches for row in batch), schemas
+        )
+        # Like a vote, each is written as it was sent.
+        columns += [VoteColumn(name=name) for name in further]
     classes = list(dict.fromkeys(label for schema in schemas for label in schema.classes))
     types: dict[str, type] = {column.name: reader_for(column).plain_type for column in columns}
     types[target] = str
@@ -82,7 +91,7 @@ def _columns(schemas: Sequence[Schema], target: str) -> list[Column]:
 
 
 def _respelt(row: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    return {name: row[key] for name, key in match_names(names, row).items()}
+    return {name: row[key] for name, key in match_names(names, row).items()} | cells_at(row, names)
 
 
 def _cell(cell: object, reader: Reader, written_as: type) -> float | str | None:

@@ -8,6 +8,8 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import func, select
 
+import truthserum
+from tests.juries import JURY, judged, train
 from tests.service.servers import ROW, applications, in_thread, refused
 from tests.support import publish, run
 from truthserum.tables import read_table
@@ -191,3 +193,30 @@ def test_outcomes_are_loaded_by_ref_from_a_file_and_the_missing_are_named(models
         assert "There is no decision of credit with the ref '7'" in printed
         assert "3 decisions, 0 of them corrections. 1 rows were not found, and 1 have no label" in printed
         assert "1 of them corrections" in load(f"id,label\n{decisions[0]['id']},good\n").stdout
+
+
+@pytest.mark.slow
+def test_a_new_voter_is_exported_and_joins_the_jury_when_it_is_trained_again(tmp_path, sqlite_url):
+    train(tmp_path, judged(40), "--target", "truth", "--ignore", "length")
+    rows = [
+        {"expert": row["expert"], "new": f"Verdict: {row['truth']}", "new:probability": 0.9, "user": "Ada"}
+        for row in judged(20, seed=1)
+    ]
+    with in_thread(tmp_path, sqlite_url) as api:
+        assert [warning["code"] for warning in api.decide(rows)[0]["warnings"]] == ["missing"]
+    run("audit", "export", "--output", tmp_path / "new.csv", "--audit-url", sqlite_url)
+    assert read_table(tmp_path / "new.csv").names == [*JURY, "new", "new:probability", "truth"]
+    flags = [
+        "--target",
+        "truth",
+        "--votes",
+        "*",
+        "--ignore",
+        "length",
+        "--name",
+        "next",
+        "--models",
+        tmp_path,
+    ]
+    run("train", tmp_path / "jury.csv", tmp_path / "new.csv", *flags)
+    assert truthserum.load("next", tmp_path).columns == [*JURY, "new"]

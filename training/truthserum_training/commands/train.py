@@ -8,20 +8,20 @@ from pathlib import Path
 import click
 from joblib import parallel_config
 
+from truthserum.aggregation.columns import with_parts
 from truthserum.bundles.repository import Repository, check_name
 from truthserum.cli.options import cluster_option, models_option
-from truthserum.cli.table_options import TABLE_PATH, table_options
+from truthserum.cli.table_options import TABLE_PATH, labels_option, table_options
 from truthserum.encoding.schema import KINDS, Kind
 from truthserum.inference.dask_client import connected
 from truthserum.measures.objective import OBJECTIVES, Objective, ObjectiveName
 from truthserum.rules import POLICIES, Policy
 from truthserum.tables import ReadOptions, read_table
-from truthserum.tables.joining import joined_by_name
 from truthserum_training.commands.costs import parse_cost
 from truthserum_training.commands.help_sections import SectionedCommand
 from truthserum_training.commands.semi_supervised import semi_supervised_options
 from truthserum_training.commands.training_run import train_and_publish
-from truthserum_training.commands.voters import graph_voters, is_pattern, score_voters, vote_columns
+from truthserum_training.commands.voters import graph_voters, joined_with_voters, outside_voters, score_voters
 from truthserum_training.commands.workers import local_workers
 from truthserum_training.dataset.inference import IMAGE_SIDE
 from truthserum_training.dataset.preparing import prepare
@@ -48,7 +48,7 @@ _SECTIONS = {
     "What everyone needs": ["--target", "--name", "--objective"],
     "What is decided": ["--cost", "--max-error", "--policy"],
     "Rows that belong together": ["--group", "--time"],
-    "Voters": ["--panel", "--votes", "--scores", "--voter", "--as-published"],
+    "Voters": ["--panel", "--votes", "--labels", "--scores", "--voter", "--as-published"],
     "Columns": ["--ignore", "--type", "--keep-case"],
     "Text, images and unlabeled rows": [
         *["--text-encoder", "--image-encoder", "--image-size", "--unlabeled", "--semi-supervised"],
@@ -112,6 +112,7 @@ _SECTIONS = {
     multiple=True,
     help="Columns of votes, such as 'gpt-*'. A blank is an abstention. With these, --target is optional.",
 )
+@labels_option
 @click.option(
     "--scores",
     metavar="VOTER:CLASS=COLUMN",
@@ -164,6 +165,7 @@ def train(
     policy: Policy | None,
     unlabeled: Path | None,
     votes: tuple[str, ...],
+    labels: list[str],
     scores: tuple[str, ...],
     graphs: tuple[str, ...],
     stage: bool,
@@ -184,10 +186,10 @@ def train(
     """
     check_name(name)
     _check_voters(target, bool(votes or scores or graphs), panel, policy)
-    expected = (
-        [target] if target else [one for one in ",".join(votes[:1]).split(",") if one and not is_pattern(one)]
+    expected = [target] if target else with_parts(votes)
+    table = joined_with_voters(
+        [read_table(path, read_options, expected=expected) for path in data], votes, target
     )
-    table = joined_by_name([read_table(path, read_options, expected=expected) for path in data])
     extra = None if unlabeled is None else read_table(unlabeled, read_options, expected=table.names)
     scorers = score_voters(scores, table)
     own_voters = [*graph_voters(graphs, table), *scorers]
@@ -200,7 +202,8 @@ def train(
     dataset = prepare(
         table,
         target=target,
-        votes=vote_columns(votes, table, taken),
+        votes=outside_voters(votes, table, taken),
+        listed=labels,
         scores=scored,
         passed=forms_of(own_voters),
         ignore=ignore,

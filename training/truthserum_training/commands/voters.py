@@ -1,33 +1,56 @@
 """The options of `train` that name the user's own voters."""
 
 from collections.abc import Collection, Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import click
 
-from truthserum.errors import InputError
+from truthserum.aggregation.columns import ITEM, present_columns, vote_columns, with_parts
 from truthserum.parsing import shown
+from truthserum.parsing.companions import is_companion
+from truthserum.parsing.words import match_names
 from truthserum.tables import Table
+from truthserum.tables.joining import can_join, joined_by_name, joined_on, with_blank_columns
+from truthserum.tables.nested import unnested
+from truthserum_training.dataset.unused import is_from_audit
 from truthserum_training.own_voters.onnx_files import voter_from_file
 from truthserum_training.own_voters.voter import OwnVoter
 
 
-def is_pattern(name: str) -> bool:
-    return not {"*", "?", "["}.isdisjoint(name)
+def joined_with_voters(files: Sequence[Table], given: Sequence[str], target: str | None) -> Table:
+    """Several files as one table, in which a voter that some of them lack abstains there.
 
-
-def vote_columns(given: Sequence[str], table: Table, taken: Collection[str]) -> list[str]:
-    """A column's own name comes first, since it may hold a comma or a star. No pattern finds one `taken`."""
-    columns = []
-    for name in (part for one in given for part in ([one] if one in table.names else one.split(","))):
-        if table.find(name) or not is_pattern(name):
-            columns.append(name)
-        elif found := [own for own in table.names if fnmatchcase(own, name.strip()) and own not in taken]:
-            columns += found
+    A file that has other voters, or true labels, for the same items goes beside the first, and not below it.
+    """
+    first, *others = (unnested(file, with_parts([*given, target or ""])) for file in files)
+    below: list[Table] = []
+    for file in others:
+        shared = match_names(first.names, file.names)
+        if (
+            given
+            and not below
+            and not shared.keys() & _voters_in(first, given, target)
+            and can_join(first, file, ITEM)
+        ):
+            first = joined_on(first, file, ITEM)
         else:
-            raise InputError(f"--votes {shown(name)} matches no column of {table.source}.")
-    return list(dict.fromkeys(columns))
+            below.append(file)
+    voters = [name for file in below for name in _voters_in(file, given, target)]
+    companions = [name for file in below for name in file.names if is_companion(name, voters)]
+    return joined_by_name([with_blank_columns(first, [*voters, *companions]), *below])
+
+
+def outside_voters(given: Sequence[str], table: Table, taken: Collection[str]) -> list[str]:
+    """The columns that `--votes` names. No pattern finds one that is `taken`."""
+    return vote_columns(given, table, [*taken, *_never_voters(table)])
+
+
+def _voters_in(file: Table, given: Sequence[str], target: str | None) -> list[str]:
+    return present_columns(given, file, [file.find(target or "") or "", *_never_voters(file)])
+
+
+def _never_voters(table: Table) -> list[str]:
+    return [name for name in table.names if name == table.find(ITEM) or is_from_audit(name, table)]
 
 
 def score_voters(given: Sequence[str], table: Table) -> list[OwnVoter]:

@@ -21,11 +21,11 @@ from truthserum.encoding.schema import (
     LeftOut,
     PassedColumn,
     Schema,
-    VoteColumn,
 )
 from truthserum.errors import InputError, LimitError
 from truthserum.limits import MAX_ENCODED_VALUES
 from truthserum.parsing import shown
+from truthserum.parsing.companions import is_companion
 from truthserum.tables import Table
 from truthserum.tables.notation import with_notation
 from truthserum_training.dataset import unused
@@ -38,7 +38,15 @@ from truthserum_training.dataset.roles import check_roles
 from truthserum_training.dataset.safeguards import Declared, safeguards_for
 from truthserum_training.dataset.target import UNLABELED, find_classes, label_notices, read_labels
 from truthserum_training.dataset.values import Values
-from truthserum_training.dataset.votes import check_votes, classes_of_votes, classes_without_labels
+from truthserum_training.dataset.votes import (
+    check_votes,
+    classes_of_votes,
+    classes_without_labels,
+    left_out_companion,
+    listed_classes,
+    unreadable_notices,
+    vote_column,
+)
 
 NO_COLUMN = "none"
 """As the `group` or the `time`, it says that none is to be looked for."""
@@ -72,6 +80,7 @@ def prepare(
     ignore: Sequence[str] = (),
     kinds: Mapping[str, Kind] = _NONE,
     votes: Sequence[str] = (),
+    listed: Sequence[str] = (),
     scores: Mapping[str, str] = _NONE,
     passed: Mapping[str, Form] = _NONE,
     keep_case: Sequence[str] = (),
@@ -84,7 +93,8 @@ def prepare(
 ) -> Dataset:
     """Columns are given by name or by number. With no target, the classes are those of the `votes`.
 
-    `scores` gives the class of each column of probabilities, and `passed` is `Schema.passed`.
+    `listed` is the whole list of classes, if the user gave one. `scores` gives the class of each column
+    of probabilities, and `passed` is `Schema.passed`.
     Without `find_images`, only `kinds` makes a column one of images.
     """
     if not len(table):
@@ -108,21 +118,24 @@ def prepare(
     if target is not None:
         values = values_of(target)
         classes = find_classes([values], f"The target {shown(target)}")
-        if values.filled.total() < min(len(table), _FEW_LABELS):
+        if listed:
+            classes = listed_classes(listed, classes)
+        elif values.filled.total() < min(len(table), _FEW_LABELS):
             classes += classes_without_labels(list(map(values_of, votes)), classes)
         labels = read_labels(values, classes)
         notices = [*label_notices(labels, classes), *values.case_notices()]
     elif votes or scores:
-        classes = classes_of_votes(list(map(values_of, votes)), list(scores.values()))
+        voters = list(map(values_of, votes))
+        classes = listed_classes(listed, []) if listed else classes_of_votes(voters, list(scores.values()))
         labels, notices = np.full(len(table), UNLABELED), []
     else:
         raise InputError("Name the column to predict with --target, or the outside voters with --votes.")
     entries: list[Column | LeftOut] = []
     for name in table.names:
         if name in votes:
-            if target is not None:
+            if target is not None or listed:
                 check_votes(values_of(name), classes)
-            entries.append(VoteColumn(name=name))
+            entries.append(vote_column(values_of(name), [*ignore, *scores, *kinds]))
         elif name in scores:
             entries.append(PassedColumn(kind="score", name=name))
         elif name == group:
@@ -131,6 +144,8 @@ def prepare(
             entries.append(_ignored(values_of(name), kinds.get(name)))
         elif name != target and name not in kinds and unused.is_from_audit(name, table):
             entries.append(unused.from_audit(name))
+        elif name != target and name not in kinds and votes and is_companion(name, table.names):
+            entries += left_out_companion(name, votes)
         elif name != target:
             values, kind = values_of(name), kinds.get(name)
             is_image = kind == "image" or (find_images and kind is None and holds_images(values))
@@ -251,7 +266,7 @@ def _dataset(
             *table.notices,
             *(() if extra is None else extra.notices),
             *notices,
-            *_stray_vote_notices(schema, whole),
+            *unreadable_notices(schema, whole),
             *found.notices,
         ],
         duplicate_share=1 - len(set(digests)) / len(digests) if digests else 0.0,
@@ -287,13 +302,3 @@ def _row_digests(encoded: Encoded) -> list[bytes]:
     return [
         hashlib.blake2b(b"|".join(map(np.ndarray.tobytes, row)), digest_size=16).digest() for row in parts
     ]
-
-
-def _stray_vote_notices(schema: Schema, encoded: Encoded) -> list[str]:
-    voters = set(schema.outside_voters)
-    stray = (
-        [warning for row in encoded.warnings for warning in row if warning.column in voters] if voters else []
-    )
-    if not stray:
-        return []
-    return [f"{len(stray):,} votes name no class, the first in {shown(stray[0].column)}. {stray[0].message}"]

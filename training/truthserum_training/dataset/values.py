@@ -16,6 +16,7 @@ from truthserum.parsing.bad_cells import BadCells
 from truthserum.parsing.numbers import LARGEST, plain_numbers
 from truthserum.parsing.words import BLANKS, PLACEHOLDERS, TRUTH, is_numeral, key_of, spelling_of
 from truthserum.tables import Table
+from truthserum.tables.distinct import distinct_cells
 
 MOSTLY = 0.8
 
@@ -56,12 +57,7 @@ class Values:
 
     @cached_property
     def _factors(self) -> tuple[list[Any], Integers]:
-        cells = self.cells.tolist()
-        # By type too, since True equals 1; by text, since NaN differs from itself and a list has no hash.
-        marks = [cell if type(cell) is str else (type(cell), str(cell)) for cell in cells]
-        distinct = dict(zip(marks, cells, strict=True))
-        code_of = {mark: code for code, mark in enumerate(distinct)}
-        return list(distinct.values()), np.fromiter(map(code_of.__getitem__, marks), np.int64, len(marks))
+        return distinct_cells(self.cells)
 
     @property
     def distinct(self) -> list[Any]:
