@@ -14,6 +14,7 @@ from truthserum.encoding.schema import NumberColumn
 
 _FLOAT32_ERROR = 2.0**-23
 _NEARLY_WHOLE = 1e-3
+_CROWDED = 0.05
 _STEPS = 10.0 ** -np.arange(10)
 _SHORT_BY_CHANCE = 0.15
 """One value in ten ends in a zero."""
@@ -67,6 +68,9 @@ class _KnownValues:
         self._midpoints = (self._values[1:] + self._values[:-1]) / 2
         # A value has been through float32 on its way here, and so has the feature of the known one.
         error = (np.abs(self._values) + np.abs(self._values - column.median) / 2) * _FLOAT32_ERROR
+        # Among long codes that follow one another, a new one must not pass for its neighbour.
+        if self.whole and (np.diff(self._values) < 2 * error[1:]).sum() > _CROWDED * len(error):
+            error[:] = 0
         self._tolerances = error.clip(min=_NEARLY_WHOLE if self.whole else 0)
         self._usual_decimals = np.quantile(
             self._decimals_of(self._values), [_SHORT_BY_CHANCE, 1], method="lower"

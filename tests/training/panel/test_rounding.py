@@ -101,11 +101,13 @@ def test_codes_keep_their_levels_through_floating_point(largest, popularity):
         assert not any(encoded.warnings)
 
 
-def test_a_new_code_is_not_taken_for_its_neighbour():
+@pytest.mark.parametrize(("first", "step"), [(1, 1000), (500_000_001, 2)])
+def test_a_new_code_is_not_taken_for_its_neighbour(first, step):
     random = np.random.default_rng(0)
-    training, _ = coded(np.arange(300) * 1000 + 1, random.integers(300, size=3000), random)
+    training, _ = coded(first + np.arange(300) * step, random.integers(300, size=3000), random)
     encoder, effects = with_level_effects(training)
-    known, new = effects.added_to(encoder.encode_rows([{"product": 5001}, {"product": 5002}]).features)
+    rows = [{"product": first + 5 * step}, {"product": first + 5 * step + 1}]
+    known, new = effects.added_to(encoder.encode_rows(rows).features)
     assert known[1:].any()
     assert not new[1:].any()
 
