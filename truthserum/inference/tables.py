@@ -9,9 +9,9 @@ from typing import Any
 from truthserum.decisions.columns import output_columns, output_types
 from truthserum.decisions.explanation import Explanation, explain
 from truthserum.decisions.reply import Decision, Reason, Reasons, spell_out
-from truthserum.encoding.rows import Encoded
+from truthserum.encoding.rows import REFERRING_CODES, Encoded
 from truthserum.inference.model import Model
-from truthserum.parsing import shown
+from truthserum.parsing import counted, shown
 from truthserum.tables import Table
 
 _MOST_WARNINGS = 20
@@ -30,13 +30,15 @@ class Warnings:
         self.first = later.first | self.first
 
     def lines(self) -> list[str]:
+        """Those that had rows referred come first, so that the limit on lines never hides them."""
+        kinds = sorted(self.counts.most_common(), key=lambda kind: kind[0][1] not in REFERRING_CODES)
         lines = [
-            f"Column {shown(column)} has {count:,} {code} value{'s' * (count > 1)}. "
-            f"{self.first[column, code]}"
-            for (column, code), count in self.counts.most_common(_MOST_WARNINGS)
+            f"Column {shown(column)} has {counted(count, f'{code} value')}. {self.first[column, code]}"
+            for (column, code), count in kinds[:_MOST_WARNINGS]
         ]
-        more = len(self.counts) - len(lines)
-        return lines + [f"There are {more:,} more warnings of these kinds."] * (more > 0)
+        if more := len(kinds) - len(lines):
+            lines.append(f"There are {more:,} more warnings of these kinds.")
+        return lines
 
 
 @dataclass(frozen=True)

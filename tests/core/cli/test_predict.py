@@ -72,6 +72,13 @@ def test_transductive_changes_only_what_neighbours_bear_on(predict, data):
     assert [row["majority"] for row in transductive] == [row["majority"] for row in plain]
 
 
+def test_a_far_value_is_referred_and_its_warning_comes_first(predict, tmp_path):
+    row = {"age": 40, "purpose": "car", "savings": None}
+    result = predict(write_csv(tmp_path / "far.csv", [row, row, row | {"age": 7400}]))
+    assert [one["referred"] for one in parsed(result)] == ["false", "false", "true"]
+    assert result.stderr.startswith("Column 'age' has 1 extreme value. Line 4")
+
+
 def test_warnings_are_summed_up(predict, tmp_path):
     rows = [ROWS[0] | {"purpose": purpose, "savings": 5} for purpose in ("car", "boat", "ship")]
     result = predict(write_csv(tmp_path / "rows.csv", rows))
