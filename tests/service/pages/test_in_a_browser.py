@@ -137,3 +137,24 @@ def test_a_first_request_works_from_the_docs_with_a_key_and_no_internet(site):
             page.get_by_role("button", name="Execute").click()
         assert answer.value.status == 200
         assert all(address.startswith((site.api.url, "data:")) for address in asked)
+
+
+def test_a_form_is_let_through_from_the_servers_own_page_alone(site, page):
+    def status_of_form():
+        with page.expect_response(lambda response: response.request.method == "POST") as sent:
+            page.evaluate(
+                """action => {
+                    const form = Object.assign(document.createElement("form"), {method: "post", action});
+                    document.body.appendChild(form).submit();
+                }""",
+                f"{site.api.url}/audit",
+            )
+        page.wait_for_load_state()
+        return sent.value.status, sent.value.request.headers["origin"]
+
+    page.goto("/audit")
+    # The route takes no POST, which only a request that was let through is told.
+    assert status_of_form() == (405, site.api.url)
+    page = page.context.new_page()
+    page.goto(f"{site.api.url.replace('127.0.0.1', 'localhost')}/health/live")
+    assert status_of_form()[0] == 403
