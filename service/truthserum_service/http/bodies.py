@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from math import isfinite
+from math import hypot, isfinite
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -67,6 +67,12 @@ def _unrecordable(parent: Any, place: _Place) -> Iterator[Detail]:
     """The numbers in a list or an object that no record could keep as they were sent."""
     if len(place) >= MAX_DEPTH:
         raise InputError(_TOO_DEEP)
+    try:
+        # One call passes a row of ordinary numbers, which is faster than the loop.
+        if hypot(*(parent.values() if type(parent) is dict else parent)) < -_LEAST_INTEGER:
+            return
+    except (TypeError, OverflowError):
+        pass
     for step, value in parent.items() if type(parent) is dict else enumerate(parent):
         kind = type(value)
         if kind is float:

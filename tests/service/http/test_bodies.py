@@ -10,6 +10,8 @@ from tests.service.servers import ROW, in_process, in_thread, refused
 from truthserum.api.aggregate import AggregateRequest
 from truthserum.api.audit import OutcomesRequest
 from truthserum.api.messages import PredictRequest, RequestPart
+from truthserum.errors import InputError
+from truthserum_service.http.bodies import parse_json
 from truthserum_service.v2.messages import InferRequest
 
 BODY = json.dumps({"rows": [ROW]}).encode()
@@ -84,6 +86,14 @@ def test_an_integer_that_could_not_be_recorded_as_sent_is_refused(api, column, n
     (detail,) = refused(reply, 422, "invalid_input")["details"]
     assert (detail["row"], detail["column"]) == (1, column)
     assert "as a string" in detail["message"]
+
+
+@pytest.mark.parametrize(
+    "number", ["NaN", "-Infinity", "1e999", -(2**63) - 1, 10**400], ids=lambda n: str(n)[:9]
+)
+def test_a_row_of_numbers_alone_is_checked_too(number):
+    with pytest.raises(InputError, match=r"rows\[0\]\.b"):
+        parse_json(f'{{"rows": [{{"a": 1.5, "b": {number}}}]}}'.encode())
 
 
 def test_other_long_numbers_are_recorded_as_sent(api):
