@@ -217,7 +217,9 @@ class Encoder:
         warnings: list[tuple[RowWarning, ...]] = [()] * rows
         for row, found in warned.items():
             warnings[row] = tuple(found)
-            if any(warning.code in REFERRING_CODES for warning in found):
+            if any(
+                warning.code in REFERRING_CODES or warning.column in self.schema.decisive for warning in found
+            ):
                 unfamiliar[row] = True
         return Encoded(
             features=features,

@@ -207,6 +207,7 @@ class Schema(FrozenModel):
     left_out: list[LeftOut] = []
     missing: list[str] = []  # more cells to read as blank, in any column
     group: str | None = None  # the column whose equal cells mark rows that belong together
+    decisive: list[str] = []  # columns that alone gave the target away: a row is referred without their value
     passed: dict[str, Form] = {}  # the columns that the user's own voters read, with nothing imputed
 
     @property

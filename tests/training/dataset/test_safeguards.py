@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from truthserum.encoding.encoder import Encoder
 from truthserum.errors import InputError
 from truthserum.tables import Table
 from truthserum_training.dataset.preparing import prepare
@@ -144,6 +145,19 @@ def test_blanks_that_only_hint_at_the_class_are_kept_and_so_is_a_declared_column
     assert "late" in prepared(loans(lambda bad, _: bad, float), kinds={"late": "number"}).schema.names
 
 
+def test_a_row_is_referred_without_its_value_of_a_column_that_gave_the_target_away():
+    columns = loans(lambda bad, _: bad, str)
+    schema = prepared(columns | {"late": np.where(columns["y"] == "bad", "lost", "repaid")}).schema
+    rows = [{"income": 0, "late": late} for late in ("repaid", "open", None)]
+    assert Encoder(schema).encode_rows(rows).unfamiliar.tolist() == [False, True, True]
+
+
 def test_a_target_that_is_a_tick_box_is_refused_with_the_cause():
     with pytest.raises(InputError, match=r"blank cells \(2\) are taken as unlabeled.*fill the blanks"):
         prepared({"x": [1, 2, 3, 4], "y": ["member", None, "member", ""]})
+
+
+def test_na_among_words_is_not_taken_for_a_class_unless_they_are_codes():
+    with pytest.raises(InputError, match="Pass --missing NA"):
+        prepared({"x": range(6), "y": ["good", "bad", "NA"] * 2})
+    assert prepared({"x": range(6), "y": ["EU", "US", "NA"] * 2}).schema.classes == ["EU", "NA", "US"]

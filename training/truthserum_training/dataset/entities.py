@@ -21,11 +21,11 @@ _FEW_ROWS = 20
 _ALIKE, _SOMEWHAT_ALIKE = 0.5, 0.2
 """Correlations of the other columns between the rows of one value."""
 
-_SHARED_LABEL, _STRONGLY_SHARED_LABEL = 0.25, 0.4
-"""The correlation of the label that is needed between a value's rows, and with only one other sign."""
+_SLIGHT, _MODERATE, _STRONG = 0.1, 0.25, 0.4
+"""Correlations of the label between those rows. The more else shows entities, the less is needed."""
 
-_WORTH_HOLDING_OUT = 0.1
-"""The share of the label's variance that recognising an entity must explain."""
+_WORTH_HOLDING_OUT = 0.4
+"""Recognising an entity must explain this share of the label's variance, times the correlation needed."""
 
 _CLEAR = 4.0
 """In standard errors."""
@@ -95,17 +95,22 @@ def _screen(key: Key, blocks: Mapping[str, Floats], labels: Integers, rows: Inte
     everywhere = np.zeros_like(own)
     nearby = np.unique(own, return_inverse=True)[1] // _NEIGHBOURS if key.quantity else everywhere
     errors = _centred(truth, everywhere if key.serial else nearby)
-    if not (strength := _shared_variance(errors, own, truth, _SHARED_LABEL)):
+    if not (strength := _shared_variance(errors, own, truth, _SLIGHT if key.personal else _MODERATE)):
         return None
     others = [block[sample] for name, block in blocks.items() if name != key.name]
     correlations = [
         _correlation(_centred(block, nearby), own) for block in others if np.ptp(block, axis=0).any()
     ]
     likeness = sum(correlations) / max(len(correlations), 1)
-    signs = sum([key.personal, likeness >= _SOMEWHAT_ALIKE, _is_arranged(key.codes)])
-    if likeness < _ALIKE and (not signs or np.median(sizes[groups[rows]]) > _FEW_ROWS):
+    small, arranged = np.median(sizes[groups[rows]]) <= _FEW_ROWS, _is_arranged(key.codes)
+    if small and key.personal and arranged:
+        needed = _SLIGHT
+    elif likeness >= _ALIKE and (small or arranged or not key.quantity):
+        needed = _MODERATE
+    elif small and (key.personal or arranged or likeness >= _SOMEWHAT_ALIKE):
+        needed = _STRONG
+    else:
         return None
-    needed = _SHARED_LABEL if likeness >= _ALIKE or signs > 1 else _STRONGLY_SHARED_LABEL
     is_identifier = not key.quantity or (key.serial and likeness >= _ALIKE)
     return _Suspect(Entities(key.name, groups, is_identifier), sample, needed, strength)
 
@@ -132,12 +137,12 @@ def _is_arranged(codes: Integers) -> bool:
 
 
 def _whole_groups(rows: Integers, groups: Integers) -> Integers:
-    """About MOST_ROWS of the rows: those of random groups, and of a large group only some."""
+    """At most MOST_ROWS of the rows: those of random groups, thinned evenly if the groups are large."""
     if len(rows) <= MOST_ROWS:
         return rows
     random, sizes = np.random.default_rng(0), np.bincount(groups)
-    most = max(MOST_ROWS / np.count_nonzero(sizes), _FEW_ROWS)
-    thinned = np.flatnonzero(random.random(len(rows)) * sizes[groups] < most)
+    share = max(MOST_ROWS / len(rows), _FEW_ROWS / np.median(sizes[groups]))
+    thinned = np.flatnonzero(random.random(len(rows)) < share)
     return rows[thinned[np.argsort(random.random(len(sizes))[groups[thinned]])[:MOST_ROWS]]]
 
 
@@ -150,7 +155,7 @@ def _shared_variance(errors: Floats, groups: Integers, truth: Floats, correlatio
     shared = _over_pairs(errors, groups, 1)
     by_chance = np.sqrt(2 * max(_over_pairs(squares, groups, 2), 0))
     share = shared / max(truth.var(axis=0).sum() * len(truth), 1e-9)
-    clear = shared > _CLEAR * by_chance and share >= _WORTH_HOLDING_OUT
+    clear = shared > _CLEAR * by_chance and share >= _WORTH_HOLDING_OUT * correlation
     return share if clear and _correlation(errors, groups) >= correlation else 0
 
 

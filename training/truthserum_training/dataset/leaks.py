@@ -50,12 +50,13 @@ def placeholders(numbers: Floats) -> Flags:
     return found
 
 
-def leak_notices(
+def giving_away(
     blocks: Mapping[str, Floats], numeric: Collection[str], labels: Integers, groups: Integers | None
 ) -> list[str]:
-    """Name each column that alone fixes nearly all the errors of always guessing the largest class.
+    """The columns that alone fix nearly all the errors of always guessing the largest class.
 
-    It is kept, since it may be the true cause, and a request without it is refused.
+    Such a column is kept, since it may be the true cause. If it is a leak, rows come without its value, and
+    are referred.
     """
     rows = np.random.default_rng(0).permutation(len(labels))[:_MOST_ROWS]
     # Any column seems to know the label of a case that it has seen before, so copies and groups count once.
@@ -75,6 +76,10 @@ def leak_notices(
             errors = min(errors, _errors_by_order(values, labels, int(np.count_nonzero(counts))))
         if errors <= _ERRORS_LEFT * baseline and baseline >= 5:
             leaking.append(name)
+    return leaking
+
+
+def leak_notices(leaking: list[str]) -> list[str]:
     notices = [
         f"Column {shown(name)} alone gives the target away. If it is not known when a decision is needed, "
         f"pass --ignore {shlex.quote(name)}."

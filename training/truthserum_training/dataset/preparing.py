@@ -36,6 +36,7 @@ from truthserum_training.dataset.probe_rows import probe_rows_of
 from truthserum_training.dataset.quantities import number_column
 from truthserum_training.dataset.roles import check_roles
 from truthserum_training.dataset.safeguards import Declared, safeguards_for
+from truthserum_training.dataset.schemas import safeguarded, schema_of
 from truthserum_training.dataset.target import UNLABELED, find_classes, label_notices, read_labels
 from truthserum_training.dataset.values import Values
 from truthserum_training.dataset.votes import (
@@ -117,7 +118,7 @@ def prepare(
 
     if target is not None:
         values = values_of(target)
-        classes = find_classes([values], f"The target {shown(target)}")
+        classes = find_classes(values, listed=bool(listed))
         if listed:
             classes = listed_classes(listed, classes)
         elif values.filled.total() < min(len(table), _FEW_LABELS):
@@ -156,7 +157,7 @@ def prepare(
             )
             notices += values.notices
             notices += values.case_notices() if isinstance(entries[-1], CategoryColumn) else []
-    schema = _schema(target, classes, entries, passed).model_copy(
+    schema = schema_of(target, classes, entries, passed).model_copy(
         update={"missing": [*table.missing], "group": group}
     )
     known = np.flatnonzero(labels != UNLABELED)
@@ -189,7 +190,7 @@ def prepare_labelled(
         kept = infer or not isinstance(entry, LeftOut)
         entries.append(entry if kept else number_column(name, np.empty(0)))
     labels = np.asarray(labels, dtype=np.int64)
-    schema = _schema("target", classes, entries, passed)
+    schema = schema_of("target", classes, entries, passed)
     return _dataset(schema, table, labels, unlabeled, label_notices(labels, classes), Declared(groups=groups))
 
 
@@ -201,29 +202,6 @@ def _ignored(values: Values, kind: Kind | None) -> LeftOut:
         entry = None
     identifier = isinstance(entry, LeftOut) and entry.identifier
     return LeftOut(name=values.name, reason="it is ignored", identifier=identifier)
-
-
-def _schema(
-    target: str | None,
-    classes: Sequence[str],
-    entries: Sequence[Column | LeftOut],
-    passed: Mapping[str, Form],
-) -> Schema:
-    entries = [
-        PassedColumn(kind="passed", name=one.name) if isinstance(one, LeftOut) and one.name in passed else one
-        for one in entries
-    ]
-    columns = [entry for entry in entries if not isinstance(entry, LeftOut)]
-    left_out = [entry for entry in entries if isinstance(entry, LeftOut)]
-    if not columns:
-        reasons = "; ".join(f"{shown(entry.name)}: {entry.reason}" for entry in left_out[:5])
-        more = "; ..." if left_out[5:] else ""
-        cause = f"every one is left out ({reasons}{more})" if left_out else "there is only the target"
-        advice = " To keep one, pass --type COLUMN=KIND." if any(one.identifier for one in left_out) else ""
-        raise InputError(f"There is no column to learn from: {cause}.{advice}")
-    return Schema(
-        target=target, classes=list(classes), columns=columns, left_out=left_out, passed=dict(passed)
-    )
 
 
 def _dataset(
@@ -244,7 +222,7 @@ def _dataset(
     whole, known = encoder.encode_table(table), labels != UNLABELED
     labelled = slice(None) if known.all() else np.flatnonzero(known)
     found = safeguards_for(table.take(labelled), encoder, take_rows(whole, labelled), labels[known], declared)
-    schema = _without(schema, found.left_out).model_copy(update={"group": found.group_column})
+    schema = safeguarded(schema, found)
     if found.left_out:
         encoder = Encoder(schema)
         whole = encoder.encode_table(table)
@@ -274,13 +252,6 @@ def _dataset(
         times=found.times,
         data_hash=hashlib.sha256(b"".join(content)).hexdigest(),
     )
-
-
-def _without(schema: Schema, left_out: Sequence[LeftOut]) -> Schema:
-    by_name = {column.name: column for column in left_out}
-    entries = [*(by_name.get(column.name, column) for column in schema.columns), *schema.left_out]
-    smaller = _schema(schema.target, schema.classes, entries, schema.passed)
-    return schema.model_copy(update={"columns": smaller.columns, "left_out": smaller.left_out})
 
 
 def _texts(encoder: Encoder, tables: Sequence[Table], known: Flags) -> dict[str, list[str]]:

@@ -10,7 +10,7 @@ import numpy as np
 from truthserum.arrays import Flags, Floats, Integers, take_rows
 from truthserum.encoding.encoder import Encoder
 from truthserum.encoding.rows import Encoded
-from truthserum.encoding.schema import LeftOut
+from truthserum.encoding.schema import KINDS, LeftOut
 from truthserum.errors import InputError
 from truthserum.parsing import shown
 from truthserum.parsing.dates import looks_like_date
@@ -48,6 +48,7 @@ class Safeguards:
     times: Integers | None
     group_column: str | None
     left_out: list[LeftOut] = field(default_factory=list)
+    decisive: list[str] = field(default_factory=list)  # as in the schema
     notices: list[str] = field(default_factory=list)
 
 
@@ -60,20 +61,27 @@ def safeguards_for(
         return found
     columns = _Columns(table, encoder, encoded)
     for name, label in columns.leaking_blanks(labels, declared.kept):
+        cause = (
+            f"Column {shown(name)} gives the target away: whether it is filled in shows whether a row is "
+            f"{shown(encoder.schema.classes[label])}."
+        )
+        flag = f"--type {shlex.quote(f'{name}={columns.kinds[name]}')}"
+        advice = f"If it is known when a decision is needed, pass {flag}."
+        if name in encoder.schema.passed:
+            raise InputError(f"{cause} Do without the voter of your own that reads it. {advice}")
         columns.leave_out(name)
         found.left_out.append(LeftOut(name=name, reason="its blanks give the target away"))
-        found.notices.append(
-            f"Column {shown(name)} gives the target away, and is left out: whether it is filled in shows "
-            f"whether a row is {shown(encoder.schema.classes[label])}. If it is known when a decision is "
-            f"needed, pass --type {shlex.quote(f'{name}={columns.kinds[name]}')}."
-        )
+        found.notices.append(f"{cause} It is left out. {advice}")
     # Later rows bring as many new entities as fresh rows will.
     if declared.groups is None and declared.times is None:
         _hold_out_entities(found, columns, labels, declared.kept)
     if declared.times is None and not declared.timeless:
         _hold_out_later_rows(found, columns, labels)
     numeric = {feature.column for feature in encoder.features if feature.numeric}
-    found.notices += leaks.leak_notices(columns.features, numeric, labels, found.groups)
+    if leaking := leaks.giving_away(columns.features, numeric, labels, found.groups):
+        incomplete = {warning.column for warnings in encoded.warnings for warning in warnings}
+        found.decisive = [name for name in leaking if name not in incomplete]
+        found.notices += leaks.leak_notices(leaking)
     return found
 
 
@@ -154,7 +162,7 @@ class _Columns:
                 blank = blank | np.array([key in PLACEHOLDERS for key in values.keys])[values.codes]
             elif kind == "number" and not blank.any():
                 blank = leaks.placeholders(self.features[name][rows, 0])
-            label = None if name in kept or kind == "vote" else leaks.class_shown_by(blank, labels[rows])
+            label = None if name in kept or kind not in KINDS else leaks.class_shown_by(blank, labels[rows])
             found += [] if label is None else [(name, label)]
         return found
 

@@ -1,6 +1,5 @@
 """The classes of a target, or of outside votes, and each row's label."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,22 +18,24 @@ _FEW_CLASSES = 20
 _RARE = 5
 
 
-def find_classes(columns: Sequence[Values], title: str) -> list[str]:
-    """Each class in its most common spelling, in order. `title` is what messages call the columns."""
-    spellings: dict[str, Counter[str]] = {}
-    for values in columns:
-        for key, found in values.spellings().items():
-            spellings.setdefault(key, Counter()).update(found)
-    classes = by_class(spellings)
+def find_classes(values: Values, *, listed: bool) -> list[str]:
+    """Each class of a target in its most common spelling, in order. The user may have `listed` them too."""
+    classes, title = by_class(values.spellings()), f"The target {values.title}"
     labels = list(map(most_common, classes))
     rows = sum(found.total() for found in classes)
-    if len(labels) == len(columns) == 1 and (blanks := len(columns[0].cells) - rows):
+    if len(labels) == 1 and (blanks := len(values.cells) - rows):
         raise InputError(
             f"{title} has only one class, {shown(labels[0])}, since its blank cells ({blanks:,}) are taken "
             "as unlabeled rows. If a blank is the other class, as in a tick box, fill the blanks with a word "
             "such as 'no'."
         )
     _check_count(labels, rows, title)
+    # R writes NA for a missing label. Among codes such as EU it is a code.
+    if "NA" in labels and not listed and sum(label.isupper() for label in labels) == 1:
+        raise InputError(
+            f"{title} holds 'NA', which may be a class or a missing label. Pass --missing NA if those rows "
+            "have no label, and otherwise list the classes with --labels."
+        )
     return labels
 
 
@@ -79,6 +80,4 @@ def label_notices(labels: Integers, classes: Sequence[str]) -> list[str]:
     if rare:
         some = ", ".join(rare[:10]) + (f" and {len(rare) - 10} more" if rare[10:] else "")
         notices.append(f"Rare classes are kept, but will seldom be predicted: {some}.")
-    if "NA" in classes:
-        notices.append("'NA' is taken as a class; pass --missing NA if it marks rows with no label.")
     return notices
