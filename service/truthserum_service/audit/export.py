@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from truthserum.encoding.readers import Reader, reader_for
-from truthserum.encoding.schema import KEPT_PREFIX, Column, Schema, VoteColumn
+from truthserum.encoding.schema import KEPT_PREFIX, Column, Schema, TextColumn, VoteColumn
 from truthserum.parsing import CellError
 from truthserum.parsing.numbers import read_number
 from truthserum.parsing.words import match_names, text_of
@@ -87,6 +87,9 @@ def _columns(schemas: Sequence[Schema], target: str) -> list[Column]:
         for column in schema.columns:
             if column.name != target:
                 columns.setdefault(column.name, column)
+    # The next version must hold out each entity's rows together, as these did.
+    for group in (schema.group for schema in schemas if schema.group):
+        columns.setdefault(group, TextColumn(name=group))
     return list(columns.values())
 
 

@@ -9,6 +9,7 @@ import click
 from joblib import parallel_config
 
 from truthserum.aggregation.columns import with_parts
+from truthserum.bundles.manifest import Setting
 from truthserum.bundles.repository import Repository, check_name
 from truthserum.cli.options import cluster_option, models_option
 from truthserum.cli.table_options import TABLE_PATH, labels_option, table_options
@@ -18,13 +19,13 @@ from truthserum.measures.objective import OBJECTIVES, Objective, ObjectiveName
 from truthserum.rules import POLICIES, Policy
 from truthserum.tables import ReadOptions, read_table
 from truthserum_training.commands.costs import parse_cost
-from truthserum_training.commands.help_sections import SectionedCommand
+from truthserum_training.commands.retraining import InheritingCommand, for_manifest
 from truthserum_training.commands.semi_supervised import semi_supervised_options
 from truthserum_training.commands.training_run import train_and_publish
 from truthserum_training.commands.voters import graph_voters, joined_with_voters, outside_voters, score_voters
 from truthserum_training.commands.workers import local_workers
 from truthserum_training.dataset.inference import IMAGE_SIDE
-from truthserum_training.dataset.preparing import prepare
+from truthserum_training.dataset.preparing import NO_COLUMN, prepare
 from truthserum_training.options import Options
 from truthserum_training.own_voters.voter import forms_of
 from truthserum_training.panel.members import PANELS, Panel
@@ -54,15 +55,19 @@ _SECTIONS = {
         *["--text-encoder", "--image-encoder", "--image-size", "--unlabeled", "--semi-supervised"],
         *["--views", "--settle-by", "--translator", "--steps", "--mirror"],
     ],
-    "The run": ["--models", "--stage", "--seed", "--cluster"],
+    "The run": ["--models", "--stage", "--fresh", "--forget", "--seed", "--cluster"],
     "Reading a file that is ambiguous": [],
 }
 
 
-@click.command(cls=SectionedCommand, sections=_SECTIONS)
+@click.command(cls=InheritingCommand, sections=_SECTIONS)
 @click.argument("data", type=TABLE_PATH, nargs=-1, required=True)
 @click.option("--target", metavar="COLUMN", help="The column to predict, by name or number.")
-@click.option("--name", required=True, help="The model's name. Training it again adds a version.")
+@click.option(
+    "--name",
+    required=True,
+    help="The model's name. Training it again adds a version, with the served one's settings.",
+)
 @click.option(
     "--objective",
     type=click.Choice(OBJECTIVES),
@@ -84,12 +89,18 @@ _SECTIONS = {
 @click.option(
     "--group",
     metavar="COLUMN",
-    help="Rows with one value in this column, such as a patient's, are held out together.",
+    help=(
+        "Rows with one value in this column, such as a patient's, are held out together. "
+        "By default it is looked for, unless you pass none."
+    ),
 )
 @click.option(
     "--time",
     metavar="COLUMN",
-    help="Measure on rows that are later, by this date or number, than those that were learned from.",
+    help=(
+        "Measure on rows that are later, by this date or number, than those that were learned from. "
+        "By default it is looked for, unless you pass none."
+    ),
 )
 @models_option
 @click.option(
@@ -127,6 +138,8 @@ _SECTIONS = {
     help="A classifier of your own, whose inputs are named as the columns are. May be repeated.",
 )
 @click.option("--stage", is_flag=True, help="Publish the version, but do not serve it until it is promoted.")
+@click.option("--fresh", is_flag=True, help="Inherit no setting from the served version.")
+@click.option("--forget", metavar="FLAG", multiple=True, help="Do not inherit this one. May be repeated.")
 @click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave this column out. May be repeated.")
 @click.option(
     "--type",
@@ -179,6 +192,7 @@ def train(
     image_size: int | None,
     cluster: str | None,
     read_options: ReadOptions,
+    settings: list[Setting],
 ) -> None:
     """Fit a model to a table, and add it to the model repository.
 
@@ -198,7 +212,8 @@ def train(
         for one in scorers
         for column, label in zip(one.inputs.values(), one.labels, strict=True)
     }
-    taken = [table.resolve(column) for column in (target, group, time, *ignore, *scored) if column]
+    named = [target, *(column for column in (group, time) if column != NO_COLUMN), *ignore, *scored]
+    taken = [table.resolve(column) for column in named if column]
     dataset = prepare(
         table,
         target=target,
@@ -216,6 +231,7 @@ def train(
         image_side=image_size or (_ENCODED_IMAGE_SIDE if "image" in networks.frozen else IMAGE_SIDE),
         bicubic="image" in networks.frozen,
     )
+    settings = for_manifest(settings, table)
     del table, extra
     for kind in networks.frozen.keys() - {column.kind for column in dataset.schema.columns}:
         if kind == "image" or semi_supervised is None:
@@ -238,13 +254,14 @@ def train(
         semi_supervised=semi_supervised,
         networks=networks,
         seed=seed,
+        settings=settings,
         jobs=-1,
     )
     with local_workers() if cluster is None else _fitting_on(cluster):
-        version = train_and_publish(
+        published = train_and_publish(
             dataset, options, repository, name, objective_chosen=bool(objective or costs), stage=stage
         )
-    following = ["promote", f"{name}:{version}"] if stage else ["serve"]
+    following = ["promote", f"{name}:{published.version}"] if published.staged else ["serve"]
     click.echo(f"Next:   {shlex.join(['truthserum', *following, '--models', str(repository.root)])}")
 
 

@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import replace
-from functools import partial
 
 import click
 
@@ -17,7 +16,7 @@ from truthserum_training.evaluation import summary
 from truthserum_training.evaluation.wording import rare_class_hint, referral_sentence
 from truthserum_training.options import Options
 from truthserum_training.pipeline.fitting import fit
-from truthserum_training.report import render
+from truthserum_training.publishing import Published, publish
 from truthserum_training.report.importance import column_importance
 from truthserum_training.report.jury import jury_lines
 from truthserum_training.report.pseudo_labels import trial_sentence
@@ -35,8 +34,8 @@ def train_and_publish(
     *,
     objective_chosen: bool,
     stage: bool = False,
-) -> int:
-    """Fit, add the bundle to the repository, print its held-out figures, and return its version."""
+) -> Published:
+    """Fit, add the bundle to the repository, and print its held-out figures."""
     # A folder that cannot be made should fail now, not after the fit.
     repository.root.mkdir(parents=True, exist_ok=True)
     unlabeled = f" and {len(dataset.unlabeled):,} unlabeled" if len(dataset.unlabeled) else ""
@@ -58,18 +57,18 @@ def train_and_publish(
     with on_standard_error() as progress:
         bundle = fit(dataset, options, progress).bundle
     manifest, importance = bundle.manifest, column_importance(bundle, dataset.encoded or dataset.unlabeled)
-    version = repository.publish(
-        name, bundle, partial(render, name, manifest, importance=importance), stage=stage
-    )
+    published = publish(bundle, repository, name, stage=stage, importance=importance)
     shutil.rmtree(checkpoints, ignore_errors=True)
     for notice in manifest.notices[len(dataset.notices) :]:
         click.echo(notice, err=True)
     _show_figures(manifest, objective_chosen=objective_chosen)
-    click.echo(f"Model:  {name}:{version}{', staged' * stage}")
-    click.echo(f"Report: {repository.folder(name, version) / REPORT_FILE}")
-    if not stage and (pinned := repository.pinned(name)):
+    click.echo(f"Model:  {name}:{published.version}{', staged' if published.staged else ''}")
+    click.echo(f"Report: {repository.folder(name, published.version) / REPORT_FILE}")
+    if published.notice:
+        click.echo(published.notice, err=True)
+    elif not stage and (pinned := repository.pinned(name)):
         click.echo(f"Version {pinned} is pinned: `truthserum unpin {name}` serves this one.", err=True)
-    return version
+    return published
 
 
 def _fewer_rows(dataset: Dataset, repository: Repository, name: str) -> list[str]:
