@@ -89,7 +89,8 @@ def measure(folder: Path, name: str, seed: int) -> dict[str, Any]:
         )
         result["views"]["close_votes"] = close_vote_counts(votes[VIEWS], examples, true_classes)
 
-    bundle = fit(dataset, Options(seed=seed, semi_supervised=SemiSupervised())).bundle
+    with_hmts = SemiSupervised(settler="surprisingly_popular")
+    bundle = fit(dataset, Options(seed=seed, semi_supervised=with_hmts)).bundle
     served, kept = accuracy_of(Model(bundle), split.test), bundle.manifest.pseudo_labels.kept
     result["command"] = {
         "with": served,
