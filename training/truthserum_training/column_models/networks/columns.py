@@ -84,7 +84,7 @@ def learn_texts(texts: Sequence[str], task: ColumnTask) -> tuple[bytes, bytes]:
 
 def freeze_images(name: str, cells: Sequence[NDArray[np.uint8]]) -> bytes:
     """The graph of the pretrained encoder alone."""
-    return encoder_graph(ImageEncoder(name), cells[:_PARITY_ROWS])
+    return encoder_graph(ImageEncoder(name, side=len(cells[0])), cells[:_PARITY_ROWS])
 
 
 def freeze_texts(name: str, texts: Sequence[str]) -> tuple[bytes, bytes]:

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, normalizers
 from torch import Tensor, nn
 
 from truthserum.errors import InputError
 from truthserum.parsing.tokens import tokens_of
 from truthserum_training.column_models.networks.parts import MixUp, Network, Recipe
-from truthserum_training.column_models.networks.pretrained import pretrained
+from truthserum_training.column_models.networks.pooling import Pooling
+from truthserum_training.column_models.networks.pretrained import loading, pretrained
 
 MIXTEXT = Recipe(
     views=3,
@@ -34,7 +35,7 @@ _RATE_TIMES_WIDTH = 0.012
 
 
 class TextNetwork(Network):
-    """A pretrained encoder, the mean over its tokens, and a small head. Cells are (rows, tokens)."""
+    """A pretrained encoder, its own pooling of the tokens, and a small head. Cells are (rows, tokens)."""
 
     def __init__(self, name: str, classes: int) -> None:
         super().__init__()
@@ -45,12 +46,14 @@ class TextNetwork(Network):
         self.tokenizer = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(min(MOST_TOKENS, tokenizer.model_max_length))
+        with loading(name, "--text-encoder"):
+            self._pooling = Pooling.of(name)
+        self._unpooled = self._take_prefix(tokenizer.all_special_ids)
         self._padding = tokenizer.pad_token_id or 0
         # Few labels touch few words, and the others should keep their places beside those.
         self.encoder.get_input_embeddings().requires_grad_(False)
-        self.head = nn.Sequential(
-            nn.Linear(config.hidden_size, _HEAD_WIDTH), nn.Tanh(), nn.Linear(_HEAD_WIDTH, classes)
-        )
+        width = config.hidden_size * len(self._pooling.modes)
+        self.head = nn.Sequential(nn.Linear(width, _HEAD_WIDTH), nn.Tanh(), nn.Linear(_HEAD_WIDTH, classes))
 
     def forward(self, cells: Tensor, mix: MixUp | None = None) -> Tensor:
         present = cells != _PADDING
@@ -58,7 +61,9 @@ class TextNetwork(Network):
             states = self.encoder(
                 input_ids=torch.where(present, cells, self._padding), attention_mask=present.long()
             ).last_hidden_state
-        return (states * present[:, :, None]).sum(dim=1) / present.sum(dim=1, keepdim=True)
+        # A blank text gets no prefix, and its last token is pooled in any case.
+        first = (present.sum(dim=1, keepdim=True) - 1).clamp(max=self._unpooled)
+        return self._pooling(states, present & (present.cumsum(dim=1) > first))
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         rate = _RATE_TIMES_WIDTH / self.encoder.config.hidden_size
@@ -66,6 +71,16 @@ class TextNetwork(Network):
             {"params": [part for part in self.encoder.parameters() if part.requires_grad], "lr": rate},
             {"params": list(self.head.parameters()), "lr": 1e-3},
         ]
+
+    def _take_prefix(self, special_ids: Sequence[int]) -> int:
+        """Put it into the tokenizer, which the bundle keeps. Returns how many first tokens go unpooled."""
+        pooling, own = self._pooling, self.tokenizer.normalizer
+        *leading, last = tokens_of(pooling.prefix, self.tokenizer).tolist()
+        steps: list[Any] = [normalizers.Prepend(pooling.prefix)] if pooling.prefix else []
+        steps += [normalizers.Lowercase()] if pooling.lower_case else []
+        if steps:
+            self.tokenizer.normalizer = normalizers.Sequence([*steps, own] if own else steps)
+        return len(leading) + (last not in special_ids) if pooling.prefix and not pooling.pools_prefix else 0
 
     def _mixing(self, mix: MixUp) -> AbstractContextManager[object]:
         """While this lasts, the hidden states are blended after one layer of the upper half."""
