@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.ensemble import (
     AdaBoostClassifier,
@@ -15,6 +16,7 @@ from sklearn.ensemble import (
     RandomForestClassifier,
 )
 from sklearn.linear_model import LogisticRegression, Perceptron, RidgeClassifier, SGDClassifier
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -57,6 +59,18 @@ FAMILIES = {
     "naive bayes": GaussianNB(),
     "knn": KNeighborsClassifier(4),
     "weighted knn": make_pipeline(Compressor(), KNeighborsClassifier(weights="distance")),
+    "lightgbm with zeros missing": LGBMClassifier(
+        n_estimators=6, min_child_samples=3, zero_as_missing=True, sigmoid=2, verbose=-1, n_jobs=1
+    ),
+    "xgboost with zeros missing": XGBClassifier(n_estimators=6, missing=0, base_score=0.3, n_jobs=1),
+    "calibrated svm": CalibratedClassifierCV(SVC(), cv=2),
+    "calibrated forest": CalibratedClassifierCV(
+        RandomForestClassifier(3, random_state=0), method="isotonic", cv=2
+    ),
+    "tempered ridge": CalibratedClassifierCV(RidgeClassifier(), method="temperature", cv=2),
+    "tempered bayes": CalibratedClassifierCV(GaussianNB(), method="temperature", cv=2),
+    "calibrated stock boosting": CalibratedClassifierCV(GradientBoostingClassifier(n_estimators=3), cv=2),
+    "search": GridSearchCV(make_pipeline(Compressor(), SVC()), {"svc__C": [0.1, 1]}, cv=2),
     "stock scaler": make_pipeline(StandardScaler(), LogisticRegression()),
     "stock adaboost": AdaBoostClassifier(n_estimators=5, random_state=0),
     "stock boosting": GradientBoostingClassifier(n_estimators=5, random_state=0),
@@ -88,7 +102,7 @@ def test_the_graph_votes_as_scikit_learn_predicts(family, seen, classes):
     voter = replace(
         fit_voter(Member(family, FAMILIES[family]), features, labels, classes=classes, seed=0), scale=1.7
     )
-    rows = np.vstack([features, blobs(200, seen, seed=1)[0]])
+    rows = np.vstack([features, blobs(200, seen, seed=1)[0], features * np.float32([0, 1, 0, 1])])
     votes, probabilities = exported(voter, rows)
     np.testing.assert_array_equal(votes, voter.seen[voter.estimator.predict(rows.astype(float)).ravel()])
     # A polynomial kernel multiplies float32's rounding.
@@ -109,7 +123,7 @@ def test_a_converter_that_inverts_the_vote_fails_the_export(monkeypatch):
     def inverted(graph, model, features):
         return linear.write_logistic(graph, model, graph.op("Neg", features))
 
-    monkeypatch.setitem(estimators._PROBABILITY_WRITERS, LogisticRegression, inverted)
+    monkeypatch.setitem(estimators._LOGIT_WRITERS, LogisticRegression, inverted)
     features, labels = blobs(60, [0, 1], seed=0)
     voter = fit_voter(Member("careful", LogisticRegression()), features, labels, classes=2, seed=0)
     with pytest.raises(ExportError, match=r"'careful'.* differs from scikit-learn on \d+ of 120 rows"):

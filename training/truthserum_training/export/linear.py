@@ -10,11 +10,11 @@ from truthserum_training.export.builder import GraphBuilder, integers
 _ACTIVATIONS = {"relu": "Relu", "tanh": "Tanh", "logistic": "Sigmoid", "identity": "Identity"}
 
 
-def write_softmax(graph: GraphBuilder, value: str, weights: Floats, offsets: Floats) -> str:
-    """Probabilities from the logits `value @ weights + offsets`. A lone logit is the second class's."""
+def write_logits(graph: GraphBuilder, value: str, weights: Floats, offsets: Floats) -> str:
+    """(rows, classes), from `value @ weights + offsets`. A lone logit is the second class's."""
     if weights.shape[1] == 1:
         weights, offsets = weights * [0, 1], offsets * [0, 1]
-    return graph.op("Softmax", graph.affine(value, weights, offsets))
+    return graph.affine(value, weights, offsets)
 
 
 def write_linear_scores(graph: GraphBuilder, model: Any, features: str) -> str:
@@ -26,14 +26,14 @@ def write_linear_scores(graph: GraphBuilder, model: Any, features: str) -> str:
 
 
 def write_logistic(graph: GraphBuilder, model: Any, features: str) -> str:
-    return write_softmax(graph, features, model.coef_.T, model.intercept_)
+    return write_logits(graph, features, model.coef_.T, model.intercept_)
 
 
 def write_perceptrons(graph: GraphBuilder, network: Any, features: str) -> str:
     *hidden, last = zip(network.coefs_, network.intercepts_, strict=True)
     for weights, offsets in hidden:
         features = graph.op(_ACTIVATIONS[network.activation], graph.affine(features, weights, offsets))
-    return write_softmax(graph, features, *last)
+    return write_logits(graph, features, *last)
 
 
 def write_naive_bayes(graph: GraphBuilder, model: Any, features: str) -> str:

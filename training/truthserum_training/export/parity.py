@@ -34,9 +34,14 @@ def check_parity(voters: Sequence[Voter], features: Floats) -> None:
 
 
 def _with_crosses(rows: Floats) -> Floats:
-    """Trees and KNN have memorised the training rows, so add rows that they have not seen."""
+    """Trees and KNN have memorised the training rows, so add rows that they have not seen.
+
+    Some have zeros, which stand for blanks among the features, and which a booster may take as missing.
+    """
     own = np.random.default_rng(0).random(rows.shape) < 0.5
-    return np.vstack([rows, np.where(own, rows, np.roll(rows, 1, axis=0))])
+    others = np.roll(rows, 1, axis=0)
+    others[::4] = 0
+    return np.vstack([rows, np.where(own, rows, others)])
 
 
 def _run_exported(voter: Voter, rows: Floats) -> list[tuple[Floats, Integers, Floats]]:
@@ -76,9 +81,15 @@ def _mismatches(voter: Voter, features: Floats, votes: Integers, probabilities: 
 
 def _on_a_boundary(voter: Voter, row: Floats) -> bool:
     """Whether scikit-learn's own answer jumps within rounding of this row."""
-    noise = np.random.default_rng(0).uniform(-_NUDGE, _NUDGE, (_NUDGES, len(row)))
-    opinion = voter.opinion(row + noise * (1 + np.abs(row)))
+    opinion = voter.opinion(within_rounding(row))
     return bool(np.ptp(opinion.votes) or np.ptp(voter.probabilities(opinion), axis=0).max() > TOLERANCE)
+
+
+def within_rounding(row: Floats) -> Floats:
+    """Copies of a row that differ from it about as much as float32's sums do."""
+    noise = np.random.default_rng(0).uniform(-_NUDGE, _NUDGE, (_NUDGES, len(row)))
+    nudged: Floats = row + noise * (1 + np.abs(row))
+    return nudged
 
 
 def neighbours_tie(estimator: Any, features: Any) -> Flags:

@@ -10,7 +10,7 @@ from onnx.numpy_helper import from_array
 from truthserum.arrays import Flags, Floats, Integers
 from truthserum.errors import ExportError
 from truthserum_training.export.builder import GraphBuilder, floats
-from truthserum_training.export.linear import write_softmax
+from truthserum_training.export.linear import write_logits
 
 _LARGEST = 3e38
 
@@ -32,10 +32,16 @@ class Tree:
 
 @dataclass(frozen=True)
 class Features:
-    """Names of a voter's features. The panel's are never missing, and the user's own columns may be."""
+    """Names of a voter's features."""
 
     singles: str  # float32
     doubles: str | None = None  # the user's own, before they were rounded to `singles`
+    may_be_missing: bool = False  # the panel's never are, and trees run faster for it
+
+    def missing_where(self, graph: GraphBuilder, marked: str) -> "Features":
+        """`marked` is (rows, features), of booleans."""
+        doubles = self.doubles and graph.op("Where", marked, np.array(np.nan), self.doubles)
+        return Features(graph.op("Where", marked, floats(np.nan), self.singles), doubles, may_be_missing=True)
 
 
 def write_forest(graph: GraphBuilder, forest: Any, features: Features) -> str:
@@ -63,7 +69,7 @@ def write_forest(graph: GraphBuilder, forest: Any, features: Features) -> str:
 
 
 def write_boosting(graph: GraphBuilder, booster: Any, features: Features) -> str:
-    """Class probabilities of a HistGradientBoostingClassifier."""
+    """The logits of a HistGradientBoostingClassifier."""
     if booster.is_categorical_ is not None:
         raise ExportError("its native categories are not supported")
     trees = [
@@ -83,7 +89,7 @@ def write_boosting(graph: GraphBuilder, booster: Any, features: Features) -> str
     ]
     targets = booster.n_trees_per_iteration_
     sums = write_sum(graph, trees, features, width=booster.n_features_in_, targets=targets, in_doubles=True)
-    return write_softmax(graph, sums, np.eye(targets), booster._baseline_prediction)
+    return write_logits(graph, sums, np.eye(targets), booster._baseline_prediction)
 
 
 def _leaning_right(tree: Tree, width: int, *, doubles: bool) -> Tree:
@@ -134,7 +140,7 @@ def write_sum(
         if doubles
         else {"nodes_values": thresholds.tolist()}
     )
-    if features.doubles:
+    if features.may_be_missing:
         splits["nodes_missing_value_tracks_true"] = at_branches("missing_left").tolist()
     return graph.op(
         "TreeEnsembleRegressor",

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from truthserum.errors import ExportError
+from truthserum_training.export.builder import GraphBuilder
 from truthserum_training.export.parity import check_parity
+from truthserum_training.export.voter import write_voter
 from truthserum_training.panel.families import gives_scores
 from truthserum_training.panel.folds import sample_rows
 from truthserum_training.panel.members import Member
@@ -26,6 +28,8 @@ def refuse_unexportable(panel: Sequence[Member], rows: Rows, seed: int) -> None:
             )
         try:
             voter = fit_voter(member, features, labels, classes=rows.classes, seed=seed)
+            # Written first, since a model that cannot be exported may not give probabilities either.
+            write_voter(GraphBuilder(), voter, "features")
             voter.opinion(features[:1])
         except ValueError:
             # It may only want more rows. The real fit will say so if not, and its export is checked too.

@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, NuSVC
 
@@ -11,15 +13,27 @@ from truthserum.arrays import Floats, Integers
 SVMS = (SVC, NuSVC)
 
 
+def split_steps(estimator: Any) -> tuple[list[Any], Any]:
+    """The transformers that a row goes through, and the classifier that then gets it, unwrapped."""
+    if isinstance(estimator, FrozenEstimator):
+        return split_steps(estimator.estimator)
+    if isinstance(estimator, BaseSearchCV):
+        return split_steps(getattr(estimator, "best_estimator_", estimator.estimator))
+    if not isinstance(estimator, Pipeline):
+        return [], estimator
+    own = [step for _, step in estimator.steps[:-1] if step not in (None, "passthrough")]
+    inner, last = split_steps(estimator[-1])
+    return own + inner, last
+
+
 def final_step(estimator: Any) -> Any:
-    return final_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+    return split_steps(estimator)[1]
 
 
 def through_steps(estimator: Any, rows: Any) -> Any:
     """The rows as the final step gets them."""
-    while isinstance(estimator, Pipeline):
-        rows = estimator[:-1].transform(rows) if len(estimator) > 1 else rows
-        estimator = estimator[-1]
+    for step in split_steps(estimator)[0]:
+        rows = step.transform(rows)
     return rows
 
 
