@@ -4,7 +4,15 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from truthserum.errors import BundleError, ExportError, InputError, LimitError, NotFoundError, TruthSerumError
+from truthserum.errors import (
+    BundleError,
+    ExportError,
+    InputError,
+    LimitError,
+    NotFoundError,
+    TrainingWarning,
+    TruthSerumError,
+)
 
 if TYPE_CHECKING:
     from truthserum.aggregation.frames import aggregate
@@ -35,6 +43,7 @@ __all__ = [
     "Reasons",
     "Record",
     "Scorecard",
+    "TrainingWarning",
     "TruthSerumError",
     "aggregate",
     "load",

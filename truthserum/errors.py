@@ -57,3 +57,7 @@ class ExportError(TruthSerumError):
     """A voter that ONNX cannot reproduce."""
 
     code = "export_failed"
+
+
+class TrainingWarning(UserWarning):
+    """One of training's notices, as the scikit-learn estimator raises it."""

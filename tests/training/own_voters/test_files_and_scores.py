@@ -4,7 +4,9 @@ import pandas as pd
 import pytest
 from onnx import TensorProto, helper
 from skl2onnx import to_onnx
+from skl2onnx.common.data_types import BooleanTensorType, Int64TensorType, StringTensorType
 from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -50,6 +52,59 @@ def test_a_graph_from_elsewhere_joins_the_panel_and_the_bundle(legacy, tmp_path)
     assert [row for row, own in enumerate(found) if own is None] == [7, 9]
     expected = model.predict_proba(fresh.drop([7, 9])[["age in years", "purpose"]])[:, 0]
     assert [own["bad"] for own in found if own] == pytest.approx(expected, abs=2e-4)
+
+
+def chances_of_bad(folder, rows):
+    explained = truthserum.load("loans", folder).explain(rows)
+    return [(why.probabilities["legacy"] or {}).get("bad") for _, why in explained]
+
+
+def test_inputs_are_found_by_their_converted_names_and_take_only_what_their_types_hold(tmp_path):
+    frame = loans(80, seed=1)
+    frame = pd.DataFrame(
+        {
+            "Age (years)": frame["age in years"],
+            "2nd + home?": frame["purpose"] == "car",
+            "risk": frame["risk"],
+        }
+    )
+    X = frame.drop(columns="risk")
+    model = make_pipeline(
+        make_column_transformer((StandardScaler(), [0]), ("passthrough", [1])), LogisticRegression()
+    )
+    types = [Int64TensorType([None, 1]), BooleanTensorType([None, 1])]
+    with_graph(
+        tmp_path,
+        to_onnx(model.fit(X, frame["risk"]), initial_types=list(zip(X, types, strict=True))),
+        "--panel",
+        "none",
+        frame=frame,
+    )
+    rows = [
+        dict(zip(X, cells, strict=True))
+        for cells in [(30, True), (60.0, "false"), (29.9, True), (30, None), (None, True)]
+    ]
+    expected = model.predict_proba(pd.DataFrame([(30, True), (60, False)], columns=X.columns))[:, 0]
+    assert chances_of_bad(tmp_path, rows) == [
+        *(pytest.approx(one, abs=2e-4) for one in expected),
+        None,
+        None,
+        None,
+    ]
+
+
+def test_text_is_lowered_with_no_locale_installed(tmp_path):
+    frame = loans(40, seed=1)
+    frame["note"] = frame["purpose"].map({"car": "Überfällige Rate"}).fillna("pünktliche Rate")
+    model = make_pipeline(make_column_transformer((TfidfVectorizer(), "note")), LogisticRegression())
+    model.fit(frame[["note"]], frame["risk"])
+    options = {TfidfVectorizer: {"separators": [" "], "locale": "xx_XX.UTF-8"}}
+    graph = to_onnx(model, initial_types=[("note", StringTensorType([None, 1]))], options=options)
+    with_graph(tmp_path, graph, "--panel", "none", frame=frame)
+    rows = frame[:2].assign(note=["ÜBERFÄLLIGE RATE", "Pünktliche Rate"])
+    assert chances_of_bad(tmp_path, rows) == pytest.approx(
+        model.predict_proba(rows[["note"]])[:, 0], abs=2e-4
+    )
 
 
 def by_hand(*nodes, width=1, classes=("bad", "good")):
@@ -110,6 +165,11 @@ def test_an_input_that_is_no_column_is_named(tmp_path):
         "input 'age_in_years' is none of"
         in with_graph(tmp_path, by_hand(), frame=frame, succeeds=False).stderr
     )
+
+
+def test_an_input_that_could_be_two_columns_is_refused(tmp_path):
+    frame = loans(40, seed=1).assign(age_in_years=1)
+    assert "could be any of" in with_graph(tmp_path, by_hand(), frame=frame, succeeds=False).stderr
 
 
 def test_scores_vote_with_their_probabilities_in_files_and_requests(tmp_path):

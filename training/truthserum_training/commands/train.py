@@ -27,7 +27,7 @@ from truthserum_training.commands.workers import local_workers
 from truthserum_training.dataset.inference import IMAGE_SIDE
 from truthserum_training.dataset.preparing import NO_COLUMN, prepare
 from truthserum_training.options import Options
-from truthserum_training.own_voters.voter import forms_of
+from truthserum_training.own_voters.voter import declared_unseen, forms_of
 from truthserum_training.panel.members import PANELS, Panel
 from truthserum_training.semi_supervised.settings import NetworkOptions, SemiSupervised
 
@@ -49,7 +49,7 @@ _SECTIONS = {
     "What everyone needs": ["--target", "--name", "--objective"],
     "What is decided": ["--cost", "--max-error", "--policy"],
     "Rows that belong together": ["--group", "--time"],
-    "Voters": ["--panel", "--votes", "--labels", "--scores", "--voter", "--as-published"],
+    "Voters": ["--panel", "--votes", "--labels", "--scores", "--voter", "--unseen-by", "--as-published"],
     "Columns": ["--ignore", "--type", "--keep-case"],
     "Text, images and unlabeled rows": [
         *["--text-encoder", "--image-encoder", "--image-size", "--unlabeled", "--semi-supervised"],
@@ -137,6 +137,12 @@ _SECTIONS = {
     multiple=True,
     help="A classifier of your own, whose inputs are named as the columns are. May be repeated.",
 )
+@click.option(
+    "--unseen-by",
+    metavar="VOTER",
+    multiple=True,
+    help="State that this voter of --voter or --scores has learned from none of the rows. May be repeated.",
+)
 @click.option("--stage", is_flag=True, help="Publish the version, but do not serve it until it is promoted.")
 @click.option("--fresh", is_flag=True, help="Inherit no setting from the served version.")
 @click.option("--forget", metavar="FLAG", multiple=True, help="Do not inherit this one. May be repeated.")
@@ -181,6 +187,7 @@ def train(
     labels: list[str],
     scores: tuple[str, ...],
     graphs: tuple[str, ...],
+    unseen_by: tuple[str, ...],
     stage: bool,
     ignore: tuple[str, ...],
     kinds: dict[str, Kind],
@@ -206,7 +213,7 @@ def train(
     )
     extra = None if unlabeled is None else read_table(unlabeled, read_options, expected=table.names)
     scorers = score_voters(scores, table)
-    own_voters = [*graph_voters(graphs, table), *scorers]
+    own_voters = declared_unseen([*graph_voters(graphs, table), *scorers], unseen_by)
     scored = {
         column: label
         for one in scorers

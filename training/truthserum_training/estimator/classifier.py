@@ -22,7 +22,7 @@ from truthserum.bundles.repository import Repository
 from truthserum.decisions.explanation import Explanation
 from truthserum.decisions.reply import Decision
 from truthserum.encoding.rows import Encoded
-from truthserum.errors import ExportError, InputError
+from truthserum.errors import ExportError, InputError, TrainingWarning
 from truthserum.inference.model import Model
 from truthserum.inference.tables import explained
 from truthserum.measures.figures import Figures
@@ -38,7 +38,7 @@ from truthserum_training.estimator import format_1
 from truthserum_training.estimator.enclosing import earlier_steps
 from truthserum_training.options import Options
 from truthserum_training.own_voters.pipelines import sees_own_columns, voter_from_estimator
-from truthserum_training.own_voters.voter import forms_of
+from truthserum_training.own_voters.voter import declared_unseen, forms_of
 from truthserum_training.panel.members import Member, Panel
 from truthserum_training.pipeline.fitting import fit
 from truthserum_training.report import render
@@ -104,10 +104,14 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, unlabeled: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, *, unlabeled: Any = None, groups: Any = None, unseen_by: Sequence[str] = ()
+    ) -> Self:
         """`unlabeled` has the columns of X, and feeds the beliefs and the UCM reference set.
 
         Rows with the same value in `groups`, such as one patient's visits, are held out together.
+        `unseen_by` names frozen voters that have learned from none of these rows, which are then not checked.
+        Each of the `notices_` is also raised as a TrainingWarning.
         """
         options = self._options()
         table = self._table(X, reset=True)
@@ -122,7 +126,8 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
             raise InputError("y has one class, and a classifier needs two or more.")
         spelt = [spelling_of(label) for label in classes.tolist()]
         names = spelt if len(set(spelt)) == len(spelt) else list(map(str, classes))
-        options = _with_own_voters(options, X, table, labels, names)
+        options = _with_own_voters(options, X, table, y, names)
+        options = replace(options, own_voters=declared_unseen(options.own_voters, unseen_by))
         dataset = prepare_labelled(
             table,
             labels,
@@ -130,13 +135,14 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
             passed=forms_of(options.own_voters),
             infer=is_frame(X),
             unlabeled=None if unlabeled is None else self._table(unlabeled, reset=False),
+            groups=None if groups is None else _numbered_groups(groups),
         )
-        if groups is not None:
-            dataset = replace(dataset, groups=_numbered_groups(groups))
         trained = fit(dataset, options)
         self.classes_, self._earlier_steps = classes, earlier_steps()
         self.named_estimators_ = Bunch(**{voter.member.name: voter.estimator for voter in trained.voters})
         self._bundle, self._model = trained.bundle, Model(trained.bundle)
+        for notice in self.notices_:
+            warnings.warn(notice, TrainingWarning, stacklevel=2)
         return self
 
     @property
@@ -269,12 +275,12 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
         return list(getattr(self, "feature_names_in_", numbers))
 
 
-def _with_own_voters(options: Options, X: Any, table: Table, labels: Integers, classes: list[str]) -> Options:
+def _with_own_voters(options: Options, X: Any, table: Table, y: Any, classes: list[str]) -> Options:
     if isinstance(options.panel, str):
         return options
     rows = X if is_frame(X) else np.column_stack(table.columns)
     own = [
-        voter_from_estimator(member.name, member.estimator, rows, table, labels, classes)
+        voter_from_estimator(member.name, member.estimator, rows, table, y, classes)
         for member in options.panel
         if sees_own_columns(member.estimator)
     ]

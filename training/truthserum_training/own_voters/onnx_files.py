@@ -1,14 +1,14 @@
 """`--voter NAME=FILE.onnx`: a classifier that was exported elsewhere."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
+from onnx.external_data_helper import uses_external_data
 
 from truthserum.bundles.manifest import OwnGraph
 from truthserum.encoding.schema import Form
@@ -16,15 +16,14 @@ from truthserum.errors import InputError
 from truthserum.inference.graphs import Graph
 from truthserum.inference.own_voters import INPUT_TYPES, run_own_graph
 from truthserum.parsing import listed, shown
-from truthserum.parsing.words import spelling_of
 from truthserum.tables import Table
+from truthserum_training.own_voters import graph_edits
 from truthserum_training.own_voters.voter import OwnVoter
 
 MAX_GRAPH_BYTES = 1_000_000_000
 
 _CHECKED_ROWS = 200
 _TOLERANCE = 1e-3
-_LEVEL_LISTS = ("cats_strings", "keys_strings")
 
 
 class _UnfitError(Exception):
@@ -36,8 +35,11 @@ def voter_from_file(name: str, path: Path, table: Table) -> OwnVoter:
     try:
         model = _read(path)
         labels = _labels(model.graph)
-        output = _expose_probabilities(model.graph)
-        _respell_levels(model.graph)
+        graph_edits.remove_zip_maps(model.graph)
+        output = _probabilities(model.graph)
+        graph_edits.respell_levels(model.graph)
+        graph_edits.use_portable_locale(model)
+        graph_edits.guard_whole_inputs(model.graph, output)
         content = model.SerializeToString()
         graph = _load(content)
         inputs = {own: _column_for(own, declared, table) for own, declared in graph.inputs.items()}
@@ -49,7 +51,7 @@ def voter_from_file(name: str, path: Path, table: Table) -> OwnVoter:
         column: "word" if graph.inputs[own].type == "tensor(string)" else "number"
         for own, column in inputs.items()
     }
-    return OwnVoter(name=name, inputs=inputs, forms=forms, labels=labels, graph=content, output=output)
+    return OwnVoter(name=name, inputs=inputs, forms=forms, labels=labels, graph=content, output=output.name)
 
 
 def check_answers(voter: OwnVoter, entry: OwnGraph, columns: dict[str, Any]) -> None:
@@ -81,18 +83,9 @@ def _read(path: Path) -> onnx.ModelProto:
         model = onnx.load_model_from_string(path.read_bytes())
     except DecodeError as error:
         raise _UnfitError("it is not an ONNX file") from error
-    if any(tensor.data_location == onnx.TensorProto.EXTERNAL for tensor in _tensors(model)):
+    if any(map(uses_external_data, graph_edits.parts_of(model, onnx.TensorProto))):
         raise _UnfitError("it reads its weights from other files, so save it as one file")
     return model
-
-
-def _tensors(part: Message) -> Iterator[onnx.TensorProto]:
-    if isinstance(part, onnx.TensorProto):
-        yield part
-    for field, value in part.ListFields():
-        if field.message_type is not None:
-            for inner in [value] if isinstance(value, Message) else value:
-                yield from _tensors(inner)
 
 
 def _labels(graph: onnx.GraphProto) -> list[Any]:
@@ -111,28 +104,13 @@ def _labels(graph: onnx.GraphProto) -> list[Any]:
     raise _UnfitError("it does not name its classes, so put its probabilities in columns and pass --scores")
 
 
-def _expose_probabilities(graph: onnx.GraphProto) -> str:
-    """Their name. Converters often wrap them in a dict for each row, which is slow and is taken off."""
-    for node in [node for node in graph.node if node.op_type == "ZipMap"]:
-        node.op_type, node.domain = "Identity", ""
-        del node.attribute[:]
-        del graph.value_info[:]
-        for output in graph.output:
-            if output.type.HasField("sequence_type"):
-                output.CopyFrom(helper.make_tensor_value_info(output.name, onnx.TensorProto.FLOAT, None))
+def _probabilities(graph: onnx.GraphProto) -> onnx.ValueInfoProto:
     fractional = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE)
-    names = [output.name for output in graph.output if output.type.tensor_type.elem_type in fractional]
-    if not names:
+    outputs = [output for output in graph.output if output.type.tensor_type.elem_type in fractional]
+    if not outputs:
         raise _UnfitError("it gives no probabilities, so put its labels in a column and pass --votes")
-    return str(next((name for name in names if "prob" in name.lower()), names[-1]))
-
-
-def _respell_levels(graph: onnx.GraphProto) -> None:
-    """Cells are read without the spaces around them, so the graph's levels must lose theirs."""
-    for attribute in (one for node in graph.node for one in node.attribute if one.name in _LEVEL_LISTS):
-        levels = [spelling_of(level.decode()).encode() for level in attribute.strings]
-        if len(set(levels)) == len(levels):
-            attribute.strings[:] = levels
+    found: onnx.ValueInfoProto = next((one for one in outputs if "prob" in one.name.lower()), outputs[-1])
+    return found
 
 
 def _load(content: bytes) -> Graph:
@@ -151,8 +129,14 @@ def _column_for(name: str, declared: Any, table: Table) -> str:
             f"its input {shown(name)} takes several values that have no names, so export it with one input "
             "for each column, or pass its probabilities with --scores"
         )
-    # Converters turn a name such as `loan amount` into `loan_amount`.
-    alike = [column for column in table.names if re.sub(r"\W+", "_", column) == name]
-    if column := table.find(name) or (alike[0] if len(alike) == 1 else None):
+    alike = [column for column in table.names if name in (column, *_as_identifiers(column))]
+    if len(alike) > 1:
+        raise _UnfitError(f"its input {shown(name)} could be any of the columns {listed(alike)}: rename one")
+    if column := alike[0] if alike else table.find(name):
         return column
     raise _UnfitError(f"its input {shown(name)} is none of the columns, which are {listed(table.names)}")
+
+
+def _as_identifiers(column: str) -> tuple[str, str]:
+    """`Amount (USD)` as skl2onnx names an input, `Amount__USD_`, and as a person might, `Amount_USD_`."""
+    return re.sub(r"^(?=[0-9])|[^\w+]", "_", column), re.sub(r"\W+", "_", column)

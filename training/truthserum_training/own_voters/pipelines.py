@@ -1,73 +1,96 @@
 """scikit-learn models that see the user's own columns: frozen ones, and pipelines that pick by name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, get_tags
 
 from truthserum.arrays import Floats, Integers
-from truthserum.bundles.manifest import OwnGraph
-from truthserum.encoding.encoder import Encoder
-from truthserum.encoding.schema import Form, PassedColumn, Schema
 from truthserum.errors import ExportError
-from truthserum.inference.graphs import Graph
-from truthserum.inference.own_voters import run_own_graph
 from truthserum.parsing import listed
 from truthserum.tables import Table
 from truthserum_training.export.builder import floats, integers
-from truthserum_training.export.estimators import write_estimator
-from truthserum_training.export.parity import TOLERANCE, neighbours_tie
-from truthserum_training.own_voters.steps import Column, Steps
+from truthserum_training.export.estimators import write_with_steps
+from truthserum_training.export.trees import Features
+from truthserum_training.own_voters.parity import answers_of, check_parity
+from truthserum_training.own_voters.steps import Column, Steps, form_of
 from truthserum_training.own_voters.voter import OwnVoter
-from truthserum_training.panel.families import final_step, has_probabilities, through_steps
+from truthserum_training.panel.families import gives_scores, has_probabilities
 from truthserum_training.panel.voters import quietly_on_one_thread
-
-_CHECKED_ROWS = 500
 
 
 def sees_own_columns(estimator: Any) -> bool:
     """Any other estimator is fitted on the encoded features."""
-    if isinstance(estimator, Pipeline):
-        return any(sees_own_columns(step) for _, step in estimator.steps)
-    if isinstance(estimator, ColumnTransformer):
-        picks = [picked for _, _, picked in estimator.transformers]
-        return any(
-            callable(picked) or np.asarray(picked).dtype.kind in "UO"
-            for picked in picks
-            if not isinstance(picked, slice)
-        )
-    return isinstance(estimator, FrozenEstimator)
+    return any(isinstance(part, FrozenEstimator) or _picks_by_name(part) for part in _parts(estimator))
+
+
+def _parts(estimator: Any) -> list[Any]:
+    return [estimator, *estimator.get_params(deep=True).values()]
+
+
+def _picks_by_name(part: Any) -> bool:
+    picks = [picked for _, _, picked in part.transformers] if isinstance(part, ColumnTransformer) else []
+    picks = [picked.start or picked.stop or 0 if isinstance(picked, slice) else picked for picked in picks]
+    return any(callable(picked) or np.asarray(picked).dtype.kind in "UO" for picked in picks)
 
 
 def voter_from_estimator(
-    name: str, estimator: Any, rows: Any, table: Table, labels: Integers, classes: Sequence[str]
+    name: str, estimator: Any, rows: Any, table: Table, y: Any, classes: Sequence[str]
 ) -> OwnVoter:
-    """`rows` are the user's own frame or array, and `table` is the same as truthserum reads it."""
-    frozen = isinstance(estimator, FrozenEstimator)
-    with quietly_on_one_thread():
-        model = estimator.estimator if frozen else clone(estimator).fit(rows, labels)
-        try:
-            names, rows = _taken_by(model, rows, table)
-            voter = _exported(name, model, rows, names)
-            _check_parity(voter, model, rows, table)
-        except ExportError as error:
-            raise ExportError(f"Voter {name!r} cannot be exported to ONNX: {error.message}.") from error
-    if frozen:
-        return voter
-    return replace(voter, labels=classes, refit=partial(_refit, estimator, rows, labels, len(classes)))
+    """`rows` are the user's own frame or array, and `table` is the same as truthserum reads it.
+
+    `classes` are the names of the sorted values of `y`.
+    """
+    try:
+        with quietly_on_one_thread():
+            if isinstance(estimator, FrozenEstimator):
+                return _exported(name, estimator.estimator, *_taken_by(estimator.estimator, rows, table))
+            return _fitted_here(name, estimator, rows, table, y, classes)
+    except ExportError as error:
+        raise ExportError(f"Voter {name!r} cannot be exported to ONNX: {error.message}.") from error
+
+
+def _fitted_here(
+    name: str, estimator: Any, rows: Any, table: Table, y: Any, classes: Sequence[str]
+) -> OwnVoter:
+    """Parts of it may be frozen. A frozen classifier knows the labels themselves, and not their positions."""
+    frozen = [part for part in _parts(estimator) if isinstance(part, FrozenEstimator)]
+    names = table.names
+    if isinstance(calibrated := getattr(estimator, "estimator", None), FrozenEstimator):
+        names, rows = _taken_by(calibrated.estimator, rows, table)
+    own_labels = any(map(gives_scores, frozen))
+    fit = partial(_fit, estimator, rows, y, own_labels)
+    model, _ = fit(np.arange(len(y)))
+
+    def refit(training: Integers, held_out: Integers) -> Floats:
+        model, positions = fit(training)
+        probabilities = np.zeros((len(held_out), len(classes)))
+        probabilities[:, positions] = answers_of(model, rows, held_out, len(positions))
+        return probabilities
+
+    voter = replace(_exported(name, model, names, rows), refit=refit, may_have_seen_rows=bool(frozen))
+    return voter if own_labels else replace(voter, labels=classes)
+
+
+def _fit(estimator: Any, rows: Any, y: Any, own_labels: bool, training: Integers) -> tuple[Any, Integers]:
+    """The model, and the position of each of its classes among the sorted values of `y`."""
+    # XGBoost takes only classes that count from 0, with none left out.
+    seen, counted = np.unique(y[training], return_inverse=True)
+    model = clone(estimator).fit(_safe_indexing(rows, training), y[training] if own_labels else counted)
+    return model, np.searchsorted(np.unique(y), model.classes_ if own_labels else seen)
 
 
 def _taken_by(model: Any, rows: Any, table: Table) -> tuple[list[str], Any]:
     """The columns that the model takes, in its order, and those columns of the rows."""
+    if not (hasattr(model, "classes_") and gives_scores(model)):
+        raise ExportError("it is not a fitted classifier with probabilities or scores")
     known = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
     # LightGBM puts underscores for spaces. It and CatBoost number the columns of an array.
     spelt = {name.replace(" ", "_"): name for name in table.names} | {name: name for name in table.names}
@@ -81,113 +104,68 @@ def _taken_by(model: Any, rows: Any, table: Table) -> tuple[list[str], Any]:
     return names, rows[names]
 
 
-def _exported(name: str, model: Any, rows: Any, names: Sequence[str]) -> OwnVoter:
+def _exported(name: str, model: Any, names: list[str], rows: Any) -> OwnVoter:
     own = [_safe_indexing(rows, position, axis=1) for position in range(len(names))]
-    forms = {name: _form_of(cells) for name, cells in zip(names, own, strict=True)}
-    steps, last, step = Steps(), final_step(model), model
-    graph, columns = steps.graph, [Column(form, name) for name, form in forms.items()]
-    while isinstance(step, Pipeline):
-        columns, step = steps.apply(step[:-1], columns), step[-1]
-    seen = through_steps(model, _safe_indexing(rows, slice(2)))
-    doubles = steps.matrix(_with_codes(steps, columns, last, seen), last)
-    if sparse.issparse(seen) and type(last).__name__.startswith("XGB"):
-        # XGBoost takes the zeros of a sparse matrix for missing values.
-        doubles = graph.op("Where", graph.op("Equal", doubles, np.array(0.0)), np.array(np.nan), doubles)
-    classifier = last.estimator if isinstance(last, FrozenEstimator) else last
-    written = write_estimator(graph, classifier, graph.cast(doubles, np.float32), doubles)
-    probabilities, classes = written.scores, len(last.classes_)
-    if not has_probabilities(classifier):
+    forms = {name: form_of(cells) for name, cells in zip(names, own, strict=True)}
+    steps, columns = Steps(), [Column(form, name) for name, form in forms.items()]
+    graph, classes = steps.graph, len(model.classes_)
+    written = write_with_steps(
+        graph, model, partial(_write_steps, steps, columns, _safe_indexing(rows, slice(2)))
+    )
+    probabilities = written.scores
+    if not has_probabilities(model):
         chosen = graph.op(
             "Gather", floats(np.eye(classes)), graph.op("Reshape", written.choice, integers([-1]))
         )
         probabilities = graph.op("Mean", graph.op("Softmax", probabilities), chosen)
     refusals = [graph.cast(refusal, np.float32) for refusal in steps.refusals]
     graph.output("probabilities", graph.op("Sum", probabilities, *refusals), np.float32, [None, classes])
-    return OwnVoter(
+    voter = OwnVoter(
         name=name,
         inputs={value: column for column, value in steps.inputs.items()},
         forms={column: forms[column] for column in steps.inputs},
-        labels=np.asarray(last.classes_).tolist(),
+        labels=np.asarray(model.classes_).tolist(),
         graph=graph.serialise(),
         output="probabilities",
     )
+    check_parity(voter, model, rows, names)
+    return voter
 
 
-def _form_of(cells: Any) -> Form:
-    values = np.asarray(cells)
-    is_word = values.dtype.kind not in "fiub" and any(isinstance(cell, str) for cell in values.tolist())
-    return "word" if is_word or values.dtype.kind in "Mm" else "number"
+def _write_steps(
+    steps: Steps, columns: Sequence[Column], seen: Any, transformers: list[Any], classifier: Any
+) -> Features:
+    """`seen` are a few rows, which show what kind of table the classifier gets."""
+    for transformer in transformers:
+        columns, seen = steps.apply(transformer, columns), transformer.transform(seen)
+    graph, doubles = steps.graph, steps.matrix(_with_codes(steps, columns, classifier, seen), classifier)
+    if not get_tags(classifier).input_tags.allow_nan:
+        steps.refuse_blanks(doubles)
+    features = Features(graph.cast(doubles, np.float32), doubles, may_be_missing=True)
+    if sparse.issparse(seen) and hasattr(classifier, "get_booster"):
+        # XGBoost takes the zeros of a sparse matrix for missing values.
+        return features.missing_where(graph, graph.op("Equal", doubles, np.array(0.0)))
+    return features
 
 
 def _with_codes(steps: Steps, columns: Sequence[Column], classifier: Any, seen: Any) -> list[Column]:
-    """LightGBM takes a frame's categories itself, by their place among the levels that it has kept."""
-    levels = iter(getattr(getattr(classifier, "booster_", None), "pandas_categorical", None) or ())
-    coded = list(columns)
+    """LightGBM and XGBoost take a frame's categories, by their place among the levels that they have kept."""
+    levels, coded = _kept_levels(classifier), list(columns)
     for at, dtype in enumerate(getattr(seen, "dtypes", ())):
         if str(dtype) == "category" and (own := next(levels, None)):
-            (coded[at],) = steps.look_up(
-                columns[at], own, np.array([*range(len(own)), np.nan, np.nan])[:, None]
-            )
+            # LightGBM takes a level that it has not seen for a blank, and XGBoost raises an error.
+            unseen = np.nan, 0 if hasattr(classifier, "booster_") else np.nan
+            table = np.array([*((code, 0) for code in range(len(own))), (np.nan, 0), unseen])
+            coded[at], refusal = steps.look_up(columns[at], own, table)
+            steps.refusals.append(steps.matrix([refusal], classifier))
     return coded
 
 
-def _check_parity(voter: OwnVoter, model: Any, rows: Any, table: Table) -> None:
-    assert voter.graph is not None
-    sample = np.random.default_rng(0).permutation(len(table))[:_CHECKED_ROWS]
-    columns = [PassedColumn(kind="passed", name=name) for name in voter.forms]
-    schema = Schema(target=None, classes=[], columns=list(columns), passed=voter.forms)
-    encoded, rows = Encoder(schema).encode_table(table.take(sample)), _safe_indexing(rows, sample)
-    cells = dict(
-        zip(
-            schema.passed_as("number") + schema.passed_as("word"),
-            [*encoded.numbers.T, *encoded.words.T],
-            strict=True,
-        )
-    )
-    entry = OwnGraph(
-        file=None, inputs=voter.inputs, output=voter.output, classes=list(range(len(voter.labels)))
-    )
-    try:
-        graph = Graph(voter.graph)
-    # onnxruntime's errors share no base class.
-    except Exception as error:
-        raise ExportError("onnxruntime refuses its graph") from error
-    found = run_own_graph(graph, entry, {own: cells[column] for own, column in voter.inputs.items()})
-    expected = _probabilities(model, rows)
-    same = (np.abs(found - expected) <= TOLERANCE).all(axis=1)
-    if not has_probabilities(model):
-        same = found.argmax(axis=1) == expected.argmax(axis=1)
-    if wrong := int((~same & ~neighbours_tie(model, rows)).sum()):
-        raise ExportError(f"its graph differs from the model on {wrong} of {len(sample)} rows")
-
-
-def _probabilities(model: Any, rows: Any) -> Floats:
-    """A model that has only scores puts half of its probability on its own label."""
-    if has_probabilities(model):
-        return np.asarray(model.predict_proba(rows))
-    chosen = np.ravel(model.predict(rows))[:, None] == model.classes_
-    scores = model.decision_function(rows)
-    probabilities: Floats = (
-        softmax(scores[:, None] * [-1, 1] if scores.ndim == 1 else scores, axis=1) + chosen
-    ) / 2
-    return probabilities
-
-
-def _refit(
-    estimator: Any, rows: Any, labels: Integers, classes: int, training: Integers, held_out: Integers
-) -> Floats:
-    seen, own = np.unique(labels[training], return_inverse=True)
-    model = clone(estimator).fit(_safe_indexing(rows, training), own)
-    probabilities = np.zeros((len(held_out), classes))
-    probabilities[:, seen] = _answers(model, rows, held_out, len(seen))
-    return probabilities
-
-
-def _answers(model: Any, rows: Any, asked: Integers, classes: int) -> Floats:
-    """It abstains on a row that it refuses, such as one with a level that this fold did not see."""
-    try:
-        return _probabilities(model, _safe_indexing(rows, asked))
-    except ValueError:
-        if len(asked) == 1:
-            return np.zeros((1, classes))
-    return np.concatenate([_answers(model, rows, half, classes) for half in np.array_split(asked, 2)])
+def _kept_levels(classifier: Any) -> Iterator[list[Any]]:
+    if hasattr(classifier, "booster_"):
+        yield from classifier.booster_.pandas_categorical or ()
+    elif hasattr(classifier, "get_booster") and hasattr(
+        booster := classifier.get_booster(), "get_categories"
+    ):
+        kept = booster.get_categories(export_to_arrow=True)
+        yield from () if kept.empty() else (own.to_pylist() for _, own in kept.to_arrow() if own is not None)

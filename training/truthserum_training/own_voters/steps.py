@@ -34,7 +34,8 @@ from truthserum_training.export.estimators import write_transformer
 
 _SCALERS = (StandardScaler, RobustScaler, MinMaxScaler, MaxAbsScaler)
 _MOST_TABLE_CELLS = 25_000_000
-_UNSEEN_WORD, _UNSEEN_NUMBER = "\0unseen", -987654321.5
+UNSEEN_WORD = "a word that no encoder has seen"
+_UNSEEN_NUMBER = -987654321.5
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,11 @@ class Steps:
         ]
         return self.graph.op("Concat", *parts, axis=1)
 
+    def refuse_blanks(self, values: str) -> None:
+        """For a step that takes none. Its operators might otherwise answer something."""
+        zeros = self.graph.op("Sub", values, values)
+        self.refusals.append(self.graph.op("ReduceSum", zeros, integers([1])))
+
     def look_up(self, column: Column, levels: Sequence[Any], table: Floats) -> list[Column]:
         """`table` has a row for each of the `levels`, then one for a blank and one for any other value."""
         graph = self.graph
@@ -104,6 +110,9 @@ class Steps:
             whole = all(float(level).is_integer() for level in levels)
             keys: Any = [int(level) if whole else float(level) for level in levels]
             place = graph.places(graph.cast(numbers, np.int64 if whole else np.float32), keys)
+            if whole:
+                is_whole = graph.op("Equal", numbers, graph.op("Floor", numbers))
+                place = graph.op("Where", is_whole, place, integers(len(levels)))
             place = graph.op("Where", graph.op("IsNaN", numbers), integers(len(levels) + 1), place)
             chosen = [*range(len(levels)), -1, -2]
         found = graph.op("Gather", table[chosen], graph.op("Reshape", place, integers([-1])))
@@ -153,7 +162,7 @@ class Steps:
                 raise ExportError(f"{shown(column.name)} has too many levels for {type(encoder).__name__}")
             blank = next((level for level in encoder.categories_[at] if not spelling_of(level)), np.nan)
             table, refused = _answers(encoder, usual, at, levels), [0.0] * len(levels)
-            for cell in (blank, _UNSEEN_WORD if column.form == "word" else _UNSEEN_NUMBER):
+            for cell in (blank, UNSEEN_WORD if column.form == "word" else _UNSEEN_NUMBER):
                 try:
                     table, refused = np.vstack([table, _answers(encoder, usual, at, [cell])]), [*refused, 0]
                 except (ValueError, TypeError):
@@ -164,6 +173,12 @@ class Steps:
             outputs.update(zip(own.tolist(), found, strict=True))
             self.refusals.append(self.matrix([refusal], encoder))
         return [outputs[position] for position in range(len(base))]
+
+
+def form_of(cells: Any) -> Form:
+    values = np.asarray(cells)
+    is_word = values.dtype.kind not in "fiub" and any(isinstance(cell, str) for cell in values.tolist())
+    return "word" if is_word or values.dtype.kind in "Mm" else "number"
 
 
 def _answers(encoder: Any, usual: Sequence[Any], at: int, cells: Sequence[Any]) -> Floats:

@@ -1,12 +1,13 @@
 """What training needs to know of any of the user's own voters."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from truthserum.arrays import Floats, Integers
 from truthserum.bundles.manifest import OwnGraph
-from truthserum.encoding.schema import ClassFinder, Form
+from truthserum.encoding.rows import Encoded
+from truthserum.encoding.schema import ClassFinder, Form, Schema
 from truthserum.errors import InputError
 from truthserum.parsing import listed, shown
 
@@ -24,6 +25,9 @@ class OwnVoter:
     refit: Callable[[Integers, Integers], Floats] | None = None
     """For one that training fits: its probabilities on some rows of the table, after learning from others."""
 
+    may_have_seen_rows: bool = True
+    """False if training fits all of it, or if the user says that it has not."""
+
     def entry(self, file: str, classes: Sequence[str]) -> OwnGraph:
         """Raises InputError unless each of its labels is another of the `classes`."""
         found = [ClassFinder(classes).position(label) for label in self.labels]
@@ -38,6 +42,15 @@ class OwnVoter:
         )
 
 
+def declared_unseen(voters: Sequence[OwnVoter], names: Sequence[str]) -> list[OwnVoter]:
+    """With the user's word that the voters of these `names` have not learned from the training rows."""
+    if unknown := [name for name in names if name not in {voter.name for voter in voters}]:
+        raise InputError(
+            f"The rows are said to be unseen by {listed(unknown)}, but no fitted voter has that name."
+        )
+    return [replace(voter, may_have_seen_rows=False) if voter.name in names else voter for voter in voters]
+
+
 def forms_of(voters: Iterable[OwnVoter]) -> dict[str, Form]:
     """How each column is passed to them."""
     forms: dict[str, Form] = {}
@@ -46,6 +59,12 @@ def forms_of(voters: Iterable[OwnVoter]) -> dict[str, Form]:
             if forms.setdefault(column, form) != form:
                 raise InputError(f"One voter takes {shown(column)} as a number, and another as a word.")
     return forms
+
+
+def passed_columns(schema: Schema, rows: Encoded) -> dict[str, Any]:
+    """The cells of each column that is passed to them."""
+    names = schema.passed_as("number") + schema.passed_as("word")
+    return dict(zip(names, [*rows.numbers.T, *rows.words.T], strict=True))
 
 
 def files_of(

@@ -11,7 +11,7 @@ from truthserum_training.dataset.preparing import Dataset
 from truthserum_training.evaluation import measure
 from truthserum_training.evaluation.jury import jury_figures
 from truthserum_training.options import Options
-from truthserum_training.own_voters.notices import seen_rows_notices
+from truthserum_training.pipeline.own_voters import own_voter_notices
 from truthserum_training.rules.nesting import HeldOut
 from truthserum_training.rules.referral import fit_referral
 
@@ -41,6 +41,4 @@ def assess(
     # These rows chose the limit, so their error under it would flatter.
     referred = figures.referral and figures.referral.model_copy(update={"error": None})
     figures = figures.model_copy(update={"in_time": dataset.times is not None, "referral": referred})
-    ready_made = [voter.name for voter in options.own_voters if voter.refit is None]
-    notices = seen_rows_notices(ready_made, voters, decisions.evidence.count.votes, labels)
-    return Assessment(jury, referral, figures, notices)
+    return Assessment(jury, referral, figures, own_voter_notices(options.own_voters))

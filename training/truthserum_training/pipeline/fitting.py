@@ -18,7 +18,6 @@ from truthserum_training.dataset.preparing import Dataset
 from truthserum_training.dataset.splitting import with_copies
 from truthserum_training.export.trial import refuse_unexportable
 from truthserum_training.options import Options
-from truthserum_training.own_voters.voter import OwnVoter
 from truthserum_training.panel.folds import FEWEST_GROUPS, Folds, assign_folds
 from truthserum_training.panel.level_effects import Candidate, candidates_of
 from truthserum_training.panel.members import Member, Size, members
@@ -28,7 +27,12 @@ from truthserum_training.panel.voters import Voter, quietly_on_one_thread
 from truthserum_training.pipeline.assessing import assess
 from truthserum_training.pipeline.bundling import Fitted, bundle_of, voter_entries
 from truthserum_training.pipeline.column_networks import column_networks, train_columns
-from truthserum_training.pipeline.own_voters import brought_votes, load_own_voters
+from truthserum_training.pipeline.own_voters import (
+    brought_votes,
+    hold_out_own_voters,
+    load_own_voters,
+    refuse_seen_rows,
+)
 from truthserum_training.pipeline.pseudo_label_trial import better_of, with_pseudo_labels
 from truthserum_training.pipeline.unlabeled import fit_without_labels
 from truthserum_training.progress import Progress, prefixed, silently
@@ -73,8 +77,9 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
     with quietly_on_one_thread():
         networks = column_networks(trained, labelled, labels, unlabeled, folds, options.seed, progress)
         rows = _rows(labelled, labels, unlabeled, folds, networks, own, classes)
-        _hold_out_own_voters(rows, options.own_voters, dataset.table_rows[order])
+        hold_out_own_voters(rows, options.own_voters, dataset.table_rows[order])
         if len(labels):
+            refuse_seen_rows(rows, options.own_voters, own, dataset.schema)
             rows = replace(rows, jury=seat_jury(every_row.votes, classes))
             fitted = _fit_rows(rows, networks, dataset, options, progress)
         else:
@@ -138,15 +143,6 @@ def _rows(
             for _, held_out in folds.splits:
                 inputs.column_probabilities[held_out, position] = network.held_out[held_out]
     return Rows(inputs, labels, take_rows(both, slice(len(labels), None)), folds)
-
-
-def _hold_out_own_voters(rows: Rows, voters: Sequence[OwnVoter], table_rows: Integers) -> None:
-    """Those that were fitted here answer each fold after learning without it."""
-    for position, voter in enumerate(voters, -len(voters)):
-        if voter.refit is not None:
-            for training, held_out in rows.folds.splits:
-                found = voter.refit(table_rows[training], table_rows[held_out])
-                rows.labelled.column_probabilities[held_out, position] = found
 
 
 def _fit_rows(
