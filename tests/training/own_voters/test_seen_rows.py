@@ -74,23 +74,12 @@ def test_so_is_one_inside_a_pipeline_or_a_calibrator():
 @pytest.mark.slow
 def test_so_are_its_graph_and_its_scores_unless_the_rows_are_said_to_be_unseen(tmp_path):
     X, y = noisy(300, 0)
-    model = make_pipeline(make_column_transformer(("passthrough", list(X))), forest(min_samples_leaf=3)).fit(
-        X, y
-    )
+    model = make_pipeline(make_column_transformer(("passthrough", list(X))), forest(min_samples_leaf=3))
+    model.fit(X, y)
     (tmp_path / "own.onnx").write_bytes(to_onnx(model, X[:1].astype(np.float32)).SerializeToString())
     X.assign(p=model.predict_proba(X)[:, 1], y=y).to_csv(tmp_path / "rows.csv", index=False)
-    train = [
-        "train",
-        tmp_path / "rows.csv",
-        "--target",
-        "y",
-        "--name",
-        "m",
-        "--models",
-        tmp_path,
-        "--panel",
-        "none",
-    ]
+    train = ["train", tmp_path / "rows.csv", "--target", "y", "--name", "m", "--models", tmp_path]
+    train += ["--fresh", "--panel", "none"]
     for flags in (["--scores", "own:1=p"], ["--voter", f"own={tmp_path}/own.onnx", "--ignore", "p"]):
         assert SEEN in run(*train, *flags, succeeds=False).stderr
         assert "ready-made" not in run(*train, *flags, "--unseen-by", "own").stderr
@@ -116,5 +105,5 @@ def test_the_users_word_spares_a_model_the_check():
 def test_a_voter_may_not_read_a_column_whose_blanks_give_the_target_away():
     X, y = noisy(200, 0)
     own = make_pipeline(make_column_transformer(("passthrough", ["recovered"])), DecisionTreeClassifier())
-    with pytest.raises(InputError, match="'recovered' gives the target away.*voter of your own"):
+    with pytest.raises(InputError, match=r"'recovered' gives the target away.*voter of your own"):
         fit(own, X.assign(recovered=X.f.where(y == 1)), y)

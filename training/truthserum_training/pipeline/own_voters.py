@@ -33,6 +33,7 @@ def load_own_voters(voters: Sequence[OwnVoter], schema: Schema, rows: Encoded) -
         if voter.name in names:
             raise InputError(f"Two voters are named {shown(voter.name)}: rename one.")
         names.append(voter.name)
+    for voter in voters:
         if voter.graph:
             check_answers(voter, entries[voter.name], columns)
     return OwnVoters(entries, schema, files)
