@@ -109,7 +109,11 @@ class Decisions:
 
     @property
     def label(self) -> Integers:
-        return self.labels_by_policy[self.policy]
+        if self.policy == "majority":
+            return self.evidence.count.majority
+        return (
+            self.verdict if self.policy == "verdict" and self.verdict else self.rulings[self.policy]
+        ).label
 
     @property
     def probabilities(self) -> Floats | None:
@@ -137,7 +141,7 @@ class Decisions:
 
     def referring(self, rows: Flags) -> "Decisions":
         """The same decisions, with these rows referred too."""
-        return replace(self, always_referred=self.always_referred | rows)
+        return replace(self, always_referred=self.always_referred | rows) if rows.any() else self
 
 
 def decide(
@@ -159,8 +163,13 @@ def decide(
 
 
 def _rule_on(count: Tally, proposal: Proposal, guard: Guard) -> Ruling:
+    differs = proposal.label != count.majority
+    if not differs.any():  # as for most single rows
+        return Ruling(
+            guard, proposal.label, np.zeros(len(differs)), proposal.strength, differs, count.majority
+        )
     margin = vote_margin(count, proposal)
-    allowed = (proposal.label != count.majority) & allows(guard, margin, proposal.strength)
+    allowed = differs & allows(guard, margin, proposal.strength)
     label = np.where(allowed, proposal.label, count.majority)
     return Ruling(guard, proposal.label, margin, proposal.strength, allowed, label)
 

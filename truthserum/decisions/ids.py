@@ -4,17 +4,13 @@ The libraries' generators never go back in time. After a clock had jumped ahead 
 give every later decision the wrong time.
 """
 
-import secrets
+import os
 import threading
 import time
-from uuid import UUID
-
-_COUNTER_BITS = 48
-_COUNTER_DIGITS = _COUNTER_BITS // 4
 
 
 class _Ids:
-    """Each millisecond starts from a random id, and counts up in the last bits."""
+    """Each millisecond starts from a random id, and counts up in the last 48 bits."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -31,11 +27,11 @@ class _Ids:
         return [f"{start}{number:012x}" for number in range(first, first + count)]
 
     def _begin(self, millisecond: int) -> None:
-        version, variant = 7, 0b10
-        bits = millisecond << 80 | version << 76 | secrets.randbits(12) << 64 | variant << 62
-        self._start = str(UUID(int=bits | secrets.randbits(62)))[:-_COUNTER_DIGITS]
+        moment, random = f"{millisecond:012x}", os.urandom(10).hex()
+        variant = "89ab"[int(random[0], 16) % 4]
+        self._start = f"{moment[:8]}-{moment[8:]}-7{random[1:4]}-{variant}{random[4:7]}-"
         # The top bit is clear, so that the count cannot overflow.
-        self._next = secrets.randbits(_COUNTER_BITS - 1)
+        self._next = int(random[8:], 16) >> 1
         self._millisecond = millisecond
 
 

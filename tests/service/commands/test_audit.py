@@ -92,18 +92,17 @@ def test_replay_on_another_version_shows_what_a_rollout_would_change(store, two_
 def test_replay_names_a_record_that_was_altered(models_dir, sqlite_url):
     with in_thread(models_dir, sqlite_url) as api:
         _, altered, unreadable = api.decide([ROW] * 3)
-        packer = api.service.models.current(None).source.packer
+        packer = api.service.models.current(None).packer
     with closing(sqlite3.connect(api.service.database.path)) as store, store:
         for record, line, text in [
-            (altered, 1, json.dumps(altered | {"confidence": 0.01})),
+            (altered, 1, json.dumps(altered | {"confidence": 0.01}).partition(altered["id"] + '"')[2]),
             (unreadable, 0, "{}"),
         ]:
             (body,) = store.execute("SELECT body FROM decisions WHERE id = ?", [record["id"]]).fetchone()
             lines = packer.unpack(body).split(b"\n")
             lines[line] = text.encode()
-            store.execute(
-                "UPDATE decisions SET body = ? WHERE id = ?", [packer.pack(b"\n".join(lines)), record["id"]]
-            )
+            (body,) = packer.pack([b"\n".join(lines)])
+            store.execute("UPDATE decisions SET body = ? WHERE id = ?", [body, record["id"]])
 
     output = run("audit", "replay", "--models", models_dir, "--audit-url", sqlite_url, succeeds=False).stdout
 

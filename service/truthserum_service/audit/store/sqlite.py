@@ -52,7 +52,7 @@ class Sqlite(Database):
         event.listen(engine, "connect", self._configure)
         self._writers, self._opening = threading.Lock(), threading.Lock()
         self._files: StoreFiles | None = None
-        # SQLite removes the -wal file with its last connection, so one stays open.
+        # SQLite removes the -wal file with its last connection, so the writers' stays open.
         self._anchor: Connection | None = None
 
     def watch(self) -> None:
@@ -105,8 +105,7 @@ class Sqlite(Database):
     def _after_checkpoint(self) -> Iterator[tuple[Connection, StoreFiles]]:
         """A turn to write with the -wal file empty. Others may write while this waits for a reader to end."""
         for _ in waiting_for_readers():
-            connection, files = self._connect()
-            with connection, self._turn(files):
+            with self._writer() as (connection, files):
                 if _checkpoint(connection, _BRIEF_READ_SECONDS):
                     yield connection, files
                     files.check()
@@ -118,7 +117,7 @@ class Sqlite(Database):
 
     def _reader(self) -> Connection:
         self.watch()
-        return self._connect()[0]
+        return self._connect()
 
     def _snapshot(self) -> Connection:
         connection = self._reader()
@@ -127,33 +126,42 @@ class Sqlite(Database):
 
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:
-        with self._writer() as connection:
-            # SQLAlchemy's own transactions would double the time of a small one. Its pool rolls back.
+        """What the block commits counts only if the files are still in their place afterwards."""
+        with self._writer() as (connection, files):
+            # SQLAlchemy's own transactions would double the time of a small one.
             driver: Any = connection.connection.driver_connection
             driver.execute("BEGIN IMMEDIATE")
             yield connection
             driver.commit()
-
-    @contextmanager
-    def _writer(self) -> Iterator[Connection]:
-        """What the block commits counts only if the files are still in their place afterwards."""
-        connection, files = self._connect()
-        with connection, self._turn(files):
-            yield connection
         files.check()
 
     @contextmanager
-    def _turn(self, files: StoreFiles) -> Iterator[None]:
-        with self._holding(self._writers), files.turn_to_write(seconds_left(self._patience)):
-            yield
-
-    def _connect(self) -> tuple[Connection, StoreFiles]:
+    def _writer(self) -> Iterator[tuple[Connection, StoreFiles]]:
+        """A turn to write. Writers take turns anyway, so they share a connection, and skip the pool."""
         with self._opening:
-            if self._files is None:
-                self._files = self._open()
-            elif self._anchor is None:
-                raise self._files.error()
-            return self._engine.connect(), self._files
+            anchor, files = self._opened()
+        with self._holding(self._writers):
+            if anchor.closed:
+                raise files.error()
+            with files.turn_to_write(seconds_left(self._patience)):
+                try:
+                    yield anchor, files
+                except BaseException:
+                    anchor.rollback()
+                    anchor.connection.rollback()
+                    raise
+
+    def _connect(self) -> Connection:
+        with self._opening:
+            self._opened()
+            return self._engine.connect()
+
+    def _opened(self) -> tuple[Connection, StoreFiles]:
+        if self._files is None:
+            self._files = self._open()
+        if self._anchor is None:
+            raise self._files.error()
+        return self._anchor, self._files
 
     def _open(self) -> StoreFiles:
         make_private(self.path)
@@ -174,12 +182,16 @@ class Sqlite(Database):
 
         Connections to the old files and to new ones would corrupt each other's view of the store.
         """
-        if self._anchor is not None and cast(QueuePool, self._engine.pool).checkedout() == 1:
-            # What a removed -wal file holds can still be moved into the database.
-            with no_deadline(), files.turn_to_write(_BUSY_SECONDS):
-                saved = _checkpoint(self._anchor, _BUSY_SECONDS)
-            if saved:
-                self._disconnect()
+        unread = cast(QueuePool, self._engine.pool).checkedout() == 1
+        if self._anchor is not None and unread and self._writers.acquire(blocking=False):
+            try:
+                # What a removed -wal file holds can still be moved into the database.
+                with no_deadline(), files.turn_to_write(_BUSY_SECONDS):
+                    saved = _checkpoint(self._anchor, _BUSY_SECONDS)
+                if saved:
+                    self._disconnect()
+            finally:
+                self._writers.release()
         if self._anchor is None and files.leave():
             self._forget_files()
         raise files.error()
