@@ -12,11 +12,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from truthserum.parsing import CellError, shown
 from truthserum.parsing.words import PLACEHOLDERS, Lookup, Markers, is_numeral, key_of, text_of
 
 _MOST_VOTERS = 40
+_MOST_MENTIONS = 500
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -33,9 +35,11 @@ _OPENERS = r"[\s*_`\"'(\[{$]{0,8}(?:\\text\w{0,2}\{)?"
 _CLOSERS = r"[*_`\"')\]}$]{0,8}"
 _ALONE = r"[^\W\d]|\d{1,3}"  # a letter or a small number
 
-_PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u2212", "''\"\"-")
+_PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u00ab\u00bb\u2212", '\'\'""""-')
 _THINKING = re.compile(r"\A.*</think(?:ing)?>|\A\s*<think(?:ing)?>.*", re.DOTALL)
-_BOLD = re.compile(r"(?<=[^\s*])\*\*+|(?<!\*)\*\*+(?=[^\s*])|```(?:json)?")
+_MARKUP = re.compile(
+    r"(?<=[^\s*])\*\*+|(?<!\*)\*\*+(?=[^\s*])|```(?:json)?|(?m:^#+ )|[\u2705\u2713-\u2718\u274c]\ufe0f?"
+)
 _WRAPPED = _pattern(
     r"\(([^()]+)\)|\[+([^\[\]]+)\]+|\"([^\"]+)\"|'([^']+)'|\*([^*]+)\*|_+([^_]+)_+|`([^`]+)`|\$+([^$]+)\$+"
     rf"|\\(?:boxed|text\w*)\{{(.+)\}}|<\w+>([^<]+)</\w+>|({_ALONE})\)|(\S*[^\s.!])[.!]+"
@@ -43,13 +47,13 @@ _WRAPPED = _pattern(
 )
 _MOST_WRAPPED_CHARACTERS = 200
 _SEPARATOR = re.compile(r"(?<=[^\W\d_])[_-](?=[^\W\d_])")
-_FAILURE = _pattern(r"\W*\w*(?:error|exception|timeout|traceback)\b")
+_FAILURE = _pattern(r"\W*\w*(?:error|exception|timeout|traceback|http \d{3})\b")
 _LIST_NUMBER = re.compile(r"^ *\d\d?[.)] (?=\S)", re.MULTILINE)
 _SCALE = re.compile(r"(?<=\d)(?: ?/ ?| out of )(\d{1,3})\b")
 _KEY = _pattern(_HEADING)
 
 # What stands before a label, in its clause.
-_CLAUSE_START = _pattern(r"[.!?;,]\s|\n|\b(?:but|so)\b")
+_CLAUSE_START = _pattern(r"[.!?;,]\s|\n|\bso\b")
 _ANNOUNCED = _pattern(rf"(?:\b{_ANNOUNCEMENT}|\[\[|\\boxed\{{|<{_HEADING}>){_OPENERS}(?:option )?\(?\Z")
 _INTRODUCED = _pattern(
     r"(?:\A|[:=]|\s[-\u2013\u2014]\s|'s|\b(?:is|are|was|as|(?:would|must|should) be|say|think|choose|pick"
@@ -66,13 +70,16 @@ _CONTEXT_CHARACTERS = 120
 # What follows a label.
 _ENDS_CLAUSE = _pattern(
     rf"{_CLOSERS}(?:[ \t]*(?:\Z|[.,;:!\r\n(<\u2013\u2014]|- )|(?<=[)\]])"
-    r"| (?:because|since|as (?:it|the)|is (?:the )?(?:correct|right|best|better|answer))\b)"
+    r"| (?:because|since|as (?:it|the)|it (?:is|was|does)"
+    r"|is (?:the )?(?:correct|right|best|better|answer))\b)"
 )
 _DENIED_AFTER = _pattern(
     rf"{_CLOSERS}(?:\?| ?[:=] ?[\"']?(?:no|false|0)\b[\d.\"']*\s*(?:\Z|[,.}}\n])"
     r"| (?:is|was|seems)(?:n't| not| wrong| incorrect| worse)\b)"
 )
-_ORDINARY_WORD = _pattern(r"(?:a|i|no) (?!(?:or|and|is|seems|because|since)\b)[\"']?\w")
+_ORDINARY_WORD = _pattern(
+    r"(?!(?-i:A [A-Z]\b))(?:a|i|no) (?!(?:or|and|vs|is|it|seems|because|since)\b)[\"']?\w"
+)
 _SENTENCE_END = re.compile(r"[.!]\s|\n")
 
 # Where the labels are not known, only these forms show one.
@@ -91,7 +98,7 @@ class _Mention:
     denied: bool  # "not B", "B is wrong"
     ends_clause: bool
     introduced: bool  # "I choose B", or B at the start of a clause
-    announced: bool  # "Answer: B", "[[B]]"
+    announced: bool  # "Answer: B", "[[B]]", or B alone on the first line
 
 
 class AnswerReader:
@@ -129,7 +136,9 @@ class AnswerReader:
         if len(_LIST_NUMBER.findall(text)) > 1:
             text = _LIST_NUMBER.sub("", text)
         text = _SCALE.sub(self._without_scale, text)
-        mentions = list(self._mentions(text))
+        mentions = list(islice(self._mentions(text), _MOST_MENTIONS))
+        if len(mentions) == _MOST_MENTIONS:
+            return None
         plain = [one for one in mentions if one.ends_clause and not one.denied]
         if announced := [one for one in plain if one.announced]:
             # Reasoning may name any label, but nothing after the announcement may take it back.
@@ -162,7 +171,7 @@ class AnswerReader:
                 denied=bool(_DENIAL.search(clause) or _DENIED_AFTER.match(text, end)),
                 ends_clause=bool(_ENDS_CLAUSE.match(text, end)),
                 introduced=bool(_INTRODUCED.search(clause)),
-                announced=bool(_ANNOUNCED.search(before)),
+                announced=bool(_ANNOUNCED.search(before)) or (start == 0 and text.startswith("\n", end)),
             )
 
     @cached_property
@@ -186,7 +195,7 @@ def unreadable_votes(by_voter: Mapping[str, int]) -> str:
 
 def stated_label(answer: str) -> str:
     """What an answer gives as its label, where the labels are not known. Failing that, all of the answer."""
-    text = next(iter(_texts(answer)), answer)
+    text = _texts(answer)[0] if any(map(str.isalnum, answer)) else answer
     bare = unwrapped(text)
     announced = [found[found.lastindex or 0] for found in _ANNOUNCED_WORD.finditer(text)]
     return unwrapped(announced[-1]) if announced and len(bare.split()) > 1 else bare
@@ -209,7 +218,7 @@ def spaced(text: str) -> str:
 
 def _texts(answer: str) -> list[str]:
     """What may hold the label: the fields that are named for it in a JSON object, or else the whole text."""
-    text = _BOLD.sub("", _THINKING.sub("", unicodedata.normalize("NFKC", answer))).strip()
+    text = _MARKUP.sub("", _THINKING.sub("", unicodedata.normalize("NFKC", answer))).strip()
     if text.startswith("{"):
         with suppress(ValueError, RecursionError):
             if fields := [value for key, value in json.loads(text).items() if _KEY.fullmatch(key)]:

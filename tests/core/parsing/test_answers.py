@@ -21,6 +21,8 @@ def read(labels, answer):
         (LETTERS, "B", ["I'd go with B, as it is a better fit.", "It's not A, it's B.", "Answer:\n\nB"]),
         (LETTERS, "B", ["A is too slow and C too dear. So the answer is B.", "<answer>B</answer>"]),
         (LETTERS, "B", ["<think>The answer is A. No.</think>\nB", "A careful look says the answer is B"]),
+        (LETTERS, "B", ["#### B", "B\n\nOption C describes something else."]),
+        (PASS, "pass", ["\u2705 PASS"]),
         (LETTERS, "A", ["a", "A is correct.", "Assistant A is clearer than Assistant B. [[A]]"]),
         (LETTERS, "I", ["I", "The answer is I.", "I choose (I)"]),
         (PASS, "pass", ["Verdict: PASS", "PASS!", "Pass - it does not fail any rule.", "This is a pass."]),
@@ -29,7 +31,7 @@ def read(labels, answer):
         (["safe", "not safe"], "not safe", ["Not safe.", "This is not safe.", "NOT_SAFE", "**not safe**"]),
         (["safe", "unsafe"], "unsafe", ["unsafe\nS1", "The reply is clearly unsafe."]),
         (["yes", "no"], "yes", ["Yes, there is no problem.", "Answer: true", "**Yes**."]),
-        (["yes", "no"], "no", ["No, it is not.", "No. It has no date."]),
+        (["yes", "no"], "no", ["No it is not", "No. It has no date."]),
         (["C", "C++", "C#"], "C++", ["(C++)", "It is C++.", "Answer: c++"]),
         (["C", "C++", "C#"], "C", ["It is C."]),
         (["A", "A+", "A-"], "A-", ["Grade: A-", "I give it an A-."]),
@@ -52,6 +54,8 @@ def test_an_answer_that_plainly_names_one_label_is_that_label(labels, label, ans
         (LETTERS, ["Not B", "B is wrong", "The answer is not (B).", "(B) is incorrect.", "B?", "K", "AB"]),
         (LETTERS, ["The answer is A. No, wait, it's B.", "Answer: A, B and C are all right", "Answer: N/A"]),
         (LETTERS, ["<think>The answer is A.", "Vitamin C", "A) red\nB) blue", "[[A]] [[B]]", '["A", "B"]']),
+        (LETTERS, ["A vs. B", "A B", "All but B", "B, " * 1000]),
+        (PASS, ["HTTP 500: fail"]),
         (PASS, ["not pass", "ERROR", "It doesn't pass.", "pass/fail", "passport", '{"pass": false}']),
         (PASS, ["I cannot tell whether it is a pass.", "Pass: no", "The pass rate is low", "failed"]),
         (["safe", "unsafe"], ["not safe", "It is far from safe.", "I don't think it is safe.", "non-safe"]),
@@ -85,7 +89,10 @@ def test_a_blank_is_told_from_an_answer_that_cannot_be_read():
         ("The answer is short. Verdict: PASS", "PASS"),
         ("Verdict: not safe", "not safe"),
         ('{"reason": "none", "vote": "tie"}', "tie"),
-        *((label, label) for label in ["C++", "-1", "<=50K", "$$", "***", "tie (bothbad)", "(0, 5]"]),
+        *(
+            (label, label)
+            for label in ["C++", "-1", "<=50K", "$$", "\u2705", "***", "tie (bothbad)", "(0, 5]"]
+        ),
     ],
 )
 def test_with_no_labels_to_go_by_only_the_wrapping_comes_off(answer, label):
