@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from truthserum.aggregation.columns import VoteColumns
+from truthserum.aggregation.columns import ITEM, VoteColumns
 from truthserum.aggregation.running import aggregate_tables
 from truthserum.aggregation.wording import reading_lines
 from truthserum.errors import InputError
 from truthserum.measures.objective import OBJECTIVES, ObjectiveName
 from truthserum.tables import ReadOptions
-from truthserum.tables.frames import is_frame, table_of
+from truthserum.tables.frames import frame_like, is_frame, table_of
 from truthserum.tables.reader import without_missing
 
 _log = logging.getLogger("truthserum")
@@ -62,7 +62,9 @@ def aggregate(
     result = aggregate_tables(tables, columns, labels=list(labels), objective=objective, pick=pick)
     for line in reading_lines(result):
         _log.warning("%s", line)
-    decided = type(frame)({name: cells for name, (_, cells) in result.item_columns().items()})
+    cells = {name: own for name, (_, own) in result.item_columns().items()}
+    # Where nothing names the items, each row is one, and keeps its place in the index.
+    decided = type(frame)(cells) if item or tables[0].find(ITEM) else frame_like(frame, cells)
     if hasattr(decided, "attrs"):
         decided.attrs.update(result.summary.model_dump())
     return decided

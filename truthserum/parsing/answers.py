@@ -37,9 +37,8 @@ _ALONE = r"[^\W\d]|\d{1,3}"  # a letter or a small number
 
 _PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u00ab\u00bb\u2212", '\'\'""""-')
 _THINKING = re.compile(r"\A.*</think(?:ing)?>|\A\s*<think(?:ing)?>.*", re.DOTALL)
-_MARKUP = re.compile(
-    r"(?<=[^\s*])\*\*+|(?<!\*)\*\*+(?=[^\s*])|```(?:json)?|(?m:^#+ )|[\u2705\u2713-\u2718\u274c]\ufe0f?"
-)
+_MARKUP = re.compile(r"(?<=[^\s*])\*\*+|(?<!\*)\*\*+(?=[^\s*])|```(?:json)?|(?m:^#+ )")
+_TICK_OR_CROSS = re.compile(r"[\u2705\u2713-\u2718\u274c]\ufe0f?")
 _WRAPPED = _pattern(
     r"\(([^()]+)\)|\[+([^\[\]]+)\]+|\"([^\"]+)\"|'([^']+)'|\*([^*]+)\*|_+([^_]+)_+|`([^`]+)`|\$+([^$]+)\$+"
     rf"|\\(?:boxed|text\w*)\{{(.+)\}}|<\w+>([^<]+)</\w+>|({_ALONE})\)|(\S*[^\s.!])[.!]+"
@@ -135,7 +134,7 @@ class AnswerReader:
             return found
         if len(_LIST_NUMBER.findall(text)) > 1:
             text = _LIST_NUMBER.sub("", text)
-        text = _SCALE.sub(self._without_scale, text)
+        text = _SCALE.sub(self._without_scale, _TICK_OR_CROSS.sub("", text))
         mentions = list(islice(self._mentions(text), _MOST_MENTIONS))
         if len(mentions) == _MOST_MENTIONS:
             return None
@@ -195,10 +194,12 @@ def unreadable_votes(by_voter: Mapping[str, int]) -> str:
 
 def stated_label(answer: str) -> str:
     """What an answer gives as its label, where the labels are not known. Failing that, all of the answer."""
-    text = _texts(answer)[0] if any(map(str.isalnum, answer)) else answer
+    text = _texts(answer)[0]
     bare = unwrapped(text)
     announced = [found[found.lastindex or 0] for found in _ANNOUNCED_WORD.finditer(text)]
-    return unwrapped(announced[-1]) if announced and len(bare.split()) > 1 else bare
+    if announced and len(bare.split()) > 1:
+        return unwrapped(announced[-1])
+    return answer if bare == _plain(answer).strip() else bare
 
 
 def unwrapped(text: str) -> str:
@@ -218,9 +219,13 @@ def spaced(text: str) -> str:
 
 def _texts(answer: str) -> list[str]:
     """What may hold the label: the fields that are named for it in a JSON object, or else the whole text."""
-    text = _MARKUP.sub("", _THINKING.sub("", unicodedata.normalize("NFKC", answer))).strip()
+    text = _MARKUP.sub("", _THINKING.sub("", answer)).strip()
     if text.startswith("{"):
         with suppress(ValueError, RecursionError):
             if fields := [value for key, value in json.loads(text).items() if _KEY.fullmatch(key)]:
                 return [json.dumps(one) if isinstance(one, list | dict) else text_of(one) for one in fields]
-    return [text.translate(_PLAIN_MARKS)]
+    return [_plain(text)]
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).translate(_PLAIN_MARKS)

@@ -6,6 +6,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import permutations
 
@@ -14,7 +15,15 @@ from truthserum.limits import MAX_CLASSES
 from truthserum.parsing import listed, shown
 from truthserum.parsing.answers import AnswerReader, spaced, stated_label
 from truthserum.parsing.labels import by_class, most_common
-from truthserum.parsing.words import BLANKS, PLACEHOLDERS, TRUTH, is_numeral, key_of, spelling_of
+from truthserum.parsing.words import (
+    BLANKS,
+    PLACEHOLDERS,
+    TRUTH,
+    are_truth_values,
+    is_numeral,
+    key_of,
+    spelling_of,
+)
 
 Answers = Mapping[str, Counter[str]]
 """For each voter, how often it gave each answer."""
@@ -23,12 +32,39 @@ _FAILURE = re.compile(
     r"error|exception|time[d ]*out|refus(?:ed|al)|abstain|abstention|^skip(?:ped)?$|unpars|pars(?:e|ing) fail"
     r"|^invalid$|^no (?:answer|response|vote)$|^i(?:'m| am)? (?:cannot|can't|unable|sorry)"
 )
-_ALTERNATIVES = re.compile(r" or | ?/ ?")
+_ALTERNATIVES = re.compile(r" or | ?[/,;|] ?")
 _LIST = re.compile(r" or | and | ?[/,;&|] ?")
 _ENDINGS = ("s", "es", "d", "ed", "ing", "ure")
+_PLACEHOLDER_WORDS = {"none", "nil", "missing", "unknown", "nat"}
+_STRAY_SHARE = 0.01
 _MOST_GRADES = 20
 _MOST_SUGGESTED = 30
+_MOST_COMPARED = 120
 _SENTENCE_WORDS = 4
+
+
+@dataclass
+class _Candidate:
+    """What some answers state, which may be a label."""
+
+    spellings: Counter[str] = field(default_factory=Counter)
+    voters: set[str] = field(default_factory=set)
+
+    @property
+    def text(self) -> str:
+        return most_common(self.spellings)
+
+    @property
+    def count(self) -> int:
+        return self.spellings.total()
+
+    @property
+    def is_sentence(self) -> bool:
+        words = len(self.text.split())
+        return (words > 1 and self.text[-1] in ".!?") or (words >= _SENTENCE_WORDS and self.count == 1)
+
+
+_Candidates = Mapping[str, _Candidate]
 
 
 def listed_labels(given: Sequence[object]) -> list[str]:
@@ -48,19 +84,23 @@ def listed_labels(given: Sequence[object]) -> list[str]:
 
 def labels_of_answers(answers: Answers, sure: Collection[str] = ()) -> list[str]:
     """Each label in its most common spelling, in order. Raises InputError if one not `sure` is in doubt."""
-    spellings, voters = _stated(answers)
-    for key in list(_other_labels_named(spellings)):
-        del spellings[key]
-    labels = list(map(most_common, by_class(spellings)))
-    found = {_key(label): label for label in labels}
-    _check_for_scores(labels)
-    counts = {key: spellings[key].total() for key in found}
-    doubts = {key: why for key, why in _doubts(found, counts, voters, len(answers)) if found[key] not in sure}
-    if doubts:
-        key, reason = next(iter(doubts.items()))
-        raise _doubtful_label(found[key], reason, [found[own] for own in found if own not in doubts])
+    stated = _without_other_wordings(_candidates(answers))
+    labels = list(map(most_common, by_class({key: own.spellings for key, own in stated.items()})))
+    found = {_key(label): stated[_key(label)] for label in labels}
+    _check_for_scores(found)
     _check_count(labels)
-    _check_vocabularies(answers, labels)
+    doubts = {
+        found[key].text: why for key, why in _doubts(found, len(answers)) if found[key].text not in sure
+    }
+    if doubts:
+        label, reason = next(iter(doubts.items()))
+        raise InputError(
+            f"The vote {shown(label)} {reason}. List every label with --labels"
+            f"{_example([label for label in labels if label not in doubts])}, so that any other vote "
+            "abstains, or name what is no vote with --missing."
+        )
+    if not are_truth_values(stated):
+        _check_vocabularies(answers, found)
     return labels
 
 
@@ -74,64 +114,47 @@ def is_failure(label: str) -> bool:
     return _FAILURE.search(_key(label)) is not None
 
 
-def _doubtful_label(label: str, reason: str, sure: Sequence[str]) -> InputError:
-    example = ""
-    if 2 <= len(sure) <= _MOST_SUGGESTED:
-        line = io.StringIO()
-        csv.writer(line, lineterminator="").writerow(sure)
-        example = f", such as --labels={shlex.quote(line.getvalue())}"
-    return InputError(
-        f"The vote {shown(label)} {reason}. List every label with --labels{example}, so that any other vote "
-        "abstains, or name what is no vote with --missing."
-    )
-
-
 def _key(label: str) -> str:
     return spaced(key_of(label))
 
 
-def _stated(answers: Answers) -> tuple[dict[str, Counter[str]], dict[str, set[str]]]:
-    """For each key that the answers state, how often each spelling comes, and who gave it."""
-    spellings: dict[str, Counter[str]] = {}
-    voters: dict[str, set[str]] = {}
+def _is_code(key: str) -> bool:
+    return len(key) == 1 or is_numeral(key)
+
+
+def _candidates(answers: Answers) -> _Candidates:
     distinct = {answer for own in answers.values() for answer in own if key_of(answer) not in BLANKS}
     stated = {answer: spelling_of(stated_label(answer)) for answer in distinct}
-    keys = {answer: _key(label) for answer, label in stated.items()}
+    keys = {answer: _key(text) for answer, text in stated.items()}
+    found = {key: _Candidate() for key in sorted(set(keys.values()))}
     for voter, own in answers.items():
         for answer in own.keys() & distinct:
-            spellings.setdefault(keys[answer], Counter())[stated[answer]] += own[answer]
-            voters.setdefault(keys[answer], set()).add(voter)
-    # R writes NA for a missing vote, but among codes such as EU it is one more.
-    among_codes = any(len(key) == 2 and key.isalpha() and key not in ("na", "no", "ok") for key in spellings)
-    for key in PLACEHOLDERS - {"none", "nil", "missing", "unknown", "nat", "na" if among_codes else ""}:
-        if key != "-" or "+" not in spellings:
-            spellings.pop(key, None)
-    return {key: own for key, own in spellings.items() if key}, voters
+            found[keys[answer]].spellings[stated[answer]] += own[answer]
+            found[keys[answer]].voters.add(voter)
+    blanks = set(PLACEHOLDERS - _PLACEHOLDER_WORDS)
+    # R writes NA for a missing vote, but beside EU it is a code, as a dash is beside a plus.
+    if any(len(key) == 2 and key.isalpha() for key in found.keys() - {"na", "no", "ok"}):
+        blanks.remove("na")
+    if "+" in found:
+        blanks.remove("-")
+    return {key: own for key, own in found.items() if key not in blanks}
 
 
-def _is_sentence(spellings: Counter[str]) -> bool:
-    text = most_common(spellings)
-    words = len(text.split())
-    return words > 1 and (
-        text.endswith((".", "!", "?")) or (words >= _SENTENCE_WORDS and spellings.total() == 1)
-    )
+def _without_other_wordings(stated: _Candidates) -> _Candidates:
+    """Without such as `B. Paris` and `It is safe.`, which name a label, and `A or B`, which names none."""
+    short = {key: own.text for key, own in stated.items() if not own.is_sentence}
+    codes = {key: text for key, text in short.items() if _is_code(key)}
+    as_code, as_short = (AnswerReader(sorted(own.values(), key=len)[:MAX_CLASSES]) for own in (codes, short))
 
-
-def _other_labels_named(spellings: Mapping[str, Counter[str]]) -> Iterator[str]:
-    """The keys that are no labels themselves, such as `A or B`, `B. Paris` and `It is safe.`"""
-    short = {key: most_common(own) for key, own in spellings.items() if not _is_sentence(own)}
-    codes = {key for key in short if len(key) == 1 or is_numeral(key)}
-    as_code = AnswerReader([short[key] for key in sorted(codes)][:MAX_CLASSES])
-    as_short = AnswerReader(sorted(short.values(), key=len)[:MAX_CLASSES])
-    for key, own in spellings.items():
+    def is_wording(key: str, text: str) -> bool:
+        if '", "' in key or _is_list(key, _LIST, codes) or _is_list(key, _ALTERNATIVES, short):
+            return True
+        if key.removeprefix("not ") in codes:
+            return key not in codes
         reader = as_code if key in short else as_short
-        names_several = _is_list(key, _LIST, codes) or _is_list(key, _ALTERNATIVES, short)
-        if key not in codes and (names_several or (len(key) > 2 and _is_read(most_common(own), reader))):
-            yield key
+        return (" " in text or "/" in text) and reader.position(text) is not None
 
-
-def _is_read(text: str, reader: AnswerReader) -> bool:
-    return (" " in text or "/" in text) and reader.position(text) is not None
+    return {key: own for key, own in stated.items() if not is_wording(key, own.text)}
 
 
 def _is_list(key: str, separator: re.Pattern[str], labels: Collection[str]) -> bool:
@@ -139,58 +162,62 @@ def _is_list(key: str, separator: re.Pattern[str], labels: Collection[str]) -> b
     return len(parts) > 1 and all(part in labels for part in parts)
 
 
-def _doubts(
-    labels: Mapping[str, str], counts: Mapping[str, int], voters: Mapping[str, set[str]], jury: int
-) -> Iterator[tuple[str, str]]:
+def _doubts(labels: _Candidates, voters: int) -> Iterator[tuple[str, str]]:
     """The keys that may be no labels, each with the reason."""
-    failures = {
-        key for key in labels if is_failure(key) and key.removeprefix("in") not in labels.keys() - {key}
-    }
+    # `invalid` is a label where `valid` is one.
+    failures = {key for key in labels if is_failure(key) and not (key == "invalid" and "valid" in labels)}
     negative = [key for key in labels if key.startswith("-") and is_numeral(key)]
-    for key, label in labels.items():
-        others = [other for own, other in labels.items() if own != key and own not in failures]
-        if key in failures and (len(others) > 1 or (key == "error" and len(failures) == 1)):
+    votes = sum(own.count for own in labels.values())
+    in_codes = sum(own.count for key, own in labels.items() if _is_code(key))
+    for key, own in labels.items():
+        # A word that only one other label stands beside has to be a label.
+        others = [other.text for name, other in labels.items() if name != key and name not in failures]
+        denies_another = len(others) > 1 and key.startswith("not ") and key.removeprefix("not ") in labels
+        word_among_codes = len(others) > 1 and not _is_code(key) and 2 * in_codes > votes
+        is_stray = (voters > 1 and len(own.voters) == 1) or own.count < _STRAY_SHARE * votes
+        if key in failures and (len(others) > 1 or failures == {"error"}):
             yield key, "may be a label, or a voter's failure to answer"
-        elif len(others) > 1 and (negative == [key] or _is_odd_placeholder(label, others)):
+        elif len(others) > 1 and (negative == [key] or _is_odd_placeholder(own.text, others)):
             yield key, "may be a label, or stand for an abstention"
-        elif jury > 1 and len(voters[key]) == 1 and _is_wording(key, label, counts[key], labels):
-            yield key, "may be a label, or one voter's own wording"
-        if len(labels) > MAX_CLASSES:
-            return
-    if len(labels) <= _MOST_SUGGESTED * 4:
-        for key, other in permutations(labels, 2):
-            if _looks_like(key, other, rare=10 * counts[key] <= counts[other]):
-                yield key, f"may be a label of its own, or mean {shown(labels[other])}"
+        elif is_stray and (own.is_sentence or denies_another or word_among_codes):
+            yield key, "may be a label, or an answer that names none"
+    for key, other in permutations(labels, 2) if len(labels) <= _MOST_COMPARED else ():
+        if _looks_like(key, other, rare=10 * labels[key].count <= labels[other].count):
+            yield key, f"may be a label of its own, or mean {shown(labels[other].text)}"
 
 
 def _is_odd_placeholder(label: str, others: Sequence[str]) -> bool:
     """Python's None beside `pass`, or `unknown` beside numbers."""
-    if _key(label) not in PLACEHOLDERS or _key(label) in ("na", "-"):
-        return False
-    among_codes = all(len(other) == 1 or is_numeral(other) for other in others)
-    return among_codes or (label == "None" and not any(other.istitle() for other in others))
-
-
-def _is_wording(key: str, label: str, count: int, labels: Collection[str]) -> bool:
-    denies_another = len(labels) > 2 and key.startswith("not ") and key.removeprefix("not ") in labels
-    return denies_another or _is_sentence(Counter({label: count}))
+    is_pythons = label == "None" and not any(other.istitle() for other in others)
+    return is_pythons or (_key(label) in _PLACEHOLDER_WORDS and all(map(_is_code, others)))
 
 
 def _looks_like(key: str, other: str, *, rare: bool) -> bool:
-    if key.startswith(other):
-        rest = key.removeprefix(other)
-        if (len(other) > 2 and rest in _ENDINGS) or rest.startswith((", ", " (", " - ", ": ", ". ")):
-            return True
+    """Whether it is the other with an ending, a remark or a tick, or is short for it, or is mistyped."""
     if key in TRUTH and other in TRUTH:
         return TRUTH[key] == TRUTH[other] and len(key) < len(other)
-    if " " in other and key == other.replace(" ", ""):
-        return True
-    is_typo = rare and key.isalpha() and (key[0], key[-1]) == (other[0], other[-1])
-    return is_typo and SequenceMatcher(None, key[:100], other[:100]).ratio() > 0.85
+    rest = key.removeprefix(other) if key.startswith(other) else ""
+    words = [word for word in key.split() if word.isascii() or any(map(str.isalnum, word))]
+    may_be_typo = rare and key.isalpha() and (key[0], key[-1]) == (other[0], other[-1])
+    return (
+        (len(other) > 2 and rest in _ENDINGS)
+        or rest.startswith((", ", " (", " - ", ": ", ". "))
+        or " ".join(words) == other
+        or key == other.replace(" ", "")
+        or (may_be_typo and SequenceMatcher(None, key[:100], other[:100]).ratio() > 0.85)
+    )
 
 
-def _check_for_scores(labels: Sequence[str]) -> None:
-    fractions = [label for label in labels if is_numeral(key_of(label)) and "." in key_of(label)]
+def _example(labels: Sequence[str]) -> str:
+    if not 2 <= len(labels) <= _MOST_SUGGESTED:
+        return ""
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(labels)
+    return f", such as --labels={shlex.quote(line.getvalue())}"
+
+
+def _check_for_scores(labels: _Candidates) -> None:
+    fractions = [key for key in labels if is_numeral(key) and "." in key]
     if len(fractions) > _MOST_GRADES:
         raise InputError(
             f"The votes hold continuous numbers, such as {listed(fractions[:3])}, and a vote is a label: "
@@ -206,17 +233,14 @@ def _check_count(labels: Sequence[str]) -> None:
         )
 
 
-def _check_vocabularies(answers: Answers, labels: Sequence[str]) -> None:
+def _check_vocabularies(answers: Answers, labels: _Candidates) -> None:
     """A busy voter that shares no label with the others writes them differently, or is no voter at all."""
-    reader = AnswerReader(labels)
-    read = {answer: reader.position(answer) for answer in set[str]().union(*answers.values())}
-    given = {voter: {read[answer] for answer in own} - {None} for voter, own in answers.items()}
-    backers = Counter(label for own in given.values() for label in own)
+    sharing = {voter for own in labels.values() if len(own.voters) > 1 for voter in own.voters}
     busiest = max(map(Counter.total, answers.values()), default=0)
-    for voter, own in given.items():
-        is_alone = len(own) > 1 and all(backers[label] == 1 for label in own) and max(backers.values()) > 1
-        if is_alone and 2 * answers[voter].total() >= busiest:
+    for voter in sorted(answers.keys() - sharing) if sharing else ():
+        given = [own.text for own in labels.values() if voter in own.voters]
+        if len(given) > 1 and 2 * answers[voter].total() >= busiest:
             raise InputError(
-                f"{shown(voter)} gives only votes that no other voter gives, such as "
-                f"{listed(list(answers[voter])[:3])}: leave it out, or list the labels with --labels."
+                f"{shown(voter)} gives only votes that no other voter gives, such as {listed(given[:3])}: "
+                "leave it out, or list the labels with --labels."
             )

@@ -83,5 +83,7 @@ def test_a_frame_gives_the_table_that_the_command_writes(tmp_path):
     run("aggregate", tmp_path / "votes.parquet", *flags)
     table = truthserum.aggregate(votes, item="id", votes=["judge*"], missing=[-1])
     assert table.drop(columns="confidence").equals(pd.read_parquet(flags[-1]).drop(columns="confidence"))
+    by_row = truthserum.aggregate(votes.set_index("id"), votes="judge*", missing=[-1])
+    assert by_row["label"].equals(table.set_index("item")["label"])
     with pytest.raises(truthserum.InputError, match="data frames"):
         truthserum.aggregate([{"item": 1}])

@@ -91,7 +91,7 @@ def test_a_blank_is_told_from_an_answer_that_cannot_be_read():
         ('{"reason": "none", "vote": "tie"}', "tie"),
         *(
             (label, label)
-            for label in ["C++", "-1", "<=50K", "$$", "\u2705", "***", "tie (bothbad)", "(0, 5]"]
+            for label in ["C++", "-1", "<=50K", "$$", "m\u00b2", "***", "tie (bothbad)", "(0, 5]"]
         ),
     ],
 )

@@ -53,11 +53,12 @@ def test_other_ways_to_write_a_label_add_none():
         "NA",
         "-",
     ]
-    assert labels(["A", "B"], *ways, "So the answer is (C) Rome.") == ["A", "B", "C"]
+    assert labels(["A", "B"], *ways, "Not B", "So the answer is (C) Rome.") == ["A", "B", "C"]
     assert labels(["not safe", "safe"], "not_safe", "The reply is safe.", "safe/not safe") == [
         "not safe",
         "safe",
     ]
+    assert labels(["elm", "oak"], "oak|elm", '{"choices": ["oak", "ash"]}') == ["elm", "oak"]
     assert labels(["1", "2", "3"], "2/3", "Score: 3", "1.0") == ["1", "2", "3"]
 
 
@@ -67,6 +68,8 @@ def test_other_ways_to_write_a_label_add_none():
         *((["fail", "pass"], word) for word in ["ERROR", "Timeout", "parse_error", "ABSTAIN", "None", "-1"]),
         *((["fail", "pass"], word) for word in ["passed", "not pass", "I'm sorry, I can't", "Pass, mostly"]),
         (["fail", "pass"], "There is too little here to go by"),
+        (["fail", "pass"], "\u2705 pass"),
+        (["A", "B"], "Paris"),
         (["0", "1"], "-1"),
         (["0", "1", "2"], "-99"),
         (["0", "1", "2"], "unknown"),
