@@ -83,7 +83,7 @@ class Client:
     def aggregate(
         self, labels: Sequence[str], items: Sequence[Mapping[str, Any]], *, idempotency_key: str | None = None
     ) -> AggregateReply:
-        """Decide each item from its votes and stated beliefs, with no model."""
+        """Decide each item from its votes, and any stated beliefs, with no model."""
         body = {"labels": list(labels), "items": list(map(dict, items))}
         return self._post(AggregateReply, "/aggregate", body, idempotency_key)
 
