@@ -14,7 +14,7 @@ from truthserum.tables import Table
 from truthserum.tables.nested import is_pattern, list_lengths, unnested, with_lists_as_rows
 
 ITEM, TRUTH, CHECK = "item", "truth", "check"
-_OUTPUT = {"label", "overturned", "majority"}
+_DECIDED = {"label", "verdict", "majority", "surprisingly_popular"}
 _EXPECTED = re.compile(r"expected[ _](.+)", re.IGNORECASE)
 
 
@@ -81,15 +81,7 @@ def present_columns(given: Sequence[str], table: Table, taken: Collection[str]) 
 
 def find_sheets(tables: Sequence[Table], columns: VoteColumns) -> list[Sheet]:
     tables = [unnested(table, columns.names, lists_as_rows=True) for table in tables]
-    if columns.votes:
-        sheets = [_wide_sheet(table, columns, alone=len(tables) == 1) for table in tables]
-        for name in with_parts(columns.votes) if len(tables) > 1 else ():
-            if "," not in name and not any(_matches(name, sheet.table, ()) for sheet in sheets):
-                raise InputError(f"--votes {shown(name)} matches no column of any of these files.")
-    else:
-        by_file = len(tables) > 1 and not any(_find(table, columns.voter) for table in tables)
-        names = _file_names(tables) if by_file else [None] * len(tables)
-        sheets = [_long_sheet(table, columns, name) for table, name in zip(tables, names, strict=True)]
+    sheets = _wide_sheets(tables, columns) if columns.votes else _long_sheets(tables, columns)
     if not any(sheet.votes for sheet in sheets):
         raise _no_votes(tables[0], columns)
     for sheet in sheets:
@@ -100,6 +92,12 @@ def find_sheets(tables: Sequence[Table], columns: VoteColumns) -> list[Sheet]:
             _resolve(tables[-1], given, flag)
             raise InputError(f"{shown(given)} holds the votes, so it cannot be given to --{flag}.")
     return sheets
+
+
+def _long_sheets(tables: Sequence[Table], columns: VoteColumns) -> list[Sheet]:
+    by_file = len(tables) > 1 and not any(_find(table, columns.voter) for table in tables)
+    names = _file_names(tables) if by_file else [None] * len(tables)
+    return [_long_sheet(table, columns, name) for table, name in zip(tables, names, strict=True)]
 
 
 def _long_sheet(table: Table, columns: VoteColumns, only_voter: str | None) -> Sheet:
@@ -133,6 +131,19 @@ def _long_sheet(table: Table, columns: VoteColumns, only_voter: str | None) -> S
     )
 
 
+def _wide_sheets(tables: Sequence[Table], columns: VoteColumns) -> list[Sheet]:
+    if columns.agreement or columns.expected:
+        raise InputError("With --votes, a voter's belief stands in its column NAME:agreement.")
+    sheets = [_wide_sheet(table, columns, alone=len(tables) == 1) for table in tables]
+    for name in with_parts(columns.votes) if len(tables) > 1 else ():
+        if "," not in name and not any(_matches(name, table, ()) for table in tables):
+            raise InputError(f"--votes {shown(name)} matches no column of any of these files.")
+    # The rows of two tables of votes cannot be matched by their numbers.
+    for sheet in sheets if sum(bool(sheet.votes) for sheet in sheets) > 1 else ():
+        _item_columns(sheet.table, columns)
+    return sheets
+
+
 def _wide_sheet(table: Table, columns: VoteColumns, *, alone: bool) -> Sheet:
     if _is_output(table):
         return _item_sheet(table, columns)
@@ -141,18 +152,22 @@ def _wide_sheet(table: Table, columns: VoteColumns, *, alone: bool) -> Sheet:
         # One column that holds all of an item's votes.
         opened = unnested(table, [f"{whole}.*"])
         table, given = (opened, [f"{whole}.*"]) if opened is not table else (table, given)
-    item = [] if alone and not (columns.item or table.find(ITEM)) else _item_columns(table, columns)
+    item = _item_columns(table, columns) if columns.item or table.find(ITEM) else []
     truth, by = _find(table, columns.truth or TRUTH), columns.by and _find(table, columns.by)
-    taken = [*item, *filter(None, [truth, by])]
+    taken = [*item, *filter(None, [truth, by, table.find(CHECK)])]
     votes = vote_columns(given, table, taken) if alone else present_columns(given, table, taken)
     if both := [name for name in votes if name in (*item, truth)]:
         raise InputError(f"{shown(both[0])} holds the items or their true labels: take it out of --votes.")
+    if not votes:
+        return _item_sheet(table, columns)
     return Sheet(table=table, item=item, votes=votes, truth=truth, by=by)
 
 
 def _item_sheet(table: Table, columns: VoteColumns) -> Sheet:
-    truth = _find(table, columns.truth or TRUTH) or (table.find(TRUTH) if _is_output(table) else None)
-    by = columns.by and _find(table, columns.by)
+    truth, by = _find(table, columns.truth or TRUTH), columns.by and _find(table, columns.by)
+    if _is_output(table) and (truth is None or truth in _DECIDED):
+        # Whatever --truth names in the votes, a decision is never taken for the truth.
+        truth = table.find(TRUTH)
     item = _item_columns(table, columns) if truth or by else []
     return Sheet(table=table, item=item, votes=[], truth=truth, by=by, check=table.find(CHECK))
 
@@ -160,13 +175,17 @@ def _item_sheet(table: Table, columns: VoteColumns) -> Sheet:
 def _item_columns(table: Table, columns: VoteColumns) -> list[str]:
     names = _split([columns.item or ITEM], table)
     # This command's output calls the column `item`, whatever the votes' file called it.
-    if len(names) == 1 and not table.find(names[0]) and (_is_output(table) or not table.find(columns.vote)):
-        names = [ITEM] if table.find(ITEM) and table.find(columns.truth or TRUTH) else names
+    if len(names) == 1 and table.find(ITEM) and (_is_output(table) or _is_cut_down(table)):
+        names = [ITEM]
     return [_resolve(table, name, "item") for name in names]
 
 
+def _is_cut_down(table: Table) -> bool:
+    return set(table.names) <= {ITEM, TRUTH, CHECK}
+
+
 def _is_output(table: Table) -> bool:
-    return all(map(table.find, _OUTPUT))
+    return all(map(table.find, ("label", "overturned", "majority")))
 
 
 def _file_names(tables: Sequence[Table]) -> list[str]:

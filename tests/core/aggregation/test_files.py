@@ -143,6 +143,7 @@ def test_true_labels_may_have_a_file_of_their_own(read, key, names):
 @pytest.mark.parametrize(
     ("texts", "names", "cause"),
     [
+        ({"v.csv": "a\noak\n", "w.csv": "b\nelm\n"}, {"votes": ["a,b"]}, "no column 'item'"),
         ({"v.csv": WIDE}, {}, "name those with --votes"),
         ({"v.csv": WIDE}, {"votes": ["ann,item"]}, "take it out of --votes"),
         ({"v.csv": WIDE, "w.csv": WIDE}, {"votes": ["ann,bobby"]}, "'bobby' matches no column"),

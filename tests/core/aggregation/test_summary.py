@@ -70,6 +70,14 @@ def test_picked_items_give_shares_beside_labels_that_were_chosen():
     assert covers(found["shares"]["1"], TRUTH.mean())
 
 
+def test_an_earlier_output_gives_only_its_truth_whatever_the_columns_are_called():
+    votes = VOTES[:50].drop(columns=["id", "week"]).assign(label=[1] + [None] * 49)
+    table = truthserum.aggregate(votes, votes="*", truth="label", pick=5)
+    table.loc[table["check"], "truth"] = "0"
+    for key in (table, table[["item", "truth", "check"]].rename(columns={"truth": "label"})):
+        assert truthserum.aggregate(votes, key, votes="*", truth="label").attrs["labelled"] == 6
+
+
 def test_labels_from_one_group_speak_only_for_that_group():
     found = figures(np.flatnonzero(WEEK == 0)[:60], by="week")
     assert (found["shares"], found["groups"]["1"]["shares"], found["differences"]) == (None, None, [])
