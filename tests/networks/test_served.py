@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import truthserum
 from tests.service.servers import in_process, refused
 from tests.service.serving_libraries import serving_environment
 from tests.support import run, write_csv
@@ -104,6 +105,17 @@ def test_a_frozen_text_encoder_knows_words_that_no_row_has_and_takes_pseudo_labe
     with serving_without_pytorch(tmp_path) as api:
         labels = [decision["label"] for decision in api.decide([{"note": row["note"]} for row in test])]
     assert np.mean([label == row["y"] for label, row in zip(labels, test, strict=True)]) >= 0.9
+    shutil.rmtree(tmp_path / "models")
+
+
+def test_a_frozen_text_encoder_stands_beside_other_columns(tmp_path):
+    random = np.random.default_rng(0)
+    rows = [row | {"size": random.normal()} for row in notes(24, slice(5), random)]
+    train_frozen(tmp_path, rows, "--type", "note=text", "--text-encoder", TEXT_ENCODER)
+    ((decision, _),) = truthserum.load("m", tmp_path / "models").explain(
+        [{"note": "golf", "size": 0}], reasons=1
+    )
+    assert (decision.label, decision.reasons[0].column) == ("sport", "note")
     shutil.rmtree(tmp_path / "models")
 
 

@@ -55,8 +55,9 @@ def train_and_publish(
         )
     options = replace(options, networks=replace(options.networks, checkpoints=checkpoints))
     with on_standard_error() as progress:
-        bundle = fit(dataset, options, progress).bundle
-    manifest, importance = bundle.manifest, column_importance(bundle, dataset.encoded or dataset.unlabeled)
+        trained = fit(dataset, options, progress)
+    bundle = trained.bundle
+    manifest, importance = bundle.manifest, column_importance(bundle, trained.rows)
     published = publish(bundle, repository, name, stage=stage, importance=importance)
     shutil.rmtree(checkpoints, ignore_errors=True)
     for notice in manifest.notices[len(dataset.notices) :]:

@@ -51,6 +51,7 @@ class Trained:
     bundle: Bundle
     voters: list[Voter]
     held_out: HeldOut | None
+    rows: Encoded  # those that it learned from, as the bundle encodes them: a text may have become tokens
 
 
 def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Trained:
@@ -94,7 +95,8 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
         progress("Exporting", 0, 1)
         voters = [voter.name for voter in voter_entries(fitted, dataset, options)]
         assessment = assess(fitted.held_out, voters, votes, dataset, options)
-        return Trained(bundle_of(fitted, assessment, dataset, options), fitted.panel.voters, fitted.held_out)
+        bundle = bundle_of(fitted, assessment, dataset, options)
+        return Trained(bundle, fitted.panel.voters, fitted.held_out, dataset.encoded or dataset.unlabeled)
 
 
 def _check_rows(dataset: Dataset, options: Options) -> None:
