@@ -246,6 +246,13 @@ def test_a_pipeline_that_picks_by_name_is_measured_out_of_fold_and_served(tmp_pa
     assert (pickle.loads(pickle.dumps(ensemble)).predict_proba(X) == ensemble.predict_proba(X)).all()
 
 
+def test_columns_that_are_picked_by_position_are_the_users_own():
+    X, _ = loans(60, seed=1)
+    by_purpose = make_pipeline(make_column_transformer((one_hot(), [0])), LogisticRegression(C=100))
+    X, y = X[["purpose", "age"]], (X["purpose"] == "car").astype(int)
+    assert np.round(own_chances(joined(by_purpose, X, y), X)).tolist() == y.tolist()
+
+
 def test_reasons_see_through_an_own_voter():
     X, y = loans(300, seed=1)
     model = make_pipeline(

@@ -1,4 +1,4 @@
-"""scikit-learn models that see the user's own columns: frozen ones, and pipelines that pick by name."""
+"""scikit-learn models that see the user's own columns: frozen ones, and pipelines that pick columns."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -28,17 +28,11 @@ from truthserum_training.panel.voters import quietly_on_one_thread
 
 def sees_own_columns(estimator: Any) -> bool:
     """Any other estimator is fitted on the encoded features."""
-    return any(isinstance(part, FrozenEstimator) or _picks_by_name(part) for part in _parts(estimator))
+    return any(isinstance(part, FrozenEstimator | ColumnTransformer) for part in _parts(estimator))
 
 
 def _parts(estimator: Any) -> list[Any]:
     return [estimator, *estimator.get_params(deep=True).values()]
-
-
-def _picks_by_name(part: Any) -> bool:
-    picks = [picked for _, _, picked in part.transformers] if isinstance(part, ColumnTransformer) else []
-    picks = [picked.start or picked.stop or 0 if isinstance(picked, slice) else picked for picked in picks]
-    return any(callable(picked) or np.asarray(picked).dtype.kind in "UO" for picked in picks)
 
 
 def voter_from_estimator(
