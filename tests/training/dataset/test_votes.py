@@ -52,7 +52,7 @@ def test_a_class_that_the_few_true_labels_miss_is_found_in_the_votes():
 
 def test_companions_are_read_with_their_voter_and_a_voter_may_be_absent():
     stated = {"m:8b:probability": 0.9, "m:8b:cost": 0.1, "n:agreement": "70%"}
-    dataset = prepared([{"m:8b": one, "n": one} | stated for one in TRUTH])
+    dataset = prepared([{"item": n * n, "m:8b": one, "n": one} | stated for n, one in enumerate(TRUTH)])
     assert (dataset.schema.names, dataset.unlabeled.features.shape[1]) == (["m:8b", "n"], 0)
     encoder = Encoder(dataset.schema)
     rows = [{"m:8b": "[[B]]", "m:8b:probability": 0.6, "n": "A or B"}, {"n": "a", "N:Agreement": 0.5}]

@@ -45,6 +45,7 @@ from truthserum_training.dataset.votes import (
     classes_without_labels,
     left_out_companion,
     listed_classes,
+    names_items,
     unreadable_notices,
     vote_column,
 )
@@ -147,6 +148,8 @@ def prepare(
             entries.append(unused.from_audit(name))
         elif name != target and name not in kinds and votes and is_companion(name, table.names):
             entries += left_out_companion(name, votes)
+        elif name != target and name not in kinds and votes and names_items(values_of(name)):
+            entries.append(unused.identifier(name))
         elif name != target:
             values, kind = values_of(name), kinds.get(name)
             is_image = kind == "image" or (find_images and kind is None and holds_images(values))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NoReturn
 
+from truthserum.aggregation.columns import ITEM
 from truthserum.encoding.rows import Encoded
 from truthserum.encoding.schema import ClassFinder, LeftOut, Schema, VoteColumn
 from truthserum.errors import InputError
@@ -31,6 +32,11 @@ def left_out_companion(name: str, voters: Collection[str]) -> list[LeftOut]:
     """Nothing for one that its voter reads."""
     is_read = is_companion(name, voters) and not name.lower().endswith("cost")
     return [] if is_read else [LeftOut(name=name, reason="it describes a voter's votes")]
+
+
+def names_items(values: Values) -> bool:
+    """Whether this is the column `item` of a table of votes, and no category of that name."""
+    return values.name == values.table.find(ITEM) and 2 * len(values.distinct) >= len(values.cells)
 
 
 def unreadable_notices(schema: Schema, encoded: Encoded) -> list[str]:
