@@ -8,6 +8,7 @@ from fastapi import Depends, Request, Response, params
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette import types
+from starlette.requests import ClientDisconnect
 
 from truthserum.api.messages import ErrorReply
 from truthserum.errors import InputError
@@ -44,6 +45,17 @@ class DirectRoute(APIRoute):
     async def serve(self, scope: types.Scope, receive: types.Receive, send: types.Send) -> None:
         response = await self.endpoint(Request(scope, receive))
         await response(scope, receive, send)
+
+
+async def body_of(request: Request) -> bytes:
+    """`Request.body` goes through an asynchronous generator, which a small request would notice."""
+    parts, more = [], True
+    while more:
+        if (message := await request.receive())["type"] == "http.disconnect":
+            raise ClientDisconnect
+        parts.append(message["body"])
+        more = message["more_body"]
+    return b"".join(parts)
 
 
 def service_of(request: Request) -> Service:
@@ -97,8 +109,9 @@ def _secret(request: Request) -> str | None:
 
 def idempotency_of(request: Request, key_name: str | None, content: object) -> IdempotencyKey | None:
     """`content` is all that makes two requests the same one."""
-    if (key := request.headers.get("idempotency-key")) is None:
+    if (sent := dict(request.scope["headers"]).get(b"idempotency-key")) is None:
         return None
+    key = sent.decode("latin-1")
     if not 0 < len(key) <= _MAX_IDEMPOTENCY_KEY:
         raise InputError(f"An Idempotency-Key has 1 to {_MAX_IDEMPOTENCY_KEY} characters.")
     return IdempotencyKey.of(key_name, key, content)

@@ -1,7 +1,6 @@
 """What every request passes through: limits, a deadline, the one error shape, metrics and the log."""
 
-import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from time import perf_counter
 
 from starlette.datastructures import Headers
@@ -11,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from truthserum.api.messages import ErrorReply
 from truthserum.errors import LimitError, TruthSerumError
-from truthserum_service.audit.store.deadlines import deadline_in
+from truthserum_service.audit.store.deadlines import set_deadline
 from truthserum_service.errors import (
     DeadlineError,
     ForbiddenError,
@@ -25,6 +24,7 @@ from truthserum_service.http.bodies import MAX_DETAILS
 from truthserum_service.http.compression import Unpacker, unpacker_for
 from truthserum_service.http.exchange import KEY_NAME, json_reply
 from truthserum_service.http.origins import OriginCheck
+from truthserum_service.http.timeouts import Timeouts
 from truthserum_service.logs import log
 from truthserum_service.pages.rendering import error_page, is_page
 from truthserum_service.runtime.service import Service
@@ -74,6 +74,7 @@ class Gate:
         self._settings = service.settings
         self._metrics = service.metrics
         self._origins = OriginCheck(service.settings)
+        self._timeouts = Timeouts(service.settings.request_timeout)
         self._requests = 0
         self._bytes = 0
 
@@ -97,19 +98,19 @@ class Gate:
                     raise OverloadError("The server holds too many large requests: try again shortly.")
             return message
 
-        async def send_and_note(message: Message) -> None:
+        def send_and_note(message: Message) -> Awaitable[None]:
             nonlocal status
             status = message.get("status", status)
-            await send(message)
+            return send(message)
 
         self._requests += 1
         try:
             self._origins.check(scope)
             if self._requests > self._settings.max_requests and scope["path"] not in _NEVER_SHED:
                 raise OverloadError("The server has too many requests in hand: try again shortly.")
-            async with asyncio.timeout(self._settings.request_timeout):
-                with deadline_in(self._settings.request_timeout + _STORE_GRACE_SECONDS):
-                    await app(scope, receive_within_limits, send_and_note)
+            set_deadline(self._settings.request_timeout + _STORE_GRACE_SECONDS)
+            with self._timeouts:
+                await app(scope, receive_within_limits, send_and_note)
         except Exception as error:
             refusal = self._refusal(error)
             # These hold the parsed body in a cycle, and the collector that would free it seldom runs.

@@ -18,6 +18,7 @@ from truthserum_service.http.exchange import (
     ERRORS,
     IDEMPOTENCY_KEY,
     DirectRoute,
+    body_of,
     caller,
     decisions_reply,
     idempotency_of,
@@ -73,7 +74,7 @@ class _Jury:
 async def aggregate(request: Request) -> Response:
     """Decide each item from its votes, and any stated beliefs, with no model. Needs the scope `predict`."""
     service, key_name = service_of(request), caller(request, "predict")
-    content = parse_json(await request.body())
+    content = parse_json(await body_of(request))
     service.check_rows(count_of(content, "items"))
     _count_votes(content)
     asked = await run_sync(validate, AggregateRequest, content)

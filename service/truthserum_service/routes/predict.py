@@ -8,6 +8,7 @@ from truthserum_service.http.exchange import (
     ERRORS,
     IDEMPOTENCY_KEY,
     DirectRoute,
+    body_of,
     caller,
     decisions_reply,
     idempotency_of,
@@ -27,7 +28,7 @@ _EXAMPLE = {"model": "credit", "rows": [{"age": 41, "purpose": "car", "savings":
 async def predict(request: Request) -> Response:
     """Decide each row, and record the decisions before replying. Needs the scope `predict`."""
     service, key_name = service_of(request), caller(request, "predict")
-    content = parse_json(await request.body())
+    content = parse_json(await body_of(request))
     service.check_rows(max(count_of(content, "rows"), count_of(content, "refs")))
     asked = validate(PredictRequest, content)
     question = Question(

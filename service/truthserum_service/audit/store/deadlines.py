@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, Token
 
 READER_SECONDS = 10.0
 """How long a purge waits for the readers that still see its rows."""
@@ -13,10 +13,15 @@ _PAUSE_SECONDS = 0.2
 _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
 
 
+def set_deadline(seconds: float) -> Token[float | None]:
+    """For the rest of this task."""
+    return _deadline.set(time.monotonic() + seconds)
+
+
 @contextmanager
 def deadline_in(seconds: float) -> Iterator[None]:
     """A statement of this block that is still running after so long is cancelled."""
-    token = _deadline.set(time.monotonic() + seconds)
+    token = set_deadline(seconds)
     try:
         yield
     finally:
