@@ -1,5 +1,6 @@
 import pytest
 
+from tests.cascades import publish_cascade
 from tests.support import credit_rows, fit_rows, publish
 
 
@@ -15,3 +16,9 @@ def models_dir(credit_bundle, tmp_path_factory):
     root = tmp_path_factory.mktemp("models")
     publish(credit_bundle, root, "credit")
     return root
+
+
+@pytest.fixture(scope="session")
+def cascade_models(tmp_path_factory):
+    """A repository with version 1 of `judge`. Copy it before changing it."""
+    return publish_cascade(tmp_path_factory.mktemp("cascade"))

@@ -72,7 +72,7 @@ def create_app(settings: Settings) -> FastAPI:
         current_default_thread_limiter().total_tokens = READER_THREADS
         await service.start()
         yield
-        service.close()
+        await service.close()
 
     routers = (predict, aggregate, explain, outcomes, models, health, v2, pages, docs)
     return _App(

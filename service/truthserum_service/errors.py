@@ -18,6 +18,10 @@ class OverloadError(UnavailableError):
     code = "overloaded"
 
 
+class JuryError(UnavailableError):
+    code = "jury_unavailable"
+
+
 class DeadlineError(UnavailableError):
     code = "timed_out"
 

@@ -1,8 +1,10 @@
 """What a server is started with. `truthserum serve --help` describes each setting."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from truthserum.asking.jury_file import JuryFile
 from truthserum_service.access import ApiKey
 
 LARGEST_BODIES_HELD = 4
@@ -21,3 +23,9 @@ class Settings:
     max_requests: int = 1024
     request_timeout: float = 30.0
     access_log: bool = False
+    workers: int = 1
+    juries: Mapping[str, JuryFile] = field(default_factory=dict)  # by model
+
+    def calls_at_once(self, concurrency: int | None) -> int:
+        """One worker's share of a voter's limit."""
+        return self.max_requests if concurrency is None else max(1, concurrency // self.workers)

@@ -8,6 +8,7 @@ from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
 from pydantic_core import PydanticCustomError
 
 from truthserum.api.messages import ModelName, Ref, RequestPart
+from truthserum.decisions.calls import Asking
 from truthserum.decisions.explanation import Explanation
 from truthserum.decisions.reply import Decision
 from truthserum.measures.groups import GroupComparison
@@ -27,7 +28,10 @@ class ReportedOutcome:
 
 @dataclass(kw_only=True)
 class Record(Explanation, Decision):
-    """A decision as it was served, with its input, its explanation and its outcome."""
+    """A decision as it was served, with its input, its explanation and its outcome.
+
+    Where a jury was asked, `asking` has each call, and `input` has their votes beside what the caller sent.
+    """
 
     kind: Kind
     time: datetime
@@ -39,6 +43,7 @@ class Record(Explanation, Decision):
     outcome: str | None
     outcome_time: datetime | None
     outcome_history: list[ReportedOutcome] = field(default_factory=list)  # oldest first
+    asking: Asking | None = None
 
 
 @dataclass(frozen=True)

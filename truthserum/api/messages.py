@@ -64,8 +64,17 @@ class PredictReply:
 
 
 @dataclass(frozen=True)
+class VoterStatus:
+    """A voter of a jury file. `error` says why it is not being asked, and is null while it answers."""
+
+    name: str
+    model: str
+    error: str | None
+
+
+@dataclass(frozen=True)
 class ModelSummary:
-    """A model, and the version of it that is served."""
+    """A model, and the version of it that is served. `jury` is null unless it is served with a jury file."""
 
     name: str
     version: int
@@ -76,6 +85,7 @@ class ModelSummary:
     classes: list[str]
     policy: Policy
     staged: list[int] = field(default_factory=list, kw_only=True)
+    jury: list[VoterStatus] | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,10 @@ from truthserum.errors import InputError
 from truthserum.frozen import FrozenModel
 from truthserum.limits import MAX_CLASSES
 from truthserum.parsing import listed, shown
+from truthserum.parsing.companions import COMPANIONS
 from truthserum.parsing.words import BLANKS, key_of, name_key, spelling_of
 
 DEFAULT_CONCURRENCY = 8
-COMPANIONS = ("probability", "agreement", "cost")
 
 
 class _Section(FrozenModel):
@@ -43,7 +43,7 @@ class VoterSettings(_Section):
     price: Price | None = None
     key_env: str | None = None
     concurrency: Annotated[int, Field(ge=1, le=10_000)] | None = None
-    timeout: float = Field(default=30, gt=0)  # seconds for one reply
+    timeout: Annotated[float, Field(gt=0)] | None = None  # seconds for one reply
     prompt: str | None = None
     options: dict[str, JsonValue] = {}
 

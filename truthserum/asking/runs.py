@@ -25,6 +25,7 @@ Job = TypeVar("Job")
 _PATIENCE_SECONDS = 600.0
 """The longest `Retry-After` that a run waits out."""
 
+_TIMEOUT_SECONDS = 30.0
 _RECOVERY_SECONDS = 10.0
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -38,7 +39,11 @@ class Run:
         self.unanswered = 0  # the calls that a later run would make again
         self.voters = {
             name: RemoteVoter(
-                jury, name, concurrency=own.concurrency or DEFAULT_CONCURRENCY, patience=_PATIENCE_SECONDS
+                jury,
+                name,
+                concurrency=own.concurrency or DEFAULT_CONCURRENCY,
+                timeout=own.timeout or _TIMEOUT_SECONDS,
+                patience=_PATIENCE_SECONDS,
             )
             for name, own in jury.voters.items()
         }
@@ -101,9 +106,8 @@ class Run:
 
         await asyncio.gather(*(work_on() for _ in range(2 * self.jury.rows_at_once)))
 
-    def stop_on_signals(self) -> None:
+    def stop_on_signals(self, loop: asyncio.AbstractEventLoop) -> None:
         """The first signal lets the calls under way arrive. A second one acts as usual."""
-        loop = asyncio.get_running_loop()
 
         def stop() -> None:
             self._stop("The run was interrupted.")
@@ -158,7 +162,7 @@ class Run:
     async def _comes_back(self, voter: RemoteVoter) -> bool:
         """The wait is for each outage, however many items are waiting."""
         while voter.outage is not None and voter.recovery is not None and self.stopped is None:
-            seconds = min(voter.settings.timeout, _RECOVERY_SECONDS + self._slowest[voter.name])
+            seconds = min(voter.timeout, _RECOVERY_SECONDS + self._slowest[voter.name])
             deadline = self._give_up_at.setdefault(voter.name, time.monotonic() + seconds)
             if (remaining := deadline - time.monotonic()) <= 0:
                 return False

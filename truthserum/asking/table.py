@@ -4,13 +4,14 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from truthserum.asking.jury_file import COMPANIONS, JuryFile
+from truthserum.asking.jury_file import JuryFile
 from truthserum.asking.prompts import field_text
 from truthserum.asking.runs import Run
 from truthserum.decisions.calls import Call
 from truthserum.errors import InputError
 from truthserum.parsing import counted, listed, shown
 from truthserum.parsing.answers import AnswerReader
+from truthserum.parsing.companions import COMPANIONS, companion_name
 from truthserum.parsing.words import match_names
 from truthserum.tables import Table
 
@@ -46,7 +47,7 @@ class VoteSheet:
                 )
         for voter in jury.voters:
             companions = [one for one in COMPANIONS if one != "agreement" or jury.beliefs]
-            for name in (voter, *(f"{voter}:{companion}" for companion in companions)):
+            for name in (voter, *(companion_name(voter, companion) for companion in companions)):
                 cells = self.columns.pop(name, [None] * len(table))
                 self.columns[name] = cells if name == voter else _numbers(name, cells, table)
         self.notices = []
@@ -88,7 +89,7 @@ class VoteSheet:
     def _enter(self, row: int, call: Call) -> None:
         self.columns[call.voter][row] = call.vote
         for companion in COMPANIONS:
-            if (column := self.columns.get(f"{call.voter}:{companion}")) is not None:
+            if (column := self.columns.get(companion_name(call.voter, companion))) is not None:
                 column[row] = getattr(call, companion)
 
 

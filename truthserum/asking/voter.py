@@ -53,33 +53,43 @@ class RemoteVoter:
     between the attempts of a call. `on_test` hears of each test call.
     """
 
-    def __init__(self, jury: JuryFile, name: str, *, concurrency: int, patience: float) -> None:
-        self.name, self.settings, self.chat = name, jury.voters[name], Chat(jury, name)
+    def __init__(
+        self, jury: JuryFile, name: str, *, concurrency: int, timeout: float, patience: float
+    ) -> None:
+        self.name, self.chat = name, Chat(jury, name)
         self.outage: Call | None = None  # the latest failure, while the voter is down
         self.on_test: Callable[[Call], None] = lambda _: None
         self._key = jury.key(name)
-        self._connections = Connections(self.settings.endpoint, self._key)
+        self._connections = Connections(jury.voters[name].endpoint, self._key)
         self.test_prompt = filled(jury.template(name), dict.fromkeys(jury.fields, _TEST_ITEM))
-        self._slots, self._patience = asyncio.Semaphore(concurrency), patience
+        self._slots, self.timeout, self._patience = asyncio.Semaphore(concurrency), timeout, patience
         self._paused_until = 0.0
         self._last_answered: float | None = None  # when the latest call that got an answer began
         self._timeouts = 0  # the outages that they have caused since an item was last answered
         self._stopping = asyncio.Event()
         self.recovery: asyncio.Task[None] | None = None
 
-    async def ask(self, prompt: str) -> Call:
-        async with self._slots:
-            if self.outage is not None:
-                return self._failed("skipped", f"It was not asked, since it is down. {self.outage.cause}")
-            began = time.monotonic()
-            call = await self._call(prompt)
-            # If a later call has been answered, the fault was this item's.
-            if call.failure in _OUTAGES and (self._last_answered or 0.0) < began:
-                self._timeouts += call.failure == "timeout" and self.outage is None
-                self._go_down(call)
-            elif call.is_final:
-                self._timeouts = 0
-            return call
+    async def ask(self, prompt: str, *, deadline: float | None = None) -> Call:
+        """`deadline` is a time on the event loop's clock."""
+        began = None
+        try:
+            async with asyncio.timeout_at(deadline), self._slots:
+                if self.outage is not None:
+                    return self._failed("skipped", f"It was not asked, since it is down. {self.outage.cause}")
+                began = time.monotonic()
+                call = await self._call(prompt)
+        except TimeoutError:
+            if began is None:
+                return self._failed("skipped", "The request ran out of time before its turn came.")
+            call = self._failed("timeout", "The request ran out of time before it replied.")
+            return replace(call, seconds=round(time.monotonic() - began, 4))
+        # If a later call has been answered, the fault was this item's.
+        if call.failure in _OUTAGES and (self._last_answered or 0.0) < began:
+            self._timeouts += call.failure == "timeout" and self.outage is None
+            self._go_down(call)
+        elif call.is_final:
+            self._timeouts = 0
+        return call
 
     async def test(self) -> Call:
         """Ask about a made-up item. Any answer will do, even one with no label."""
@@ -153,12 +163,10 @@ class RemoteVoter:
     async def _attempt(self, prompt: str) -> _Attempt:
         began, request = time.monotonic(), self.chat.request(prompt)
         try:
-            async with asyncio.timeout(self.settings.timeout):
+            async with asyncio.timeout(self.timeout):
                 reply = await self._connections.post(request)
         except TimeoutError:
-            return _Attempt(
-                self._failed("timeout", f"It gave no reply in {self.settings.timeout:g} seconds.")
-            )
+            return _Attempt(self._failed("timeout", f"It gave no reply in {self.timeout:g} seconds."))
         except httpx.ConnectError as error:
             kind = (
                 "has a certificate that is not trusted" if "CERTIFICATE" in str(error) else "is not reachable"

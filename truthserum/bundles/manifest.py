@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
+from truthserum.bundles.cascade import StoredCascade
 from truthserum.encoding.profile import Profile
 from truthserum.encoding.schema import Schema
 from truthserum.frozen import FrozenModel
@@ -129,6 +130,7 @@ class Manifest(FrozenModel):
     verdict: VerdictWeights | None
     figures: Figures | None
     jury: JuryFigures | None = None
+    cascade: StoredCascade | None = None
     pseudo_labels: PseudoLabelTrial | None = None
     profile: Profile
     notices: list[str]

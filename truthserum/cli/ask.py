@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from truthserum.asking.journal import Journal
-from truthserum.asking.jury_file import COMPANIONS, JuryFile
+from truthserum.asking.jury_file import JuryFile
 from truthserum.asking.runs import Run
 from truthserum.asking.table import VoteSheet
 from truthserum.cli.jury_options import JURY_PATH, spend_limit_option
@@ -15,6 +15,7 @@ from truthserum.cli.progress import on_standard_error
 from truthserum.cli.table_options import TABLE_PATH, table_options
 from truthserum.measures.money import dollars
 from truthserum.parsing import counted
+from truthserum.parsing.companions import COMPANIONS, companion_name
 from truthserum.tables import ReadOptions, open_writer, read_table
 from truthserum.tables.source import STANDARD_STREAM
 from truthserum.tables.writer import check_output
@@ -55,7 +56,7 @@ def ask(
     spent = f"Spent {dollars(run.budget.spent)} in all."
     if not sheet.votes:
         raise click.ClickException(f"{run.stopped or 'No voter gave a vote.'} Nothing was written. {spent}")
-    numbers = {f"{voter}:{companion}" for voter in jury.voters for companion in COMPANIONS}
+    numbers = {companion_name(voter, companion) for voter in jury.voters for companion in COMPANIONS}
     with open_writer(output, {name: float if name in numbers else str for name in sheet.columns}) as write:
         write(sheet.columns)
     click.echo(f"Wrote {counted(sheet.votes, 'vote')} on {counted(len(table), 'item')} to {output}. {spent}")
@@ -68,7 +69,7 @@ def ask(
 async def _fill(sheet: VoteSheet, run: Run) -> None:
     with on_standard_error() as progress:
         async with aclosing(run):
-            run.stop_on_signals()
+            run.stop_on_signals(asyncio.get_running_loop())
             await sheet.fill(
                 run, lambda done, total: progress("Items", done, total, f"{dollars(run.budget.spent)} spent")
             )

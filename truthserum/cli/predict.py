@@ -9,6 +9,7 @@ import click
 
 from truthserum.bundles.files import read_bundle
 from truthserum.bundles.repository import Repository, parse_reference
+from truthserum.cli.jury_options import JURY_PATH, spend_limit_option
 from truthserum.cli.options import cluster_option, model_option, models_option
 from truthserum.cli.table_options import data_argument, output_option, table_options
 from truthserum.inference.model import Model
@@ -34,6 +35,10 @@ from truthserum.tables.writer import check_output
     is_flag=True,
     help="UCM as published: the rows of DATA are the reference set. Holds the whole file in memory.",
 )
+@click.option(
+    "--jury", "jury_path", type=JURY_PATH, help="Ask its language models for the votes that each row needs."
+)
+@spend_limit_option
 @cluster_option
 @table_options
 def predict(
@@ -43,6 +48,8 @@ def predict(
     output: Path | None,
     reasons: int,
     transductive: bool,
+    jury_path: Path | None,
+    spend_limit: float | None,
     cluster: str | None,
     read_options: ReadOptions,
 ) -> None:
@@ -51,11 +58,23 @@ def predict(
         raise click.UsageError("--transductive needs every row on one machine, so it cannot have --cluster.")
     if transductive and reasons:
         raise click.UsageError("--reasons explains each row by itself, so it cannot have --transductive.")
+    if jury_path and (transductive or cluster):
+        raise click.UsageError(
+            "--jury asks row by row from here, so it cannot have --transductive or --cluster."
+        )
+    if spend_limit is not None and not jury_path:
+        raise click.UsageError("--spend-limit is for the calls that --jury makes.")
     check_output(output, [data])
     name, version = parse_reference(reference)
     folder = repository.folder(name, repository.resolve(name, version))
     model = Model.load(folder)
-    if cluster is None:
+    jury_run = None
+    if jury_path is not None:
+        from truthserum.cli.predict_with_jury import JuryRun
+
+        jury_run = JuryRun(model, reference, jury_path, output, spend_limit)
+        batches = jury_run.scored(data, read_options, reasons=reasons)
+    elif cluster is None:
         batches = _score_here(model, data, read_options, transductive=transductive, reasons=reasons)
     else:
         from truthserum.inference.cluster import score_on_cluster
@@ -70,6 +89,8 @@ def predict(
                 warnings.add(batch.warnings)
     for line in (*batch.notices, *warnings.lines()):
         click.echo(line, err=True)
+    if jury_run is not None:
+        jury_run.finish()
 
 
 def _score_here(

@@ -1,7 +1,10 @@
 """What came of asking language models about an item."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+import orjson
 
 Failure = Literal[
     "refused",  # the model, or its provider's filter, declined to answer
@@ -16,7 +19,19 @@ Failure = Literal[
     "skipped",  # nothing was sent, as when the voter is known to be down
 ]
 
-Stop = Literal["sure", "enough_voters", "no_more_voters", "too_few_answers", "no_item", "spend_limit"]
+Stop = Literal[
+    "sure", "enough_voters", "no_more_voters", "too_few_answers", "no_item", "out_of_time", "run_stopped"
+]
+
+_STOP_SENTENCES: dict[Stop, str] = {
+    "sure": "The verdict was sure enough to stop asking.",
+    "enough_voters": "As many voters had answered as the cascade ever needs.",
+    "no_more_voters": "Every voter had had its turn.",
+    "too_few_answers": "Every voter had had its turn, and too few had answered.",
+    "no_item": "The row had no text to ask about.",
+    "out_of_time": "The request ran out of time.",
+    "run_stopped": "The run had been stopped.",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,3 +68,25 @@ class Asking:
     @property
     def cost(self) -> float:
         return round(sum((call.cost or 0.0 for call in self.calls), 0.0), 12)
+
+    @property
+    def why_stopped(self) -> str:
+        return _STOP_SENTENCES[self.stopped]
+
+    @property
+    def fell_short(self) -> bool:
+        """Whether the row needed more answers than it got. Its decision is then referred."""
+        return self.stopped in ("too_few_answers", "out_of_time", "run_stopped")
+
+
+def read_asking(text: bytes) -> Asking:
+    """From its JSON."""
+    parts = orjson.loads(text)
+    return Asking([Call(**call) for call in parts["calls"]], parts["stopped"])
+
+
+def add_askings(replies: dict[str, Any], askings: Sequence[Asking]) -> None:
+    """To the columns of some decisions, one for each."""
+    replies["asked"] = [asking.asked for asking in askings]
+    replies["cost"] = [asking.cost for asking in askings]
+    replies["referred"] = replies["referred"] | [asking.fell_short for asking in askings]

@@ -28,6 +28,7 @@ from truthserum.inference.neighbours import nearest
 from truthserum.inference.own_voters import OwnVoters
 from truthserum.inference.reasons import Explainer, Owners
 from truthserum.rules import RULES, Rule, ucm
+from truthserum.rules.cascade import lead
 from truthserum.rules.definition import GraphOutputs, named
 from truthserum.rules.majority import tally
 
@@ -59,6 +60,8 @@ class Model:
         self._rules = {rule: Graph(bundle.files[file]) for rule, file in manifest.graphs.rules.items()}
         self._weights = None if manifest.verdict is None else manifest.verdict.as_arrays()
         self._costs = manifest.objective.cost_table(self.classes)
+        outside = manifest.table_schema.outside_voters
+        self.cascade = None if manifest.cascade is None else manifest.cascade.as_arrays(outside)
         rows = bundle.files.get(TRAINING_ROWS_FILE)
         self._training_rows = None if rows is None else TrainingRows.from_bytes(rows)
 
@@ -82,6 +85,12 @@ class Model:
         chunks = [encoded] if len(encoded) <= self._chunk_rows else _chunks(encoded, self._chunk_rows)
         decisions = join_rows([self._decide_inputs(self._input(chunk)) for chunk in chunks])
         return decisions.referring(encoded.unfamiliar)
+
+    def lead(self, encoded: Encoded) -> Floats:
+        """(rows,): how sure the verdict is, by the measure on which a cascade stops."""
+        verdict = self.decide(encoded).verdict
+        assert verdict is not None
+        return lead(verdict.probabilities, self._costs)
 
     def decide_transductively(self, encoded: Encoded) -> Decisions:
         """UCM as published: these rows are the reference set, and each leaves itself out."""

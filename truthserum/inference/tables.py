@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from itertools import dropwhile
 from typing import Any
 
+import numpy as np
+
+from truthserum.decisions.calls import Asking
 from truthserum.decisions.columns import output_columns, output_types
 from truthserum.decisions.explanation import Explanation, explain
 from truthserum.decisions.reply import Decision, Reason, Reasons, spell_out
@@ -51,11 +54,28 @@ class Scored:
     notices: tuple[str, ...]
 
 
-def score(model: Model, table: Table, *, transductive: bool = False, reasons: int = 0) -> Scored:
+def score(
+    model: Model,
+    table: Table,
+    *,
+    transductive: bool = False,
+    reasons: int = 0,
+    askings: Sequence[Asking] = (),
+) -> Scored:
+    """`askings` has one entry for each row, if a jury was asked for the table's votes."""
     encoded = model.encoder.encode_table(table)
     decisions = model.decide_transductively(encoded) if transductive else model.decide(encoded)
+    if askings:
+        decisions = decisions.referring(np.array([asking.fell_short for asking in askings]))
     types = output_types(model.classes)
     columns = output_columns(spell_out(decisions, model.classes), model.classes)
+    for unvoted in np.flatnonzero(decisions.evidence.count.cast == 0).tolist():
+        for title in types.keys() - {"overturned", "referred", "support"}:
+            columns[title][unvoted] = None
+    if askings:
+        types |= {"asked": str, "cost": float}
+        columns["asked"] = [",".join(asking.asked) for asking in askings]
+        columns["cost"] = [asking.cost for asking in askings]
     if reasons:
         strongest = [one.reasons[:reasons] for one in _reasons(model, table, encoded)]
         for rank in range(min(reasons, len(model.manifest.table_schema.columns))):

@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Select, select
 
 from truthserum.api.audit import Record, RecordPage, ReportedOutcome
 from truthserum.arrays import in_chunks
+from truthserum.decisions.calls import Asking, read_asking
 from truthserum.decisions.explanation import explain
 from truthserum.decisions.record import RecordedEvidence, read_evidence
 from truthserum.decisions.reply import read_reply
@@ -59,6 +60,9 @@ class Stored:
     extras: bytes
     _evidence: bytes
     _in_format_2: bool = False
+
+    def asking(self) -> Asking | None:
+        return read_asking(self.extras) if self.extras else None
 
     def evidence(self) -> RecordedEvidence:
         if self._in_format_2:
@@ -275,4 +279,5 @@ def _record(row: Stored, history: list[ReportedOutcome]) -> Record:
         outcome=history[-1].label if history else None,
         outcome_time=history[-1].time if history else None,
         outcome_history=history,
+        asking=row.asking(),
     )

@@ -3,12 +3,15 @@
 import os
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from truthserum.asking.cascade import check_jury
+from truthserum.asking.jury_file import JuryFile
 from truthserum.bundles.repository import Repository, check_name
-from truthserum.cli.options import models_option
+from truthserum.cli.options import load_model, models_option
 from truthserum.cli.port import PortOption
 from truthserum.errors import InputError
 from truthserum_service.access import parse_keys
@@ -33,6 +36,12 @@ def _setting(flag: str, **details: Any) -> Callable[[Command], Command]:
 @_setting("--workers", type=_POSITIVE, default=1, help="Processes, each with its own copy of the models.")
 @audit_url_option
 @_setting("--default-model", metavar="NAME", help="The model for requests that name none.")
+@_setting(
+    "--jury",
+    metavar="MODEL=FILE",
+    multiple=True,
+    help="Ask this jury file's language models for the votes that the model needs. May be repeated.",
+)
 @_setting("--allow-anonymous", is_flag=True, help="Listen beyond loopback with no API keys.")
 @_setting(
     "--allowed-host",
@@ -57,7 +66,7 @@ def serve(
     repository: Repository,
     host: str,
     port: int,
-    workers: int,
+    jury: Sequence[str],
     allow_anonymous: bool,
     allowed_host: Sequence[str],
     **rest: Any,
@@ -75,12 +84,32 @@ def serve(
     for name in names:
         if not re.fullmatch(r"[\w.-]+(:\d+)?", name):
             raise InputError(f"--allowed-host takes a name such as models.example.com, and {name!r} is none.")
-    settings = Settings(models=repository.root, api_keys=keys, allowed_hosts=(host, *names), **rest)
+    settings = Settings(
+        models=repository.root,
+        api_keys=keys,
+        allowed_hosts=(host, *names),
+        juries=_juries(jury, repository),
+        **rest,
+    )
     if settings.default_model is not None:
         check_name(settings.default_model)
     with listen(host, port, loopback_only=not keys and not allow_anonymous) as listener:
         _check_store(settings.audit_url)
-        run(settings, listener, workers=workers)
+        run(settings, listener, workers=settings.workers)
+
+
+def _juries(given: Sequence[str], repository: Repository) -> dict[str, JuryFile]:
+    """Each is checked against the served version. The server checks other versions as it loads them."""
+    juries = {}
+    for name, _, file in (text.partition("=") for text in given):
+        if not file or name in juries:
+            raise click.BadParameter("write MODEL=FILE, once for each model.", param_hint="--jury")
+        check_name(name)
+        jury = juries[name] = JuryFile.read(Path(file).expanduser())
+        for voter in jury.voters:
+            jury.key(voter)
+        check_jury(jury, load_model(repository, name), name)
+    return juries
 
 
 def _check_store(url: str) -> None:

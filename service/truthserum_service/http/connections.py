@@ -34,8 +34,10 @@ class Connections:
     def __init__(self, settings: Settings) -> None:
         self._reading_seconds = max(settings.request_timeout, _READING_GRACE_SECONDS)
         self._most_unread = LARGEST_BODIES_HELD * settings.max_body_bytes
+        voters = [voter for jury in settings.juries.values() for voter in jury.voters.values()]
         self._most = _make_room(
-            _CONNECTIONS_FOR_A_REQUEST * max(settings.max_requests, Settings.max_requests)
+            _CONNECTIONS_FOR_A_REQUEST * max(settings.max_requests, Settings.max_requests),
+            spare=_SPARE_FILES + sum(settings.calls_at_once(voter.concurrency) for voter in voters),
         )
         self.open: set[_Connection] = set()
         self._reviewing = False
@@ -173,12 +175,12 @@ _TOO_MANY_PIPELINED = (
 )
 
 
-def _make_room(connections: int) -> int:
+def _make_room(connections: int, *, spare: int) -> int:
     """Raise the limit on open files as far as so many connections need, and say how many fit."""
-    needed = connections + _SPARE_FILES
+    needed = connections + spare
     allowed, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
     if allowed == resource.RLIM_INFINITY or allowed >= needed:
         return connections
     allowed = needed if ceiling == resource.RLIM_INFINITY else min(needed, ceiling)
     resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, ceiling))
-    return max(allowed - _SPARE_FILES, allowed // 2)
+    return max(allowed - spare, allowed // 2)

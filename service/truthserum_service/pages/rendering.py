@@ -9,6 +9,7 @@ import orjson
 from starlette.responses import HTMLResponse
 from starlette.types import Scope
 
+from truthserum.measures.money import dollars
 from truthserum.rules import heading_of
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ def _environment() -> "Environment":
         "percent": _percent,
         "moment": _moment,
         "rule": heading_of,
+        "dollars": dollars,
         "as_sent": _as_sent,
         "thousands": "{:,}".format,
     }

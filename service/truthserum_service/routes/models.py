@@ -8,7 +8,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from truthserum.api.audit import Period, Scorecard
 from truthserum.api.messages import ModelDetail, ModelList, ModelName, ModelSummary, Version
-from truthserum.bundles.repository import Repository
 from truthserum.encoding.outline import SchemaOutline, made_up_row
 from truthserum.errors import TruthSerumError
 from truthserum_service.audit.reading import Filters, list_sources
@@ -41,7 +40,7 @@ class Span(BaseModel):
 def list_models(service: TheService) -> Response:
     """What is served, and any bundle that could not be loaded. Needs a key of either scope."""
     models = service.models
-    served = [_summary(loaded, models.repository) for loaded in models.served.values()]
+    served = [_summary(loaded, service) for loaded in models.served.values()]
     return json_reply(ModelList(served, list(models.broken.values())))
 
 
@@ -53,10 +52,13 @@ def describe_model(
     loaded = service.models.load(name, version)
     manifest = loaded.model.manifest
     schema, auditor = manifest.table_schema, may_audit(request)
+    example = schema.example_row() if auditor else made_up_row(schema)
+    if (jury := service.settings.juries.get(name)) is not None:
+        example = dict.fromkeys(jury.fields, "Some text.") | example | dict.fromkeys(jury.voters)
     detail = ModelDetail(
-        **vars(_summary(loaded, service.models.repository)),
+        **vars(_summary(loaded, service)),
         schema=schema if auditor else SchemaOutline.of(schema),
-        example=schema.example_row() if auditor else made_up_row(schema),
+        example=example,
         voters=loaded.model.voters,
         figures=manifest.figures,
     )
@@ -69,7 +71,8 @@ def scorecard(service: TheService, name: ModelName, span: Annotated[Span, Query(
     return json_reply(span.scorecard(service, name))
 
 
-def _summary(loaded: Loaded, repository: Repository) -> ModelSummary:
+def _summary(loaded: Loaded, service: Service) -> ModelSummary:
+    repository, jury = service.models.repository, service.juries.by_model.get(loaded.name)
     try:
         pinned = repository.pinned(loaded.name) == loaded.version
     except (TruthSerumError, OSError):
@@ -84,4 +87,5 @@ def _summary(loaded: Loaded, repository: Repository) -> ModelSummary:
         created=loaded.model.manifest.created,
         classes=list(loaded.model.classes),
         policy=loaded.model.manifest.policy,
+        jury=None if jury is None else jury.status(),
     )

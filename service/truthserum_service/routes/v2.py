@@ -25,7 +25,7 @@ from truthserum_service.http.exchange import (
 )
 from truthserum_service.routes.health import OPEN
 from truthserum_service.runtime.registry import Loaded
-from truthserum_service.runtime.service import SMALL_REQUEST_ROWS, Answer, Question
+from truthserum_service.runtime.service import SMALL_REQUEST_ROWS, Answer, Question, Service
 from truthserum_service.v2.infer import (
     JSON_LENGTH,
     classes_shown_by,
@@ -77,12 +77,14 @@ async def server_ready(service: TheService) -> dict[str, bool]:
 
 @router.get("/models/{name}", response_model=ModelMetadata, dependencies=_ANY_KEY)
 def model_metadata(service: TheService, name: ModelName) -> Response:
-    return json_reply(_metadata(service.models.current(name), service.models.repository.versions(name)))
+    return json_reply(
+        _metadata(service, service.models.current(name), service.models.repository.versions(name))
+    )
 
 
 @router.get("/models/{name}/versions/{version}", response_model=ModelMetadata, dependencies=_ANY_KEY)
 def version_metadata(service: TheService, name: ModelName, version: Version) -> Response:
-    return json_reply(_metadata(service.models.load(name, version), [version]))
+    return json_reply(_metadata(service, service.models.load(name, version), [version]))
 
 
 @router.get("/models/{name}/ready", dependencies=_ANY_KEY)
@@ -139,7 +141,8 @@ async def _answer(
         loaded = await service.model(name, version)
         wanted_outputs(asked, loaded.model.classes)
         rows = await _run(count, rows_of, tensors, loaded.model.manifest.table_schema)
-        answer = await service.answer(loaded, Question(rows, key_name=key_name, idempotency=idempotency))
+        question = Question(rows, key_name=key_name, idempotency=idempotency)
+        answer = await service.ask_and_answer(loaded, loaded, question)
         if not answer.replayed:
             return answer, loaded.model.classes
     except KeyReusedError as error:
@@ -161,16 +164,15 @@ async def _run(rows: int, work: Callable[..., Result], *arguments: object) -> Re
     return await run_sync(work, *arguments) if rows > SMALL_REQUEST_ROWS else work(*arguments)
 
 
-def _metadata(loaded: Loaded, versions: list[int]) -> ModelMetadata:
-    schema = loaded.model.manifest.table_schema
+def _metadata(service: Service, loaded: Loaded, versions: list[int]) -> ModelMetadata:
+    schema, jury = loaded.model.manifest.table_schema, service.settings.juries.get(loaded.name)
+    inputs = {column.name: _INPUT_TYPES.get(column.kind, "BYTES") for column in schema.columns}
+    inputs |= {field: "BYTES" for field in (jury.fields if jury else ()) if field not in inputs}
     return ModelMetadata(
         name=loaded.name,
         versions=list(map(str, versions)),
         platform="truthserum",
-        inputs=[
-            TensorMetadata(column.name, _INPUT_TYPES.get(column.kind, "BYTES"), [-1])
-            for column in schema.columns
-        ],
+        inputs=[TensorMetadata(name, datatype, [-1]) for name, datatype in inputs.items()],
         outputs=[
             TensorMetadata(name, DATATYPES[kind], [-1])
             for name, kind in decision_types(schema.classes).items()

@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
+from truthserum.decisions.calls import Call
 from truthserum.rules import OVERTURNERS, Overturner
 from truthserum_service.audit.entries import Entry
 from truthserum_service.audit.sources import Source
@@ -43,6 +45,20 @@ class Metrics:
         self._commits = Histogram(
             "truthserum_commit_decisions", "Decisions in one commit.", buckets=_ROWS, registry=own
         )
+        by_voter: dict[str, Any] = {"labelnames": ["model", "voter"], "registry": own}
+        self._calls = Counter(
+            "truthserum_voter_calls", "Calls to a jury's voter, with its tests.", **by_voter
+        )
+        self._dollars = Counter("truthserum_voter_cost_dollars", "What those calls cost.", **by_voter)
+        self._call_seconds = Histogram(
+            "truthserum_voter_duration_seconds", "Their time, with retries.", buckets=_SECONDS[4:], **by_voter
+        )
+        self._failures = Counter(
+            "truthserum_voter_failures",
+            "Times that a voter gave no vote.",
+            ["model", "voter", "failure"],
+            registry=own,
+        )
         self._requests, self._errors = cache(requests.labels), errors.labels
 
         @cache
@@ -73,6 +89,14 @@ class Metrics:
                     for by in decision.overturned_by:
                         overturns[by].inc()
             decisions.inc(rows)
+
+    def count_call(self, model: str, call: Call) -> None:
+        if call.failure is not None:
+            self._failures.labels(model, call.voter, call.failure).inc()
+        if call.failure != "skipped":
+            self._calls.labels(model, call.voter).inc()
+            self._dollars.labels(model, call.voter).inc(call.cost or 0)
+            self._call_seconds.labels(model, call.voter).observe(call.seconds)
 
     def render(self) -> bytes:
         return generate_latest(self._reported)

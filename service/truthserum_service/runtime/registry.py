@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from truthserum.api.messages import BrokenBundle
+from truthserum.asking.cascade import JuryMismatchError, check_jury
+from truthserum.asking.jury_file import JuryFile
 from truthserum.bundles.repository import Repository
 from truthserum.decisions.record import Answers
 from truthserum.errors import BundleError, InputError, NotFoundError, TruthSerumError
@@ -54,8 +56,15 @@ class _Attempt:
 class Registry:
     """`served` and `broken` are replaced whole and never changed, so reading them needs no lock."""
 
-    def __init__(self, repository: Repository, default: str | None = None, *, discreet: bool = False) -> None:
-        self._discreet = discreet
+    def __init__(
+        self,
+        repository: Repository,
+        default: str | None = None,
+        *,
+        discreet: bool = False,
+        juries: Mapping[str, JuryFile] | None = None,
+    ) -> None:
+        self._discreet, self._juries = discreet, juries or {}
         self.repository = repository
         self.served: dict[str, Loaded] = {}
         self.broken: dict[str, BrokenBundle] = {}
@@ -159,8 +168,10 @@ class Registry:
         if attempt is None or attempt.fingerprint != fingerprint:
             try:
                 loaded = Loaded(name, version, Model.load(folder), discreet=self._discreet)
+                if name in self._juries:
+                    check_jury(self._juries[name], loaded.model, f"{name}:{version}")
                 attempt = _Attempt(fingerprint, loaded=loaded)
-            except BundleError as error:
+            except (BundleError, JuryMismatchError) as error:
                 attempt = _Attempt(fingerprint, fault=self._without_root(error))
             self._attempts[name, version] = attempt
         if attempt.loaded is None:

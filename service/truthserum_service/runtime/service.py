@@ -5,7 +5,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress, islice
 from typing import Any, Protocol
 
@@ -14,6 +14,7 @@ from anyio.to_thread import run_sync
 
 from truthserum.api.audit import Record
 from truthserum.bundles.repository import Repository
+from truthserum.decisions.calls import Asking, add_askings
 from truthserum.decisions.record import Answers
 from truthserum.decisions.reply import Reasons
 from truthserum.errors import InputError, LimitError, NotFoundError, TruthSerumError
@@ -26,6 +27,7 @@ from truthserum_service.audit.writing import Recorder
 from truthserum_service.errors import StoreError
 from truthserum_service.logs import log
 from truthserum_service.runtime.batching import Batcher
+from truthserum_service.runtime.juries import Juries
 from truthserum_service.runtime.metrics import Metrics
 from truthserum_service.runtime.reasons import Quota, WithReasons, reasons_of
 from truthserum_service.runtime.registry import Loaded, Registry
@@ -57,14 +59,14 @@ class Decider(Protocol):
 
 @dataclass(slots=True)
 class Question:
-    """One request's rows, and who asks. `extras` are recorded with the rows, one for each."""
+    """One request's rows, and who asks. Where a jury was asked, `askings` has one entry for each row."""
 
     rows: Rows
     refs: Sequence[str | None] | None = None
     key_name: str | None = None
     idempotency: IdempotencyKey | None = None
     reasons: int = 0
-    extras: Sequence[object] | None = None
+    askings: Sequence[Asking] | None = None
 
 
 @dataclass(slots=True)
@@ -85,7 +87,10 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.models = Registry(
-            Repository(settings.models), settings.default_model, discreet=bool(settings.api_keys)
+            Repository(settings.models),
+            settings.default_model,
+            discreet=bool(settings.api_keys),
+            juries=settings.juries,
         )
         self.database = open_database(settings.audit_url, serving=True)
         self.metrics = Metrics(self.models)
@@ -103,20 +108,22 @@ class Service:
         self._checks = Batcher("store checks", self._check_store, capacity=settings.max_requests)
         self._writing_since: float | None = None
         self._closed = threading.Event()
+        self.juries = Juries(settings, self.database, self.metrics)
 
     async def start(self) -> None:
         """A server with no model, or whose store is down, starts all the same: it is not ready."""
         checked = asyncio.gather(self._checks.submit(None), return_exceptions=True)
         await run_sync(self._refresh)
         # A migration may take long, and the probes must answer meanwhile.
-        await asyncio.wait([checked], timeout=_CHECK_SECONDS)
+        await asyncio.wait([checked, self.juries.test()], timeout=_CHECK_SECONDS)
         if not self.models.served and not self.models.broken:
             log.info("no_models", folder=str(self.settings.models))
         self._repeat("rollouts", self._refresh, _REFRESH_SECONDS)
         self._repeat("store watch", self._watch_store, _REFRESH_SECONDS)
 
-    def close(self) -> None:
+    async def close(self) -> None:
         self._closed.set()
+        await self.juries.close()
         for batcher in (self._small, self._large, self._large_commits, self._checks):
             batcher.close()
         self.database.close()
@@ -128,9 +135,9 @@ class Service:
         try:
             loaded = await self.model(name, version)
             if not question.reasons:
-                return await self.answer(loaded, question)
+                return await self.ask_and_answer(loaded, loaded, question)
             async with self._quota.taken(question.key_name, len(question.rows)):
-                return await self.answer(WithReasons(loaded, question.reasons), question)
+                return await self.ask_and_answer(loaded, WithReasons(loaded, question.reasons), question)
         except TruthSerumError as error:
             return await self.first_answer_despite(error, question.idempotency)
 
@@ -165,12 +172,23 @@ class Service:
             return first
         raise error
 
+    async def ask_and_answer(self, loaded: Loaded, decider: Decider, question: Question) -> Answer:
+        """As `answer`, after asking the model's jury if it has one. No voter is paid if the store is down."""
+        if (jury := self.juries.by_model.get(loaded.name)) is None:
+            return await self.answer(decider, question)
+        began, idempotency = asyncio.get_running_loop().time(), question.idempotency
+        self._check(question)
+        async with self.juries.pending.holding(idempotency) as paid:
+            if idempotency is None:
+                await self._checks.submit(None)
+            elif first := await self._first_answer(idempotency):
+                return first
+            rows, askings = await jury.ask(loaded.model, question.rows, began=began, paid=paid)
+            return await self.answer(decider, replace(question, rows=rows, askings=askings))
+
     async def answer(self, decider: Decider, question: Question) -> Answer:
         """Decide each row, and return once the decisions are on disk."""
-        rows = len(question.rows)
-        self.check_rows(rows)
-        if question.refs is not None and len(question.refs) != rows:
-            raise InputError(f"There are {len(question.refs)} refs for {rows} rows: give one for each row.")
+        self._check(question)
         # Few requests are repeats, so a key is taken with the write, and only looked up if that fails.
         while (answer := await self._attempt(decider, question)) is None:
             if question.idempotency and (first := await self._first_answer(question.idempotency)):
@@ -192,6 +210,11 @@ class Service:
             await asyncio.wait_for(self._checks.submit(None), _CHECK_SECONDS)
         except TimeoutError as error:
             raise StoreError(f"The audit store took no write in {_CHECK_SECONDS:.0f} seconds.") from error
+
+    def _check(self, question: Question) -> None:
+        self.check_rows(rows := len(question.rows))
+        if question.refs is not None and len(question.refs) != rows:
+            raise InputError(f"There are {len(question.refs)} refs for {rows} rows: give one for each row.")
 
     async def _first_answer(self, idempotency: IdempotencyKey) -> Answer | None:
         first = await run_sync(first_answer, self.database, idempotency)
@@ -275,10 +298,13 @@ def _entries(decider: Decider, questions: Sequence[Question]) -> list[Entry | Ex
     """Decide the questions together. A bad one fails alone, and its rows are numbered as it sent them."""
     rows = [row for question in questions for row in question.rows]
     refs = [ref for question in questions for ref in question.refs or [None] * len(question.rows)]
-    extras = [one for question in questions for one in question.extras or [None] * len(question.rows)]
+    askings = [one for question in questions for one in question.askings or ()]
     source, packer = decider.source, decider.packer
     try:
-        packed = pack_answers(packer, rows, decider.answer(rows, refs), extras)
+        answers = decider.answer(rows, refs)
+        if askings:
+            add_askings(answers.replies, askings)
+        packed = pack_answers(packer, rows, answers, askings or [None] * len(rows))
         return [
             Entry(source, packer, list(islice(packed, len(one.rows))), one.key_name, one.idempotency)
             for one in questions

@@ -11,7 +11,7 @@ from truthserum.errors import InputError
 from truthserum.inference.model import SCORE_TOLERANCE, Model
 from truthserum_service.audit.reading import Stored
 
-_UNCOMPARED = ("id", "ref", "warnings", "reasons")
+_UNCOMPARED = ("id", "ref", "warnings", "reasons", "asked", "cost")
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ def replay(model: Model, records: Sequence[Stored]) -> list[Replayed]:
         strict=True,
     )
     for record, decision, evidence, about in zip(records, *model.answer(encoded), known, strict=True):
+        if (asking := record.asking()) is not None and asking.fell_short:
+            decision.referred = True
         recorded = _comparable(record.decision, record.evidence().votes)
         found = _comparable(orjson.dumps(decision), evidence.votes)
         differences = list(_differences(recorded, found))

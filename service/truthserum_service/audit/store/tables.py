@@ -118,6 +118,14 @@ idempotency_keys = Table(
     Column("request", _ID, index=True),
 )
 
+pending_requests = Table(
+    "pending_requests",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("expires", Double, nullable=False),
+)
+
 write_checks = Table("write_checks", metadata, Column("filler", LargeBinary, nullable=False))
 
 # Queries must word a condition as its index does.

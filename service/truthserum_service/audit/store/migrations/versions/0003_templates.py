@@ -15,6 +15,7 @@ _PERSONAL = [
     ("outcomes", "salt", "text"),
     ("idempotency_keys", "key", "text"),
     ("idempotency_keys", "request_hash", "text"),
+    ("pending_requests", "key", "text"),
 ]
 """PostgreSQL's statistics would keep samples of these columns after a purge."""
 
@@ -25,6 +26,12 @@ def upgrade() -> None:
         sa.Column("id", _ID, nullable=False),
         sa.Column("key", sa.BigInteger, primary_key=True, autoincrement=False),
         sa.Column("text", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "pending_requests",
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("owner", sa.Text, nullable=False),
+        sa.Column("expires", sa.Double, nullable=False),
     )
     op.add_column("decisions", sa.Column("template", sa.BigInteger))
     if op.get_bind().dialect.name == "postgresql":
