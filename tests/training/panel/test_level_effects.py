@@ -48,3 +48,14 @@ def test_levels_that_say_nothing_get_no_features():
     features, labels = products(6000, 2, seed=1)
     noise = np.random.default_rng(0).permutation(labels)
     assert not fit_level_effects(COLUMNS, features, noise, classes=2, groups=None)[0].lookups
+
+
+def test_two_columns_of_codes_that_each_tell_the_label_are_also_a_pair():
+    random = np.random.default_rng(0)
+    seller = random.integers(100, size=3000)
+    product = (seller * 3 + random.integers(12, size=3000)) % 300
+    scores = random.normal(0, 1.5, 100)[seller] + random.normal(0, 1.5, 300)[product]
+    labels = (scores + random.logistic(size=3000) > 0).astype(int)
+    features = np.column_stack([seller, product]).astype(np.float32)
+    effects, _ = fit_level_effects(COLUMNS, features, labels, classes=2, groups=None)
+    assert [len(lookup.columns) for lookup in effects.lookups] == [1, 1, 2]

@@ -28,7 +28,6 @@ _CLEAR = 3.0
 """In standard errors."""
 
 _FAVOUR_OF_SINGLES = 1.5
-_MOST_PAIRS = 8
 _FINER = 1.1
 """A pair with hardly more levels than one of its columns is that column again."""
 
@@ -84,28 +83,21 @@ def choose_keys(features: Floats, levels: Sequence[Integers], truth: Floats) -> 
         pairs = levels[one] * (levels[other].max() + 1) + levels[other]
         _, ids[one, other] = np.unique(pairs, return_inverse=True)
     keys = _greedily(ids, truth, _quick_scores(features, truth)) if ids else []
+    # The greedy choice misses two kinds of key, so those are judged alone. A column whose effect another has
+    # taken still adds to it on levels that the other has seldom seen. The effect of a pair with few rows in
+    # each level hides in those of its columns.
     taken = {key.columns for key in keys}
-    return keys + _of_many_levels(ids, [own for own in ids if own not in taken and {*own} <= {*many}], truth)
-
-
-def _of_many_levels(
-    ids: dict[tuple[int, ...], Integers], candidates: Sequence[tuple[int, ...]], truth: Floats
-) -> list[Key]:
-    """Keys that the greedy choice misses, each judged alone.
-
-    A column whose effect another has taken still adds to it on levels that the other has seldom seen. The
-    effect of a pair with few rows in each level hides in those of its columns.
-    """
-    base = np.broadcast_to(truth.mean(axis=1, keepdims=True), truth.shape)
-    found = {columns: _spread(ids[columns], truth, base) for columns in candidates}
-    singles = [columns for columns in candidates if len(columns) == 1]
-    pairs = [
-        columns
-        for columns in candidates
-        if found[columns][0] > _CLEAR and all(ids[columns].max() > _FINER * ids[at,].max() for at in columns)
+    singles = [(at,) for at in columns if at in many and (at,) not in taken]
+    chosen = [at for at in columns if at in many and (at,) in taken]
+    finer = [
+        pair
+        for pair in combinations(chosen, 2)
+        if pair not in taken and ids[pair].max() > _FINER * max(levels[at].max() for at in pair)
     ]
-    pairs.sort(key=lambda columns: -found[columns][0])
-    return [Key(columns, 4 / found[columns][1]) for columns in singles[:_MOST_KEYS] + pairs[:_MOST_PAIRS]]
+    base = np.broadcast_to(truth.mean(axis=1, keepdims=True), truth.shape)
+    found = {own: _spread(ids[own], truth, base) for own in singles + finer}
+    clear = sorted((pair for pair in finer if found[pair][0] > _CLEAR), key=lambda pair: -found[pair][0])
+    return keys + [Key(own, 4 / found[own][1]) for own in singles[:_MOST_KEYS] + clear[:_MOST_KEYS]]
 
 
 def _has_unordered_levels(levels: Integers, truth: Floats) -> bool:
