@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PINS := pyproject.toml constraints.txt
 
-.PHONY: run test test-slow test-networks lint format
+.PHONY: run test test-slow test-installs test-networks lint format
 
 run: $(VENV)/installed  ## Train the demo model and serve it
 	$(BIN)/truthserum demo
@@ -11,8 +11,11 @@ run: $(VENV)/installed  ## Train the demo model and serve it
 test: $(VENV)/installed-dev  ## The quick tests
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
-test-slow: $(VENV)/installed-dev  ## Crashes, rollouts, a browser, a cluster and installs
+test-slow: $(VENV)/installed-dev  ## Crashes, rollouts, a browser and a cluster
 	$(BIN)/pytest -m slow
+
+test-installs: $(VENV)/installed-dev  ## The wheel, with its newest and its lowest libraries
+	$(BIN)/pytest -m installs tests/test_install.py
 
 test-networks: .venv-networks/installed  ## Short real trainings of the image and text networks
 	.venv-networks/bin/pytest -m networks tests/networks

@@ -1,6 +1,7 @@
 """Bundles of every format version, as stored then, must give the decisions that they gave then.
 
-Never make these fixtures again. Their rows are made up, and have every kind of column but images.
+Never make these fixtures again. Their rows are made up, and have every kind of column. The pretrained
+encoders are tiny, and have random weights.
 """
 
 import json
@@ -11,7 +12,7 @@ import pytest
 from tests.service.servers import in_thread
 from tests.support import run
 
-STORED = sorted((Path(__file__).parent / "stored").glob("bundle-*"))
+STORED = sorted(file.parent for file in (Path(__file__).parent / "stored").glob("*/decisions.jsonl"))
 
 
 def assert_holds(found, expected):
@@ -23,12 +24,17 @@ def assert_holds(found, expected):
         assert found == (pytest.approx(expected, abs=1e-3) if isinstance(expected, float) else expected)
 
 
+def assert_old_decisions(api, stored, **fields):
+    kept = [json.loads(line) for line in (stored / "decisions.jsonl").read_text().splitlines()]
+    for case, decision in zip(kept, api.decide([case["row"] for case in kept], **fields), strict=True):
+        assert_holds(decision, case["decision"])
+
+
 @pytest.mark.parametrize("models", STORED, ids=lambda folder: folder.name)
 def test_a_stored_bundle_is_served_with_its_old_decisions(models, tmp_path):
-    kept = [json.loads(line) for line in (models / "decisions.jsonl").read_text().splitlines()]
+    (name,) = (folder.name for folder in models.iterdir() if folder.is_dir())
     with in_thread(models, f"sqlite:///{tmp_path}/audit.db") as api:
-        for case, decision in zip(kept, api.decide([case["row"] for case in kept]), strict=True):
-            assert_holds(decision, case["decision"])
-        assert api.read("/models/credit")["figures"]["rows"] == 60
-    voters = {"bundle-1": 8, "bundle-2": 10}[models.name]
+        assert_old_decisions(api, models)
+        assert api.read(f"/models/{name}")["figures"]["rows"] == 60
+    voters = {"bundle-1": 8, "bundle-2": 10, "text-encoder-2": 7, "image-encoder-2": 7}[models.name]
     assert f"{voters} voters" in run("models", "--models", models).stdout
