@@ -1,6 +1,7 @@
 import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
@@ -8,6 +9,7 @@ from tests.support import credit_rows, fit_rows, run, write_csv
 from truthserum.bundles.files import read_manifest
 from truthserum.bundles.repository import Repository
 from truthserum.encoding.schema import NumberColumn
+from truthserum_training import TruthSerumClassifier
 from truthserum_training.commands.earlier_settings import settings_of
 from truthserum_training.commands.train import train
 from truthserum_training.panel.members import Member
@@ -95,6 +97,18 @@ def test_a_version_that_todays_requests_would_fail_on_is_staged(change, cause, b
     notice = publish(changed, repository, "m", stage=False).notice
     assert repository.served("m") == (1 if cause else 2)
     assert cause in notice if cause else notice is None
+
+
+@pytest.mark.slow
+def test_the_estimator_stages_such_a_version_too(bundle, tmp_path):
+    Repository(tmp_path).publish("m", bundle)
+    frame = pd.DataFrame(credit_rows(40)).assign(debt=0.5 * pd.RangeIndex(40))
+    model = TruthSerumClassifier([("linear", LogisticRegression())]).fit(
+        frame.drop(columns="risk"), frame.risk
+    )
+    with pytest.warns(UserWarning, match="m:2 is staged.*needs 'debt'"):
+        model.save("m", tmp_path)
+    assert Repository(tmp_path).served("m") == 1
 
 
 @pytest.mark.slow

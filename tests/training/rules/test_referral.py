@@ -53,6 +53,14 @@ def test_a_few_large_groups_of_sure_rows_do_not_carry_a_promise():
     assert promises <= 6
 
 
+def test_a_promise_that_one_period_broke_is_not_made_on_the_strength_of_the_others():
+    confidence, periods = np.full(2000, 0.99), np.arange(2000) // 500
+    steady, in_a_burst = np.arange(2000) % 20 == 0, np.arange(2000) < 100
+    assert fit_referral(confidence, steady, None, 0.1, periods).smallest_confidence == 0
+    with pytest.raises(InputError):
+        fit_referral(confidence, in_a_burst, None, 0.1, periods)
+
+
 def test_a_rate_that_cannot_be_met_is_refused_with_one_that_can():
     decisions = held_out(100, 0)
     with pytest.raises(InputError, match="cannot be promised from 100 held-out rows") as refusal:

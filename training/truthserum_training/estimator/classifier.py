@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -41,7 +40,7 @@ from truthserum_training.own_voters.pipelines import sees_own_columns, voter_fro
 from truthserum_training.own_voters.voter import declared_unseen, forms_of
 from truthserum_training.panel.members import Member, Panel
 from truthserum_training.pipeline.fitting import fit
-from truthserum_training.report import render
+from truthserum_training.publishing import publish
 
 _FITTED_PANELS = ("default", "mts", "ucm")
 _NO_NAMES = (
@@ -179,7 +178,7 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
     def save(self, name: str, models: str | PathLike[str] = "models", *, stage: bool = False) -> int:
         """Add the model to a repository that `truthserum serve` reads, and return its version.
 
-        With `stage`, it is not served until it is promoted.
+        With `stage`, or if it would refuse the served version's requests, it waits to be promoted.
         """
         check_is_fitted(self)
         if self._earlier_steps:
@@ -190,9 +189,10 @@ class TruthSerumClassifier(ClassifierMixin, _BaseComposition):  # type: ignore[m
             )
         if not hasattr(self, "feature_names_in_"):
             warnings.warn(_NO_NAMES, stacklevel=2)
-        return Repository(Path(models)).publish(
-            name, self._bundle, partial(render, name, self._bundle.manifest), stage=stage
-        )
+        published = publish(self._bundle, Repository(Path(models)), name, stage=stage)
+        if published.notice:
+            warnings.warn(published.notice, stacklevel=2)
+        return published.version
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """As in VotingClassifier, a voter's own parameters appear as `<name>__<parameter>`."""

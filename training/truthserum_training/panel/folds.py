@@ -19,7 +19,9 @@ _MOST_HELD_OUT = 20_000
 
 _FEW_FOLDS = 3
 _ENOUGH_TO_LEARN_FROM = 15_000
-_LATEST_SHARE = 0.4
+_LATEST_SHARE = 0.5
+"""The first of its five blocks is only learned from, which leaves 40% of the rows to measure on."""
+
 _SMALL_CLASS = 25
 _KEPT_OF_EACH_CLASS = 20
 

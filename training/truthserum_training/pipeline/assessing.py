@@ -34,7 +34,10 @@ def assess(
     decisions, labels, groups, referral = held_out.decisions, held_out.labels, held_out.groups, None
     if options.max_error is not None:
         assert decisions.confidence is not None
-        referral = fit_referral(decisions.confidence, decisions.label != labels, groups, options.max_error)
+        # Rows that are referred in any case must not vouch for a limit.
+        confidence = decisions.confidence * ~decisions.always_referred
+        periods = None if dataset.times is None else held_out.folds
+        referral = fit_referral(confidence, decisions.label != labels, groups, options.max_error, periods)
         decisions = replace(decisions, refer_below=referral.smallest_confidence)
     classes, objective = dataset.schema.classes, options.objective
     figures = measure(decisions, labels, classes=classes, voters=voters, objective=objective, groups=groups)

@@ -15,13 +15,23 @@ from truthserum.errors import InputError
 _BROKEN_PROMISES = 0.05
 """Half of the 10% allowed. The other half is for the bundle's model, which is not quite any fold's."""
 
+_CLEARLY = 0.01
 _LIMITS = 100
 _RATES = np.concatenate([np.arange(1, 100) / 10_000, np.arange(10, 1000) / 1000])
 
 
-def fit_referral(confidence: Floats, wrong: Flags, groups: Integers | None, max_error: float) -> Referral:
-    """From held-out decisions, (rows,) each. Raises InputError, with the lowest rate that can be met."""
-    sequence = _Sequence(confidence, wrong, groups)
+def fit_referral(
+    confidence: Floats,
+    wrong: Flags,
+    groups: Integers | None,
+    max_error: float,
+    periods: Integers | None = None,
+) -> Referral:
+    """From held-out decisions, (rows,) each. Raises InputError, with the lowest rate that can be met.
+
+    Where the rows come in `periods` of time, the next may be like the worst, so none may break the promise.
+    """
+    sequence = _Sequence(confidence, wrong, groups, periods)
     if (limit := sequence.lowest_limit(max_error)) is not None:
         return Referral(max_error=max_error, smallest_confidence=limit)
     possible = (rate for rate in _RATES[max_error < _RATES] if sequence.lowest_limit(rate) is not None)
@@ -36,7 +46,9 @@ def fit_referral(confidence: Floats, wrong: Flags, groups: Integers | None, max_
 class _Sequence:
     """The limits from the highest down, and for each the rows that are not referred."""
 
-    def __init__(self, confidence: Floats, wrong: Flags, groups: Integers | None) -> None:
+    def __init__(
+        self, confidence: Floats, wrong: Flags, groups: Integers | None, periods: Integers | None
+    ) -> None:
         order = np.argsort(-confidence, kind="stable")
         ranked = confidence[order]
         ends = np.flatnonzero(np.diff(ranked, append=-1))
@@ -47,12 +59,19 @@ class _Sequence:
         self._rows = (last + 1) / together
         self._errors = np.cumsum(wrong[order])[last] / together
         self._expected_errors = np.cumsum(1 - ranked)[last] / together
+        # (periods, limits) each, and empty with no periods.
+        within = (
+            np.empty((0, len(order))) if periods is None else periods[order] == np.unique(periods)[:, None]
+        )
+        self._rows_by_period = np.cumsum(within, axis=1)[:, last] / together
+        self._right_by_period = np.cumsum(within * ~wrong[order], axis=1)[:, last] / together
 
     def lowest_limit(self, max_error: float) -> float | None:
         # The order must not depend on the outcomes. It starts where the confidences promise the surest pass.
         start = int(((self._expected_errors + 1 - max_error * self._rows) / np.sqrt(self._rows)).argmin())
         chances = _as_few_by_chance(self._errors[start:], self._rows[start:], max_error)
-        passed = int(np.cumprod(chances <= _BROKEN_PROMISES).sum())
+        broken = _as_few_by_chance(self._right_by_period, self._rows_by_period, 1 - max_error) < _CLEARLY
+        passed = int(np.cumprod((chances <= _BROKEN_PROMISES) & ~broken[:, start:].any(axis=0)).sum())
         return float(self._limits[start + passed - 1]) if passed else None
 
 
