@@ -135,7 +135,7 @@ def test_requests_that_wait_share_a_commit_and_a_bad_one_fails_alone(models_dir,
     with in_thread(models_dir, sqlite_url) as api, ThreadPoolExecutor() as pool:
         with held(api, 1):
             replies = [pool.submit(api.predict, request) for request in requests]
-            wait_until(lambda: api.service._small._waiting.qsize() == 3)
+            wait_until(lambda: len(api.service._small._waiting) == 3)
         first, bad, last = (reply.result() for reply in replies)
         assert "truthserum_commit_decisions_count 2.0" in api.get("/metrics").text
 
