@@ -43,3 +43,24 @@ def with_a_bloc(items, classes, seed=0):
     poor = noisy(truth, 0.6, classes, random)
     bloc = [noisy(poor, 0.97, classes, random) for _ in range(5)]
     return truth, np.column_stack([*bloc, *(noisy(truth, 0.78, classes, random) for _ in range(4))])
+
+
+def graded(items, strictness):
+    """The true grades, from 0 to 3, and those of graders who each draw the lines this much higher."""
+    random, lines = np.random.default_rng(0), np.array([0, 0.7, 1.4])
+    quality = random.normal(size=items)
+    seen = quality + 0.5 * random.normal(size=items)
+    graders = [np.searchsorted(lines + own, seen + 0.6 * random.normal(size=items)) for own in strictness]
+    return np.searchsorted(lines, quality), np.column_stack(graders)
+
+
+def by_difficulty(items, skills, classes=4):
+    """The truth, votes that err together on hard items, and each vote's own chance of being right."""
+    random = np.random.default_rng(0)
+    truth, lure = random.integers(classes, size=items), random.integers(1, classes, items)
+    ease = random.normal(size=(items, 1)) + 0.7 * random.normal(size=(items, len(skills)))
+    chance = 1 / (1 + np.exp(-1.5 * ease - skills))
+    mistake = np.where(
+        random.random(chance.shape) < 0.6, lure[:, None], random.integers(1, classes, chance.shape)
+    )
+    return truth, (truth[:, None] + mistake * (random.random(chance.shape) > chance)) % classes, chance

@@ -14,6 +14,7 @@ from truthserum_training.dataset.preparing import prepare
 from truthserum_training.panel.folds import assign_folds
 from truthserum_training.panel.members import Member
 from truthserum_training.panel.out_of_fold import Rows, fit_out_of_fold
+from truthserum_training.panel.outside_voters import jury_of
 from truthserum_training.rules.fitter import Examples
 
 PANEL = [
@@ -33,8 +34,9 @@ def noisy_rows(count=200, **splitting):
     table = Table.from_columns({**columns, "y": np.where(labels, "b", "a")})
     dataset = prepare(table, target="y", votes=["outsider"])
     inputs, unlabeled = (panel_input(part, {}, 2) for part in (dataset.encoded, dataset.unlabeled))
+    folds = assign_folds(dataset.labels, np.arange(count), **splitting)
     return Rows(
-        inputs, dataset.labels, unlabeled, assign_folds(dataset.labels, np.arange(count), **splitting)
+        inputs, dataset.labels, unlabeled, folds, jury_of(inputs.outside_votes, inputs.vote_probability, 2)
     )
 
 

@@ -1,23 +1,25 @@
 """From a table of votes to decisions, with no bundle: by stated beliefs, or by learning whom to trust."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
 from truthserum.aggregation.jury.fitting import fit_jury
-from truthserum.aggregation.jury.labels import learn_from_labels
-from truthserum.aggregation.jury.model import Jury
+from truthserum.aggregation.jury.labels import FEWEST_LABELS, verdict_of
 from truthserum.aggregation.votes import Votes
-from truthserum.arrays import Floats, Integers, join_rows, take_rows
+from truthserum.arrays import Flags, Floats, Integers, join_rows, take_rows
 from truthserum.decisions.batch import Decisions, Evidence, decide
-from truthserum.rules import Policy, Rule
-from truthserum.rules.guard import UNGUARDED, Guard
-from truthserum.rules.jury import JuryWeights
+from truthserum.measures.sampling import why_not_random
+from truthserum.rules import Policy
+from truthserum.rules.guard import UNGUARDED
 from truthserum.rules.majority import ABSTAIN, tally
 from truthserum.rules.surprisingly_popular import Beliefs
 from truthserum.rules.verdict import Weights
+
+_GUARDS = {"surprisingly_popular": UNGUARDED}
+"""Where beliefs decide, nothing is trained."""
 
 _FOLDS = 5
 _Part = TypeVar("_Part")
@@ -29,7 +31,6 @@ class Group:
 
     items: Integers  # (rows,)
     decisions: Decisions
-    weights: Weights | None
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,6 @@ class Aggregation:
     """The decisions on a table of votes. An item that has a true label was decided without it."""
 
     groups: list[Group]
-    guards: Mapping[Rule, Guard]
     # The rest is learned from plain votes, and is None or empty where beliefs decide.
     reliability: Floats | None = None  # (voters,): the expected share of its votes that are right, or NaN
     weight: Floats | None = None  # (voters,): 1/n for one of n exact copies
@@ -58,52 +58,57 @@ class Aggregation:
         return take_rows(join_rows([part(group.decisions) for group in self.groups]), order)
 
 
-def decide_votes(votes: Votes, truth: Integers | None = None, costs: Floats | None = None) -> Aggregation:
-    """`truth` is (items,), with ABSTAIN where it is not known. `costs` is (true, decided)."""
+def decide_votes(
+    votes: Votes,
+    truth: Integers | None = None,
+    costs: Floats | None = None,
+    *,
+    picked: Flags | None = None,
+    grades: bool = False,
+) -> Aggregation:
+    """`truth` is (items,), with ABSTAIN where it is not known. `costs` is (true, decided).
+
+    `picked` marks items that were drawn at random, should the other labelled ones be no random sample.
+    `grades` says that the costs are distances.
+    """
     if votes.expected is not None:
-        # There are no true labels to fit a guard on.
-        guards = {"surprisingly_popular": UNGUARDED}
-        return Aggregation(list(_groups(votes, np.arange(votes.items), guards, None, None)), guards)
+        return Aggregation(list(_groups(votes, np.arange(votes.items), None, None)))
     truth = np.full(votes.items, ABSTAIN) if truth is None else truth
-    cast, known = votes.without_abstentions(), np.flatnonzero(truth != ABSTAIN)
-    jury, folds = fit_jury(cast), np.full(votes.items, _FOLDS)
-    folds[known] = np.random.default_rng(0).permutation(len(known)) % _FOLDS
+    cast, known = votes.without_abstentions(), truth != ABSTAIN
+    jury = fit_jury(cast, equal=grades and not known.any())
+    chosen = known & (why_not_random(cast.counts, truth) is not None)
+    if picked is not None:
+        chosen &= ~picked
+    folds = np.full(votes.items, _FOLDS)
+    folds[known] = np.random.default_rng(0).permutation(known.sum()) % _FOLDS
+    calibrated = (known & ~chosen).sum() >= FEWEST_LABELS
     groups: list[Group] = []
     for fold in np.unique(folds):
-        taught = known[folds[known] != fold]
-        weights = _weights(jury, cast.on(taught), truth[taught], calibrated=bool(len(known)))
-        groups += _groups(votes, np.flatnonzero(folds == fold), {}, weights, costs)
-    verdict = Aggregation(groups, {}).gather(lambda decisions: decisions.verdict)
+        weights = verdict_of(jury, np.where(folds == fold, ABSTAIN, truth), chosen).as_weights()
+        groups += _groups(
+            votes, np.flatnonzero(folds == fold), replace(weights, calibrated=bool(calibrated)), costs
+        )
+    verdict = Aggregation(groups).gather(lambda decisions: decisions.verdict)
     assert verdict is not None
-    believed = verdict.probabilities.copy()
-    believed[known] = np.eye(votes.classes)[truth[known]]
+    believed = np.where(known[:, None], np.eye(votes.classes)[truth], verdict.probabilities)
     reliability = cast.hits(believed).sum(axis=1) / np.where(cast.cast > 0, cast.cast, np.nan)
-    return Aggregation(groups, {}, reliability, jury.copies.say, tuple(jury.copies.groups))
+    return Aggregation(groups, reliability, jury.agreement.weight, tuple(jury.agreement.copies))
 
 
-def _weights(jury: Jury, votes: Votes, labels: Integers, *, calibrated: bool) -> Weights:
-    model, nobody = learn_from_labels(jury, votes, labels), np.zeros((2, 0, votes.classes))
-    return Weights(nobody, {}, model.bias, jury=JuryWeights(model.evidence), calibrated=calibrated)
-
-
-def _groups(
-    votes: Votes, items: Integers, guards: Mapping[Rule, Guard], weights: Weights | None, costs: Floats | None
-) -> Iterator[Group]:
+def _groups(votes: Votes, items: Integers, weights: Weights | None, costs: Floats | None) -> Iterator[Group]:
     sizes = np.bincount(votes.item, minlength=votes.items)[items]
     doublings = np.ceil(np.log2(sizes.clip(min=1)))
     policy = "surprisingly_popular" if weights is None else "verdict"
     for doubling in np.unique(doublings):
         alike = items[doublings == doubling]
         evidence = _evidence(votes.on(alike), weights)
-        yield Group(
-            alike, decide(evidence, guards=guards, weights=weights, policy=policy, costs=costs), weights
-        )
+        yield Group(alike, decide(evidence, guards=_GUARDS, weights=weights, policy=policy, costs=costs))
 
 
 def _evidence(votes: Votes, weights: Weights | None) -> Evidence:
     """Each item's votes side by side, in the order in which they came."""
     cast, voters = votes.by_item(votes.vote, ABSTAIN), votes.by_item(votes.voter, -1)
-    stated = None if votes.probability is None else votes.by_item(votes.probability, np.nan)
+    stated = votes.probability_by_item()
     # A tied majority goes to the likelier label, which then overturns nothing, or else to the first.
     likelier = np.zeros((votes.items, 1, votes.classes))
     if weights is not None and weights.jury is not None:
@@ -111,5 +116,7 @@ def _evidence(votes: Votes, weights: Weights | None) -> Evidence:
     count = tally(cast, np.broadcast_to(likelier, (*cast.shape, votes.classes)))
     findings = {}
     if votes.expected is not None:
-        findings["surprisingly_popular"] = Beliefs.of(cast, votes.by_item(np.nan_to_num(votes.expected), 0))
+        expected = votes.by_item(votes.expected, np.nan)
+        believers = np.where(np.isnan(expected[:, :, 0]), ABSTAIN, cast)
+        findings["surprisingly_popular"] = Beliefs.of(believers, np.nan_to_num(expected))
     return Evidence(count, np.empty((votes.items, 0, votes.classes)), findings, stated, voters)

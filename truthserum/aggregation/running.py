@@ -109,7 +109,13 @@ def aggregate_tables(
     if file.votes.expected is not None and objective != "accuracy":
         raise InputError(f"--objective {objective} is for votes alone, and this file states beliefs.")
     aim = objective_for(Objective(name=objective), file.labels, file.truth[file.truth != ABSTAIN])
-    aggregation = decide_votes(file.votes, file.truth, aim.cost_table(file.labels))
+    aggregation = decide_votes(
+        file.votes,
+        file.truth,
+        aim.cost_table(file.labels),
+        picked=file.picked,
+        grades=objective == "distance",
+    )
     picked = None if pick is None else _picked(file, pick)
     return Aggregated(file, aggregation, summary_of(file, aggregation, aim), picked)
 

@@ -39,11 +39,15 @@ class Votes:
         """The votes on these items, which are numbered afresh in the order given."""
         number = np.full(self.items, -1)
         number[items] = np.arange(len(items))
-        kept = self._where(number[self.item] >= 0)
+        kept = self.where(number[self.item] >= 0)
         return replace(kept, item=number[kept.item], items=len(items))
 
+    def where(self, kept: Flags) -> "Votes":
+        """These of the votes, on the same items."""
+        return take_rows(self, np.flatnonzero(kept))
+
     def without_abstentions(self) -> "Votes":
-        return self._where(self.vote != ABSTAIN)
+        return self.where(self.vote != ABSTAIN)
 
     def by_item(self, values: NDArray[Any], filler: float) -> NDArray[Any]:
         """(items, most votes on one, ...): the `values` of each item's votes side by side, then `filler`."""
@@ -52,6 +56,9 @@ class Votes:
         spread = np.full((self.items, sizes.max(initial=1), *values.shape[1:]), filler, dtype=values.dtype)
         spread[self.item[order], column] = values[order]
         return spread
+
+    def probability_by_item(self) -> Floats | None:
+        return None if self.probability is None else self.by_item(self.probability, np.nan)
 
     def matrix(self, voters: Integers) -> Integers:
         """(items, these voters), with ABSTAIN where there is no vote."""
@@ -76,16 +83,20 @@ class Votes:
     @cached_property
     def counts(self) -> Floats:
         """(items, classes): how many votes each class got."""
-        return self.support(np.ones((self.voters, self.classes)))
+        return self.totals(np.ones(len(self.vote)))
+
+    def totals(self, amounts: Floats) -> Floats:
+        """(items, classes): the sum of `amounts`, (votes,), over the votes for each class."""
+        totals = np.bincount(self._item_and_vote, amounts, self.items * self.classes)
+        return totals.astype(np.float64).reshape(self.items, self.classes)
 
     def support(self, worth: Floats) -> Floats:
         """(items, classes): each class's votes, where `worth[voter, class]` is what one counts for."""
-        totals = np.bincount(self._item_and_vote, worth.take(self._voter_and_vote), self.items * self.classes)
-        return totals.astype(np.float64).reshape(self.items, self.classes)
+        return self.totals(worth.take(self._voter_and_vote))
 
-    def hits(self, probabilities: Floats) -> Floats:
-        """(voters, classes): the expected number of each voter's votes for each class that are right."""
-        return self._by_voter(probabilities.take(self._item_and_vote))
+    def hits(self, probabilities: Floats, amounts: Floats | float = 1.0) -> Floats:
+        """(voters, classes): the expected `amounts` of each voter's votes for each class that are right."""
+        return self._by_voter(probabilities.take(self._item_and_vote) * amounts)
 
     def scores(self, evidence: Floats) -> Floats:
         """(items, classes): the sum over an item's votes of `evidence[voter, vote]`."""
@@ -96,9 +107,6 @@ class Votes:
     def confusions(self, probabilities: Floats) -> Floats:
         """(voters, vote, true class): expected counts, given each item's class probabilities."""
         return np.stack([self._by_voter(own.take(self.item)) for own in probabilities.T], axis=2)
-
-    def _where(self, kept: Flags) -> "Votes":
-        return take_rows(self, np.flatnonzero(kept))
 
     def _by_voter(self, amounts: Floats) -> Floats:
         totals = np.bincount(self._voter_and_vote, amounts, self.voters * self.classes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from truthserum.aggregation.jury.labels import FEWEST_LABELS
 from truthserum.aggregation.running import Aggregated
 from truthserum.aggregation.summary import Summary
 from truthserum.measures.figures import Estimate
@@ -15,6 +16,9 @@ _MEASURED = "An item that has a true label was decided without it, so the accura
 _UNMEASURED = (
     "With no true labels nothing is measured, and reliability is an estimate from how the voters agree. "
     "50 random items, checked, would give a confidence, the accuracy and true shares: --pick 50 draws them."
+)
+_NO_CONFIDENCE = (
+    f"A confidence needs {FEWEST_LABELS} true labels or more, of items drawn at random: --pick 50 draws them."
 )
 
 
@@ -33,6 +37,8 @@ def account_lines(result: Aggregated) -> list[str]:
         lines += _voter_lines(result)
         if summary.accuracy or not summary.labelled:
             lines.append(_MEASURED if summary.labelled else _UNMEASURED)
+        if summary.labelled and not aggregation.calibrated:
+            lines.append(_NO_CONFIDENCE)
     if result.picked is not None:
         lines.append(
             f"The column check marks {counted(int(result.picked.sum()), 'item')}, drawn at random. Fill in "

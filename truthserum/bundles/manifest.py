@@ -3,19 +3,18 @@
 from datetime import datetime
 from typing import Any, Literal
 
-import numpy as np
 from pydantic import Field
 
 from truthserum.bundles.cascade import StoredCascade
+from truthserum.bundles.weights import VerdictWeights
 from truthserum.encoding.profile import Profile
 from truthserum.encoding.schema import Schema
 from truthserum.frozen import FrozenModel
 from truthserum.measures.figures import Estimate, Figures
 from truthserum.measures.jury import JuryFigures
 from truthserum.measures.objective import Objective
-from truthserum.rules import Policy, Rule, verdict
+from truthserum.rules import Policy, Rule
 from truthserum.rules.guard import Guard
-from truthserum.rules.jury import JuryWeights
 
 FORMAT_VERSION = 3
 
@@ -48,39 +47,6 @@ class Graphs(FrozenModel):
     voters: dict[str, OwnGraph] = {}
     panel: str
     rules: dict[Rule, str]  # for those that have a graph of their own
-
-
-class VerdictWeights(FrozenModel):
-    """`rules.verdict.Weights`, as lists."""
-
-    voters: list[list[list[float]]]
-    rules: dict[Rule, list[float]]
-    bias: list[float]
-    majority: float = 0.0
-    jury: dict[str, list[Any]] | None = None  # the fields of `rules.jury.JuryWeights`
-    calibrated: bool = True
-
-    @classmethod
-    def of(cls, weights: verdict.Weights) -> "VerdictWeights":
-        return cls(
-            voters=weights.voters.tolist(),
-            rules={rule: weight.tolist() for rule, weight in weights.rules.items()},
-            bias=weights.bias.tolist(),
-            majority=weights.majority,
-            jury=weights.jury and {name: part.tolist() for name, part in vars(weights.jury).items()},
-            calibrated=weights.calibrated,
-        )
-
-    def as_arrays(self) -> verdict.Weights:
-        jury = self.jury
-        return verdict.Weights(
-            voters=np.array(self.voters).reshape(2, -1, len(self.bias)),
-            rules={rule: np.array(weight) for rule, weight in self.rules.items()},
-            bias=np.array(self.bias),
-            majority=self.majority,
-            jury=None if jury is None else JuryWeights(**{name: np.array(jury[name]) for name in jury}),
-            calibrated=self.calibrated,
-        )
 
 
 class Referral(FrozenModel):

@@ -21,7 +21,7 @@ class Evidence:
     count: Tally
     probabilities: Floats  # (rows, voters, classes); of no voters where there is no bundle
     findings: dict[Rule, Any]  # of each rule that applies, in the form that its definition gives
-    vote_probability: Floats | None = None  # (rows, voters): what a voter stated for its vote, or NaN
+    vote_probability: Floats | None = None  # (rows, jurors): what each stated for its vote, or NaN
     voters: Integers | None = None  # (rows, voters): who each is, or -1, where that differs from row to row
 
     @property
@@ -178,16 +178,18 @@ def _weigh(evidence: Evidence, weights: verdict.Weights, costs: Floats | None) -
     votes, majority, parts = evidence.count.votes, evidence.count.majority, evidence.weighed(weights)
     scores = parts.sum(axis=1)
     probabilities = verdict.softmax(scores)
+    support = verdict.support(votes, parts[:, : votes.shape[1]])
+    # Costs need chances. A jury's are far too sure until true labels correct them, so its support stands in.
+    chances = probabilities if weights.calibrated or weights.jury is None else support
     # Rounded, equal scores go to the first class in whatever order the votes came.
-    losses = -scores.round(9) if costs is None else verdict.expected_costs(probabilities, costs)
+    losses = -scores.round(9) if costs is None else verdict.expected_costs(chances, costs)
     ranking = losses.argsort(axis=1, kind="stable")
     label, rows = ranking[:, 0], np.arange(len(ranking))
     against = np.where(label == majority, ranking[:, 1], majority)
     contributions = parts[rows, :, label] - parts[rows, :, against]
     of_costs = np.zeros(len(rows))
     if costs is not None:
-        of_costs = verdict.log_odds_in_cost(probabilities, costs, label, against) - contributions.sum(axis=1)
-    support = verdict.support(votes, parts[:, : votes.shape[1]])
+        of_costs = verdict.log_odds_in_cost(chances, costs, label, against) - contributions.sum(axis=1)
     return (
         Verdict(label, probabilities, support, weights.calibrated),
         Account(against, tuple(weights.rules), contributions, of_costs),

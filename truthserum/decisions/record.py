@@ -113,7 +113,7 @@ def _arrays(decisions: Decisions, classes: int) -> dict[str, tuple[str, NDArray[
         "margins": ("<f8", checks[:, 0].T),
         "strengths": ("<f8", checks[:, 1].T),
     }
-    if evidence.probabilities.size:
+    if evidence.probabilities.size and decisions.probabilities is not None:
         arrays["probabilities"] = "<u2", np.rint(evidence.probabilities * _FIXED_POINT)
     if account is not None:
         arrays["against"] = label, account.against

@@ -33,13 +33,15 @@ class Graph:
 
 @dataclass(frozen=True)
 class PanelInput:
-    """What the panel graph takes, by the names that it takes them under, and what own voters take."""
+    """What the panel graph takes, by the names that it takes them under, and what is read beside it."""
 
     features: Floats  # (rows, features): the encoder's, then each column graph's
     outside_votes: Integers  # (rows, outside voters)
     column_probabilities: Floats  # (rows, column graphs, classes); `OwnVoters` adds its own
     numbers: Floats  # as in `Encoded`
     words: NDArray[np.object_]
+    vote_probability: Floats
+    vote_agreement: Floats
 
     def __len__(self) -> int:
         return len(self.features)
@@ -56,4 +58,12 @@ def panel_input(encoded: Encoded, column_graphs: Mapping[str, Graph], classes: i
     joined = np.hstack(features) if column_graphs else encoded.features
     # A panel of outside voters may have no features, and operators refuse an empty axis.
     padded = joined if joined.shape[1] else np.zeros((len(encoded), 1), dtype=np.float32)
-    return PanelInput(padded, encoded.votes, probabilities, encoded.numbers, encoded.words)
+    return PanelInput(
+        padded,
+        encoded.votes,
+        probabilities,
+        encoded.numbers,
+        encoded.words,
+        encoded.vote_probability,
+        encoded.vote_agreement,
+    )

@@ -166,6 +166,8 @@ class Model:
             # A panel with no features gets one that is always zero.
             "features": features or schema.names[:1],
             "outside_votes": schema.outside_voters,
+            "vote_probability": schema.outside_voters,
+            "vote_agreement": schema.outside_voters,
             "column_probabilities": list(self._columns),
             "numbers": schema.passed_as("number"),
             "words": schema.passed_as("word"),
@@ -182,11 +184,12 @@ class Model:
         count = tally(outputs["votes"], outputs["probabilities"])
         findings = {
             rule: RULES[rule].observe(
-                count, GraphOutputs(outputs, partial(self._run_rule, rule, inputs.features))
+                count,
+                GraphOutputs(outputs, partial(self._run_rule, rule, inputs.features), inputs.vote_agreement),
             )
             for rule in self.manifest.guards
         }
-        return Evidence(count, outputs["probabilities"], findings)
+        return Evidence(count, outputs["probabilities"], findings, inputs.vote_probability)
 
     def _run_rule(self, rule: Rule, features: Floats, inputs: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
         graph = self._rules[rule]

@@ -12,12 +12,12 @@ class Mistake(FrozenModel):
 
 
 class Juror(FrozenModel):
-    """`say` is how much of an independent witness it is: 1/n for one of n exact copies."""
+    """`weight` is how much of an independent witness it is: 1/n for one of n exact copies."""
 
     name: str
     votes: int
     accuracy: float | None
-    say: float
+    weight: float
     mistakes: list[Mistake]  # its commonest
 
 

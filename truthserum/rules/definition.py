@@ -24,6 +24,7 @@ class GraphOutputs:
 
     panel: Mapping[str, NDArray[Any]]  # the panel graph's outputs
     run_own: Callable[[Mapping[str, NDArray[Any]]], NDArray[Any]]  # on these inputs and the features
+    agreement: Floats  # (rows, jurors): the share that each of the last voters expects to agree, or NaN
 
 
 @dataclass(frozen=True, kw_only=True)

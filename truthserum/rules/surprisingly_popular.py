@@ -38,6 +38,15 @@ def expected_shares(votes: Integers, beliefs: Floats) -> Floats:
     return shares
 
 
+def with_stated(beliefs: Floats, agreement: Floats) -> Floats:
+    """`beliefs`, (rows, voters, classes), but what the last voters stated where `agreement` is not NaN."""
+    if (unstated := np.isnan(agreement)).all():
+        return beliefs
+    first = beliefs.shape[1] - agreement.shape[1]
+    stated = np.where(unstated[:, :, None], beliefs[:, first:], agreement[:, :, None])
+    return np.concatenate([beliefs[:, :first], stated], axis=1)
+
+
 def prior(votes: Integers, expected: Floats) -> Floats:
     """Eq. 6 and 11, (rows, classes): the mean of `expected` over the voters that voted; even if none did."""
     voted = votes != ABSTAIN
@@ -80,7 +89,8 @@ class SurprisinglyPopularAnswer:
 
 
 def _observe(count: Tally, graphs: GraphOutputs) -> Beliefs:
-    return Beliefs.of(count.votes, expected_shares(count.votes, graphs.panel["beliefs"]))
+    beliefs = with_stated(graphs.panel["beliefs"], graphs.agreement)
+    return Beliefs.of(count.votes, expected_shares(count.votes, beliefs))
 
 
 def _details(count: Tally, beliefs: Beliefs, classes: tuple[str, ...]) -> list[Any]:

@@ -50,8 +50,7 @@ def voter_parts(
     if weights.jury is not None:
         votes = count.votes[:, first:]
         jurors = np.arange(votes.shape[1]) if voters is None else voters
-        stated = None if vote_probability is None else vote_probability[:, first:]
-        parts = np.concatenate([parts, weights.jury.evidence(jurors, votes, stated)], axis=1)
+        parts = np.concatenate([parts, weights.jury.evidence(jurors, votes, vote_probability)], axis=1)
     if weights.majority:
         backed = (count.votes == count.majority[:, None]) / np.maximum(count.most, 1)[:, None]
         parts[np.arange(len(parts)), :, count.majority] += weights.majority * backed

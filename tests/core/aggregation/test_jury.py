@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from tests.juries import noisy, with_a_bloc
+from tests.juries import graded, noisy, with_a_bloc
+from truthserum.aggregation.deciding import decide_votes
 from truthserum.aggregation.jury.fitting import fit_jury
-from truthserum.aggregation.jury.labels import learn_from_labels
 from truthserum.aggregation.jury.minimising import minimise
 from truthserum.aggregation.votes import Votes
 from truthserum.errors import LimitError
@@ -14,8 +14,12 @@ def fitted(matrix, truth):
     """The jury, its accuracy, and the majority's."""
     votes = Votes.from_matrix(matrix, truth.max() + 1)
     jury = fit_jury(votes)
-    right = [scores.argmax(axis=1) == truth for scores in (jury.model.scores(votes), votes.counts)]
+    right = [scores.argmax(axis=1) == truth for scores in (votes.scores(-jury.leads), votes.counts)]
     return jury, *np.mean(right, axis=1)
+
+
+def labels_of(matrix, classes, **options):
+    return decide_votes(Votes.from_matrix(matrix, classes), **options).gather(lambda own: own.label)
 
 
 @pytest.mark.parametrize("classes", [2, 5])
@@ -28,17 +32,16 @@ def test_independent_voters_are_weighed_as_if_their_accuracies_were_known(classe
     best = (votes.support(np.tile(log_odds[:, None], classes)).argmax(axis=1) == truth).mean()
     jury, accuracy, _ = fitted(matrix, truth)
     assert accuracy > best - 0.01
-    assert np.einsum("vkk->v", jury.confusions) / len(truth) == pytest.approx(accuracies, abs=0.04)
-    assert jury.model.probabilities(votes).max(axis=1).mean() == pytest.approx(accuracy, abs=0.03)
-    assert jury.copies.groups == []
+    assert decide_votes(votes).reliability == pytest.approx(accuracies, abs=0.04)
+    assert jury.agreement.copies == []
 
 
 @pytest.mark.parametrize("classes", [2, 4])
 def test_a_bloc_of_copies_is_one_witness(classes):
     truth, matrix = with_a_bloc(1500, classes)
     jury, accuracy, majority = fitted(matrix, truth)
-    assert jury.copies.groups == [[0, 1, 2, 3, 4]]
-    assert jury.copies.say[:5].sum() == pytest.approx(1, abs=0.3)
+    assert jury.agreement.copies == [[0, 1, 2, 3, 4]]
+    assert jury.agreement.weight[:5].sum() == pytest.approx(1, abs=0.3)
     assert accuracy > fitted(matrix[:, 4:], truth)[1] - 0.01 > majority + 0.15
 
 
@@ -49,17 +52,46 @@ def test_voters_that_fall_for_the_same_wrong_answers_count_for_less():
     lured = [np.where(random.random(2000) < 0.35, lure, noisy(truth, 0.65, 6, random)) for _ in range(7)]
     matrix = np.column_stack([*lured, *(noisy(truth, 0.7, 6, random) for _ in range(3))])
     jury, accuracy, majority = fitted(matrix, truth)
-    strength = np.einsum("vkk->v", jury.model.evidence)
+    strength = jury.leads.sum(axis=(1, 2))
     assert strength[7:].min() > 3 * strength[:7].max()
     assert accuracy > majority + 0.03
 
 
-def test_a_voter_that_swaps_two_classes_is_read_the_right_way_round():
+def test_three_similar_voters_on_a_hundred_items_are_trusted_alike():
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        truth = random.integers(2, size=100)
+        matrix = np.column_stack([noisy(truth, accuracy, 2, random) for accuracy in (0.8, 0.75, 0.7)])
+        assert labels_of(matrix, 2).tolist() == (matrix.sum(axis=1) > 1).tolist()
+
+
+def test_rules_that_give_one_label_or_abstain_are_counted_alike():
     random = np.random.default_rng(0)
-    truth = random.integers(3, size=1500)
-    swapper = noisy(np.array([1, 0, 2])[truth], 0.9, 3, random)
-    jury, _, _ = fitted(np.column_stack([swapper, *(noisy(truth, 0.7, 3, random) for _ in range(4))]), truth)
-    assert jury.model.evidence[0].argmax(axis=1).tolist() == [1, 0, 2]
+    truth = (random.random(600) < 0.3).astype(int)
+    rules = [(0, 0.6), (0, 0.5), (0, 0.3), (0, 0.4), (1, 0.5), (1, 0.4), (1, 0.6)]
+    fires = [random.random(600) < np.where(truth == label, cover, cover / 6) for label, cover in rules]
+    matrix = np.where(np.transpose(fires), [label for label, _ in rules], ABSTAIN)
+    lead = (matrix == 1).sum(axis=1) - (matrix == 0).sum(axis=1)
+    assert labels_of(matrix, 2)[lead != 0].tolist() == (lead > 0)[lead != 0].tolist()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_unanimous_vote_is_never_overturned(seed):
+    random, classes = np.random.default_rng(seed), 2 + seed % 3
+    truth = np.where(random.random(400) < 0.8, 0, random.integers(classes, size=400))
+    matrix = np.column_stack([noisy(truth, accuracy, classes, random) for accuracy in (0.95, 0.9, 0.6, 0.3)])
+    matrix[random.random(matrix.shape) < 0.4] = ABSTAIN
+    counts = Votes.from_matrix(matrix, classes).counts
+    unanimous = np.count_nonzero(counts, axis=1) == 1
+    assert (labels_of(matrix, classes) == counts.argmax(axis=1))[unanimous].all()
+
+
+def test_where_two_camps_disagree_neither_is_taken_for_the_truth():
+    random = np.random.default_rng(0)
+    truth, appeal = random.integers(2, size=(2, 500))
+    camps = [noisy(view, 0.85, 2, random) for view in [appeal] * 7 + [truth] * 6]
+    jury, accuracy, majority = fitted(np.column_stack(camps), truth)
+    assert (jury.agreement.divided, accuracy) == (True, majority)
 
 
 def test_voters_that_always_say_the_same_do_not_take_over():
@@ -71,28 +103,15 @@ def test_voters_that_always_say_the_same_do_not_take_over():
 
 
 def test_lenient_and_strict_graders_do_not_move_the_lines_between_grades():
-    random, lines = np.random.default_rng(0), np.array([0, 0.7, 1.4])
-    quality = random.normal(size=2000)
-    seen = quality + 0.5 * random.normal(size=2000)
-    graders = [
-        np.searchsorted(lines + leniency, seen + 0.6 * random.normal(size=2000))
-        for leniency in np.linspace(-0.6, 0.6, 15)
-    ]
-    _, accuracy, majority = fitted(np.column_stack(graders), np.searchsorted(lines, quality))
+    truth, matrix = graded(2000, np.linspace(-0.6, 0.6, 15))
+    _, accuracy, majority = fitted(matrix, truth)
     assert accuracy > majority - 0.005
-
-
-def test_fifty_labels_find_the_expert_that_the_votes_alone_cannot():
-    random = np.random.default_rng(0)
-    truth = random.integers(4, size=1500)
-    fashion = noisy(truth, 0.55, 4, random)
-    matrix = np.column_stack(
-        [noisy(truth, 0.9, 4, random), *(noisy(fashion, 0.8, 4, random) for _ in range(5))]
-    )
-    jury, alone, _ = fitted(matrix, truth)
-    votes = Votes.from_matrix(matrix, 4)
-    model = learn_from_labels(jury, votes.on(np.arange(50)), truth[:50])
-    assert (model.scores(votes).argmax(axis=1) == truth)[50:].mean() > 0.85 > 0.65 > alone
+    distances = np.abs(np.subtract.outer(range(4), range(4)))
+    errors = [
+        np.abs(grades - truth).mean()
+        for grades in (labels_of(matrix, 4, costs=distances, grades=True), np.median(matrix, 1))
+    ]
+    assert errors[0] <= errors[1]
 
 
 @pytest.mark.parametrize(
@@ -109,8 +128,7 @@ def test_fifty_labels_find_the_expert_that_the_votes_alone_cannot():
     ids=["one vote", "one item", "one class", "one voter", "two copies", "no overlap", "three items"],
 )
 def test_with_nothing_to_learn_from_the_majority_stands(matrix, labels):
-    votes = Votes.from_matrix(np.array(matrix), 3)
-    assert fit_jury(votes).model.scores(votes).argmax(axis=1).tolist() == labels
+    assert labels_of(np.array(matrix), 3).tolist() == labels
 
 
 def test_too_many_tables_are_refused():

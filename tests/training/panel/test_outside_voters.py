@@ -5,26 +5,16 @@ import json
 import numpy as np
 import pytest
 
-from tests.juries import JURY, SPLIT, judged, noisy, train, with_a_bloc
+from tests.juries import JURY, SPLIT, by_difficulty, judged, noisy, train, with_a_bloc
 from tests.support import run, write_csv
-from truthserum.aggregation.jury.fitting import fit_jury
+from truthserum.aggregation.deciding import decide_votes
 from truthserum.aggregation.votes import Votes
 from truthserum.decisions.explanation import explain
 from truthserum.inference.model import Model
-from truthserum.rules.majority import ABSTAIN
 from truthserum.tables import Table
 from truthserum_training.dataset.preparing import prepare
 from truthserum_training.options import Options
-from truthserum_training.panel.outside_voters import fit_vote_tables
 from truthserum_training.pipeline.fitting import fit
-
-
-def test_a_vote_table_by_eye():
-    votes, labels = np.array([[0], [0], [0], [1], [ABSTAIN]]), np.array([0, 0, 1, 1, 0])
-    # With the start of 1.5 right and 0.5 wrong, a vote for 0 has the likelihoods 3.5 / 4 and 1.5 / 4.
-    assert fit_vote_tables(votes, labels, 2)[0] == pytest.approx(
-        np.array([[0.7, 0.3], [1 / 6, 5 / 6], [0.5, 0.5]])
-    )
 
 
 def test_the_verdict_learns_whom_to_trust(tmp_path):
@@ -52,8 +42,8 @@ def test_with_no_labels_the_verdict_is_learned_from_the_votes_and_copies_count_o
     names = [*(f"copy-{n}" for n in range(5)), *(f"own-{n}" for n in range(4))]
     data = write_csv(tmp_path / "votes.csv", [dict(zip(names, row, strict=True)) for row in votes.tolist()])
     trained = run("train", data, "--votes", "copy-*,own-?", "--name", "jury", "--models", tmp_path)
-    assert "estimates from how the voters agree" in trained.stderr
-    assert "Near copies, which share their say: 'copy-0'" in trained.stdout
+    assert "50 random rows, checked" in trained.stderr
+    assert "Near copies, which share their weight: 'copy-0'" in trained.stdout
     output = run("predict", data, "--model", "jury", "--models", tmp_path).stdout
     rows = list(csv.DictReader(io.StringIO(output)))
     right = {by: np.mean([int(row[by]) for row in rows] == truth) for by in ("label", "majority")}
@@ -61,16 +51,13 @@ def test_with_no_labels_the_verdict_is_learned_from_the_votes_and_copies_count_o
     assert all(row["label"] == row["verdict"] and row["majority"] == row["ucm_proposed"] for row in rows)
 
     model = Model.load(tmp_path / "jury" / "1")
-    jury = fit_jury(Votes.from_matrix(votes, 3))
     decisions, evidence = model.answer(
         model.encoder.encode_rows(list(csv.DictReader(data.read_text().splitlines())))
     )
     assert {(decision.confidence, decision.verdict.probabilities) for decision in decisions} == {(None, None)}
-    contributions = explain(decisions[0], evidence[0]).contributions
-    chances = dict(zip(model.classes, jury.model.probabilities(Votes.from_matrix(votes, 3))[0], strict=True))
-    assert contributions.log_odds == pytest.approx(
-        np.log(chances[contributions.label] / chances[contributions.against]), abs=1e-2
-    )
+    assert explain(decisions[0], evidence[0]).probabilities is None
+    of_file = decide_votes(Votes.from_matrix(votes, 3)).gather(lambda own: own.support)
+    assert [decision.support for decision in decisions] == pytest.approx(of_file)
     assert "Estimated accuracy" in (tmp_path / "jury" / "1" / "report.html").read_text()
 
 
@@ -84,12 +71,12 @@ def test_a_few_labels_and_many_votes_go_into_one_fit():
     truth, votes = with_a_bloc(3000, 4)
 
     def accuracy(rows):
-        model = Model(jury_of(votes[:rows], truth[:rows], 24))
+        model = Model(jury_of(votes[:rows], truth[:rows], 12))
         return (
             model.decide(model.encoder.encode_table(Table.from_matrix(votes[1500:]))).label == truth[1500:]
         ).mean()
 
-    assert accuracy(1500) > max(accuracy(24) + 0.01, 0.88)
+    assert accuracy(1500) > max(accuracy(12) + 0.01, 0.88)
 
 
 def test_the_smallest_jury_leaves_out_copies_and_guessers():
@@ -127,10 +114,56 @@ def test_a_crowd_of_rare_voters_counts_as_the_independent_voters_that_they_are()
     votes[random.random(votes.shape).argsort(axis=1) >= 5] = np.nan
     table = Table.from_matrix(np.column_stack([votes, truth]))
     dataset = prepare(table, target=table.names[-1], votes=table.names[:-1])
-    weights = fit(dataset, Options(panel="none")).bundle.manifest.verdict.as_arrays().voters[1]
-    # Five votes to a row would start each at 0.2, which is too few rows to leave.
-    assert weights.min() > 0.5
-    assert np.ptp(weights) < 0.1
+    bundle = fit(dataset, Options(panel="none")).bundle
+    confidence = Model(bundle).decide(dataset.encoded).confidence
+    # Of five such voters, a unanimous vote is right 243 times in 244.
+    assert confidence[np.nanstd(votes, axis=1) == 0].mean() > 0.97
+
+
+def stated(rows, name, values):
+    return [row | {name: own} for row, own in zip(rows, values, strict=True)]
+
+
+def test_a_served_vote_is_weighed_by_its_stated_probability(tmp_path):
+    truth, votes, chance = by_difficulty(400, [1.5, 0.5, 0.5])
+    rows = [
+        {"a": a, "b": b, "c": c, "truth": own}
+        for (a, b, c), own in zip(votes.tolist(), truth.tolist(), strict=True)
+    ]
+    data = write_csv(tmp_path / "t.csv", stated(rows, "a:probability", chance[:, 0].round(4)))
+    run("train", data, "--target", "truth", "--votes", "a,b,c", "--name", "x", "--models", tmp_path)
+    model = Model.load(tmp_path / "x" / "1")
+    asked = [{"a": 1, "a:probability": own} for own in (0.4, None, 0.99)]
+    unsure, unstated, sure = model.decide(model.encoder.encode_rows(asked)).confidence
+    assert unsure < 0.55 < unstated < 0.93 < sure
+
+
+def test_a_trained_jury_overturns_by_stated_beliefs_under_a_guard(tmp_path):
+    random = np.random.default_rng(0)
+    truth, tricky = random.integers(2, size=300), random.random(300) < 0.4
+    right = random.random((300, 7)) < np.where(tricky, 0.35, 0.85)[:, None]
+    # On a tricky question everyone expects most to give the wrong answer, and too many of them at that.
+    agreement = np.where(right, *np.where(tricky, [[0.1], [0.9]], [[0.6], [0.4]])[:, :, None])
+    votes = np.where(right, truth[:, None], 1 - truth[:, None])
+    columns = {f"v{n}": votes[:, n] for n in range(7)} | {
+        f"v{n}:agreement": agreement[:, n] for n in range(7)
+    }
+    table = Table.from_columns(columns | {"truth": truth})
+    dataset = prepare(table, target="truth", votes=[f"v{n}" for n in range(7)])
+    bundle = fit(dataset, Options(panel="none")).bundle
+    scores = {rule: figures.accuracy.value for rule, figures in bundle.manifest.figures.rules.items()}
+    assert min(scores["surprisingly_popular"], scores["verdict"]) > scores["majority"] + 0.15
+    served = Model(bundle).decide(dataset.encoded)
+    assert served.evidence.beliefs.agreement == pytest.approx(agreement)
+    assert (served.rulings["surprisingly_popular"].label == truth).mean() > 0.9
+
+
+def test_labels_nearly_all_of_one_class_are_set_aside(tmp_path):
+    rows = judged(200)
+    rows[4:] = [row if row["truth"] == "stop" else row | {"truth": None} for row in rows[4:]]
+    manifest = train(tmp_path, rows, "--target", "truth", "--ignore", "length").manifest
+    assert (manifest.figures, manifest.verdict.calibrated) == (None, False)
+    assert "no random sample" in " ".join(manifest.notices)
 
 
 def test_no_panel_is_fitted_where_there_is_nothing_but_votes(tmp_path):

@@ -29,3 +29,12 @@ def test_one_expert_outweighs_six_guessers():
 def test_voters_that_are_worse_than_a_guess_are_not_inverted():
     """Out of fold, voters that know nothing look like this, since each has learned from the other rows."""
     assert max(accuracy_of_the_verdict(*votes_of([0.45] * 7))) < 0.56
+
+
+def test_no_weight_is_negative_even_for_one_class():
+    random = np.random.default_rng(0)
+    labels = random.integers(3, size=900)
+    votes = np.where(random.random((900, 4)) < 0.7, labels[:, None], random.integers(3, size=(900, 4)))
+    # The last voter is good, except that it never votes for class 2 where that is right.
+    votes[:, 3] = np.where(labels == 2, random.integers(2, size=900), votes[:, 3])
+    assert fit_weights(decisions_of(votes, 3).evidence, labels).voters.min() >= 0

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from truthserum.aggregation.jury.agreement import agreement_of
 from truthserum.aggregation.jury.fitting import MAX_TABLE_CELLS, fit_jury
-from truthserum.aggregation.jury.pairs import Pairs
 from truthserum.aggregation.votes import Votes
 from truthserum.arrays import Floats, Integers
 from truthserum.measures.jury import Juror, JuryFigures, Mistake
 from truthserum.measures.objective import Objective
+from truthserum.rules.verdict import softmax
 from truthserum_training.dataset.preparing import Dataset
 from truthserum_training.evaluation.smallest_jury import smallest_jury
 from truthserum_training.rules.nesting import HeldOut
@@ -21,30 +22,30 @@ def jury_figures(
     matrix: Integers, voters: Sequence[str], dataset: Dataset, held_out: HeldOut | None, objective: Objective
 ) -> JuryFigures | None:
     """`matrix` has the votes of the last `voters`, on the labelled rows and then the others."""
-    classes, labels, seats = dataset.schema.classes, dataset.labels, matrix.shape[1]
-    votes, names = Votes.from_matrix(matrix, len(classes)), voters[len(voters) - seats :]
-    if seats < 2 or not len(votes.vote) or seats * len(classes) ** 2 > MAX_TABLE_CELLS:
+    classes, labels, brought = dataset.schema.classes, dataset.labels, matrix.shape[1]
+    votes, names = Votes.from_matrix(matrix, len(classes)), voters[len(voters) - brought :]
+    if brought < 2 or not len(votes.vote) or brought * len(classes) ** 2 > MAX_TABLE_CELLS:
         return None
     if len(labels):
-        copies = Pairs(votes).copies()
+        agreement = agreement_of(votes)
         confusions = votes.on(np.arange(len(labels))).confusions(np.eye(len(classes))[labels])
     else:
         jury = fit_jury(votes)
-        copies, confusions = jury.copies, jury.confusions
+        agreement, confusions = jury.agreement, votes.confusions(softmax(votes.scores(-jury.leads)))
     jurors = [
         Juror(
             name=name,
             votes=int(cast),
             accuracy=float(own.trace() / own.sum()) if own.any() else None,
-            say=float(say),
+            weight=float(weight),
             mistakes=_mistakes(own, classes),
         )
-        for name, cast, own, say in zip(names, votes.cast, confusions, copies.say, strict=True)
+        for name, cast, own, weight in zip(names, votes.cast, confusions, agreement.weight, strict=True)
     ]
     return JuryFigures(
         measured=bool(len(labels)),
         jurors=sorted(jurors, key=lambda juror: -(juror.accuracy or 0)),
-        copies=[[names[voter] for voter in group] for group in copies.groups],
+        copies=[[names[voter] for voter in group] for group in agreement.copies],
         smallest=held_out and smallest_jury(held_out, names, objective, classes),
     )
 

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 from scipy.optimize import minimize
 
-from truthserum.aggregation.jury.model import log_loss
+from truthserum.aggregation.jury.minimising import log_loss
 from truthserum.arrays import Floats, Integers
 from truthserum.measures.jury import SmallestJury
 from truthserum.measures.objective import Objective

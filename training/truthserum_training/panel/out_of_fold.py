@@ -7,19 +7,15 @@ from itertools import groupby, zip_longest
 import numpy as np
 from joblib import Parallel, delayed
 
-from truthserum.aggregation.jury.model import Jury
+from truthserum.aggregation.jury.fitting import Jury
+from truthserum.aggregation.jury.labels import JuryVerdict, verdict_of
 from truthserum.arrays import Floats, Integers, join_rows, take_rows
 from truthserum.inference.graphs import PanelInput
-from truthserum.rules.majority import Tally, tally
+from truthserum.rules.majority import ABSTAIN, Tally, tally
 from truthserum_training.panel.folds import Folds, Split
 from truthserum_training.panel.level_effects import Candidate, LevelEffects, fit_level_effects
 from truthserum_training.panel.members import Member
-from truthserum_training.panel.outside_voters import (
-    fit_vote_tables,
-    jury_tables,
-    vote_probabilities,
-    votes_of,
-)
+from truthserum_training.panel.outside_voters import vote_probabilities, vote_tables, votes_of
 from truthserum_training.panel.voters import Opinion, Voter, fit_voter, quietly_on_one_thread
 
 _MOST_IN_SAMPLE = 10_000
@@ -32,6 +28,8 @@ class PanelVotes:
     features: Floats  # (rows, features)
     probabilities: Floats  # (rows, voters, classes)
     count: Tally
+    vote_probability: Floats  # (rows, outside voters): as stated, or NaN
+    agreement: Floats  # likewise
 
     def __len__(self) -> int:
         return len(self.features)
@@ -67,15 +65,13 @@ class FittedPanel:
             axis=1,
             dtype=np.float32,
         )
-        return PanelVotes(rows.features, probabilities, tally(votes, probabilities))
-
-
-@dataclass(frozen=True)
-class JuryStart:
-    """The last so many `voters` have tables that already add up to a verdict, with this `bias`."""
-
-    voters: int
-    bias: Floats  # (classes,)
+        return PanelVotes(
+            rows.features,
+            probabilities,
+            tally(votes, probabilities),
+            rows.vote_probability,
+            rows.vote_agreement,
+        )
 
 
 @dataclass(frozen=True)
@@ -88,7 +84,13 @@ class Round:
     unlabeled: PanelVotes
     in_sample: PanelVotes  # of rows that it was fitted on; empty unless asked for
     in_sample_labels: Integers
-    jury: JuryStart | None = None
+    jury: JuryVerdict | None = None  # of the outside voters
+
+    def jury_scores(self) -> Floats:
+        """(held-out rows, classes)"""
+        assert self.jury is not None
+        stated = self.held_out.vote_probability
+        return self.jury.scores(self.held_out.count.votes[:, -stated.shape[1] :], stated)
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class Rows:
     labels: Integers
     unlabeled: PanelInput
     folds: Folds
-    jury: Jury | None = None  # of the outside voters, from the votes on all rows
+    jury: Jury | None = None  # of the outside voters, on the labelled rows and then all others
     pseudo_labels: Sequence[Integers] = ()  # of the first unlabeled rows, for each of the `rounds`
 
     @property
@@ -180,18 +182,18 @@ def fit_out_of_fold(
             )
             for position, fit in enumerate(fits)
         ]
-        tables, start = _vote_tables(rows, plan.training)
-        panels.append(FittedPanel(voters, tables))
-        rounds.append(replace(_round(panels[-1], fits, rows, plan), jury=start))
+        jury = _jury_verdict(rows, plan.training)
+        panels.append(FittedPanel(voters, vote_tables(jury, rows.classes)))
+        rounds.append(replace(_round(panels[-1], fits, rows, plan), jury=jury))
     return replace(panels[0], level_effects=effects[0][0]), rounds[0], rounds[1:]
 
 
-def _vote_tables(rows: Rows, training: Integers) -> tuple[Floats, JuryStart | None]:
-    votes, labels = rows.labelled.outside_votes[training], rows.labels[training]
+def _jury_verdict(rows: Rows, training: Integers) -> JuryVerdict | None:
     if rows.jury is None:
-        return fit_vote_tables(votes, labels, rows.classes), None
-    tables, bias = jury_tables(rows.jury, votes, labels)
-    return tables, JuryStart(len(tables), bias)
+        return None
+    truth = np.full(rows.jury.votes.items, ABSTAIN)
+    truth[training] = rows.labels[training]
+    return verdict_of(rows.jury, truth)
 
 
 def _fit_effects(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from truthserum.arrays import Integers
 from truthserum.bundles.manifest import Referral
+from truthserum.errors import InputError
 from truthserum.measures.figures import Figures
 from truthserum.measures.jury import JuryFigures
 from truthserum_training.dataset.preparing import Dataset
@@ -33,7 +34,10 @@ def assess(
         return Assessment(jury)
     decisions, labels, groups, referral = held_out.decisions, held_out.labels, held_out.groups, None
     if options.max_error is not None:
-        assert decisions.confidence is not None
+        if decisions.confidence is None:
+            raise InputError(
+                f"{len(labels)} true labels are too few for a confidence, which --max-error needs."
+            )
         # Rows that are referred in any case must not vouch for a limit.
         confidence = decisions.confidence * ~decisions.always_referred
         periods = None if dataset.times is None else held_out.folds

@@ -10,8 +10,9 @@ import numpy as np
 
 from truthserum.arrays import Floats
 from truthserum.bundles.files import Bundle, hash_of
-from truthserum.bundles.manifest import Graphs, Manifest, Probe, PseudoLabelTrial, VerdictWeights, VoterEntry
+from truthserum.bundles.manifest import Graphs, Manifest, Probe, PseudoLabelTrial, VoterEntry
 from truthserum.bundles.training_rows import TRAINING_ROWS_FILE, TrainingRows
+from truthserum.bundles.weights import VerdictWeights
 from truthserum.encoding.profile import profile_of
 from truthserum.inference.graphs import PanelInput
 from truthserum.inference.model import Model

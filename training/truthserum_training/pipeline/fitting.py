@@ -22,7 +22,7 @@ from truthserum_training.panel.folds import FEWEST_GROUPS, Folds, assign_folds
 from truthserum_training.panel.level_effects import Candidate, candidates_of
 from truthserum_training.panel.members import Member, Size, members
 from truthserum_training.panel.out_of_fold import Rows, fit_out_of_fold
-from truthserum_training.panel.outside_voters import seat_jury
+from truthserum_training.panel.outside_voters import jury_of
 from truthserum_training.panel.voters import Voter, quietly_on_one_thread
 from truthserum_training.pipeline.assessing import assess
 from truthserum_training.pipeline.bundling import Fitted, bundle_of, voter_entries
@@ -34,7 +34,7 @@ from truthserum_training.pipeline.own_voters import (
     refuse_seen_rows,
 )
 from truthserum_training.pipeline.pseudo_label_trial import better_of, with_pseudo_labels
-from truthserum_training.pipeline.unlabeled import fit_without_labels
+from truthserum_training.pipeline.unlabeled import fit_without_labels, without_one_sided_labels
 from truthserum_training.progress import Progress, prefixed, silently
 from truthserum_training.rules.nesting import HeldOut, Nesting
 
@@ -56,6 +56,7 @@ class Trained:
 
 def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Trained:
     """Fit the panel, the rules, their guards and the verdict; measure them; export and check the graphs."""
+    dataset = without_one_sided_labels(dataset)
     _check_rows(dataset, options)
     options = replace(
         options, objective=objective_for(options.objective, dataset.schema.classes, dataset.labels)
@@ -81,10 +82,13 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
         hold_out_own_voters(rows, options.own_voters, dataset.table_rows[order])
         if len(labels):
             refuse_seen_rows(rows, options.own_voters, own, dataset.schema)
-            rows = replace(rows, jury=seat_jury(every_row.votes, classes))
+            if dataset.schema.outside_voters:
+                shuffled = np.concatenate([order, np.arange(len(order), len(every_row))])
+                jury = jury_of(every_row.votes[shuffled], every_row.vote_probability[shuffled], classes)
+                rows = replace(rows, jury=jury)
             fitted = _fit_rows(rows, networks, dataset, options, progress)
         else:
-            fitted = fit_without_labels(rows.unlabeled, votes, networks, options.seed)
+            fitted = fit_without_labels(rows.unlabeled, votes, networks, options)
         # Where trained networks read every column, they have had the use of the unlabeled rows.
         if (
             options.semi_supervised
@@ -106,7 +110,9 @@ def _check_rows(dataset: Dataset, options: Options) -> None:
     if options.max_error is not None and not 0 < options.max_error < 1:
         raise InputError(f"--max-error is a share between 0 and 1, such as 0.05, not {options.max_error:g}.")
     if options.max_error is not None and not rows:
-        raise InputError("--max-error is checked against true labels: name their column with --target.")
+        raise InputError(
+            "--max-error is checked against the true labels of random rows: name them with --target."
+        )
     if options.semi_supervised and not len(dataset.unlabeled):
         raise InputError(
             "--semi-supervised needs unlabeled rows: pass --unlabeled FILE, or leave some targets blank."

@@ -26,7 +26,9 @@ def smallest_sentence(jury: JuryFigures, objective: Objective) -> str:
 def jury_lines(jury: JuryFigures, objective: Objective) -> list[str]:
     """For the terminal. The report has every voter."""
     best = jury.jurors[0]
-    lines = [f"Near copies, which share their say: {listed(group)}." for group in jury.copies[:_MOST_GROUPS]]
+    lines = [
+        f"Near copies, which share their weight: {listed(group)}." for group in jury.copies[:_MOST_GROUPS]
+    ]
     if not jury.measured and best.accuracy is not None:
         lines.insert(0, f"The most reliable voter is {best.name!r}, at an estimated {best.accuracy:.1%}.")
     return [*lines, smallest_sentence(jury, objective)]

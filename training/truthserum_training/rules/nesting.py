@@ -101,7 +101,10 @@ class Nesting:
             else fit_guard(evidence.count, proposal, labels, costs=self._costs, groups=groups)
             for rule, proposal in evidence.proposals().items()
         }
-        weights = fit_weights(evidence, labels, own.jury, self._leader)
+        scores = (
+            None if own.jury is None else join_rows([self._rounds[fold].jury_scores() for fold in ordered])
+        )
+        weights = fit_weights(evidence, labels, jury=own.jury, jury_scores=scores, leader=self._leader)
         # A plain vote is no safe answer where mistakes cost unequally, or where some voters know better.
         if self._costs is None and own.jury is None and self._leader is None:
             weights = replace(weights, majority=majority_head_start(len(labels)))
@@ -118,7 +121,9 @@ class Nesting:
             if (key := (rule, fold, learned_from)) not in self._findings:
                 self._findings[key] = fitter.fit(self._examples(own, learned_from)).held_out(own.held_out)
             findings[rule] = self._findings[key]
-        return Evidence(own.held_out.count, own.held_out.probabilities, findings)
+        return Evidence(
+            own.held_out.count, own.held_out.probabilities, findings, own.held_out.vote_probability
+        )
 
     def _examples(self, own: Round, training: frozenset[int]) -> Examples:
         # The final round holds out no row, so with no training fold the votes are empty but have their shape.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from truthserum.arrays import Floats, join_rows
-from truthserum.rules.surprisingly_popular import Beliefs, expected_shares, peer_agreement
+from truthserum.rules.surprisingly_popular import Beliefs, expected_shares, peer_agreement, with_stated
 from truthserum_training.export.builder import GraphBuilder, integers
 from truthserum_training.panel.out_of_fold import PanelVotes
 from truthserum_training.rules.fitter import Examples, FittedRule
@@ -30,7 +30,9 @@ class BeliefRegressors(FittedRule):
 
     def held_out(self, votes: PanelVotes) -> Beliefs:
         predicted = np.tensordot(votes.features, self.weights, axes=1) + self.offsets
-        return Beliefs.of(votes.count.votes, expected_shares(votes.count.votes, predicted))
+        return Beliefs.of(
+            votes.count.votes, expected_shares(votes.count.votes, with_stated(predicted, votes.agreement))
+        )
 
     def export(self, panel: GraphBuilder, features: str) -> None:
         width, voters, classes = self.weights.shape

@@ -1,17 +1,18 @@
 """Fitting the verdict's weights on out-of-fold evidence."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from truthserum.aggregation.jury.labels import JuryVerdict
 from truthserum.arrays import Floats, Integers, take_rows
 from truthserum.decisions.batch import Evidence
 from truthserum.rules.majority import ABSTAIN
 from truthserum.rules.verdict import Weights, voter_evidence
-from truthserum_training.panel.out_of_fold import JuryStart
 
 _MOST_CELLS = 8_000_000
 """Of rows by terms by classes, which bounds the time of a fit."""
@@ -25,47 +26,59 @@ _RULE_TOLL = 1.0
 """The held-out log loss that a rule's evidence must save for each unit of weight, or it gets none."""
 
 _LOW_TURNOUT = 0.1
-_SAY_OF_A_LEADER = 1.0
+_WEIGHT_OF_A_LEADER = 1.0
 _HEAD_START, _ROWS_THAT_HALVE_IT = 0.8, 150
 
-_LABELS_LIKE_A_JURY = 2000
-"""With this many labels, a jury's weights are held to their start twice as hard as other voters'."""
+_PULL_BESIDE_A_JURY = 1000.0
+"""A jury that votes alone has fitted its bias already."""
 
 _Penalty = Callable[[Floats], tuple[float, Floats]]
 
 
 def fit_weights(
-    evidence: Evidence, labels: Integers, jury: JuryStart | None = None, leader: int | None = None
+    evidence: Evidence,
+    labels: Integers,
+    *,
+    jury: JuryVerdict | None = None,
+    jury_scores: Floats | None = None,
+    leader: int | None = None,
 ) -> Weights:
     """Minimise log loss: first with weights that all classes share, then with one for each class.
 
-    A `leader` is a voter that is known to be the best, and starts with twice the say of all the others.
+    No weight is negative. Out of fold, voters that know nothing do slightly worse than chance, so a verdict
+    free to invert them would find a gain in pure noise.
+
+    The last voters may be a `jury`, whose own verdict counts as one term. `jury_scores` are out of fold.
+    A `leader` is a voter that is known to be the best, and starts with twice the weight of all the others.
     """
     _, voters, classes = evidence.probabilities.shape
+    voters -= 0 if jury is None else len(jury.weights.together.tables)
     sizes = [voters, voters, len(evidence.findings)]
     kept = slice(_MOST_CELLS // (sum(sizes) * classes))
     sample = take_rows(evidence, kept)
-    of_voters, of_rules = voter_evidence(sample.count.votes, sample.probabilities), sample.of_rules()
+    of_voters = voter_evidence(sample.count.votes[:, :voters], sample.probabilities[:, :voters])
+    of_rules = sample.of_rules()
     parts = [of_voters[:, 0], of_voters[:, 1], *(term[:, None] for term in of_rules.values())]
     terms = np.concatenate(parts, axis=1).transpose(2, 0, 1).copy()
-    truth = np.eye(classes)[:, labels[kept]]
-    turnout = (evidence.count.votes != ABSTAIN).mean(axis=0)
-    equal = np.zeros(sum(sizes))
-    equal[voters : 2 * voters] = _equal_weights(terms[:, :, voters : 2 * voters], truth, turnout)
+    truth, logarithms = np.eye(classes)[:, labels[kept]], slice(voters, 2 * voters)
+    turnout = (evidence.count.votes[:, :voters] != ABSTAIN).mean(axis=0)
+    equal, of_jury = np.zeros(sum(sizes)), 1.0
+    equal[logarithms] = _equal_weights(terms[:, :, logarithms], truth, turnout)
     if leader is not None:
         equal /= 2
-        equal[voters + leader] = _SAY_OF_A_LEADER
+        equal[voters + leader] = _WEIGHT_OF_A_LEADER
+    if jury_scores is not None and voters:
+        # The jury and the other voters first share out the weight between them.
+        sides = np.stack([jury_scores[kept].T, terms @ equal], axis=2)
+        of_jury, of_others = _shares(sides, truth, 0.5)
+        equal *= of_others
     pull = np.repeat([_PULL_ON_PROBABILITY, _PULL_ON_LOGARITHM, _PULL_ON_RULE], sizes)
-    # A voter that seldom votes has spent its few rows on its vote table: a weight of its own would be noise.
+    # The weight of a voter that seldom votes would be mostly noise.
     pull[: 2 * voters] /= np.tile(turnout.clip(min=_LOW_TURNOUT), 2) ** 2
-    usual_bias, pull_on_bias = np.zeros(classes), _PULL_ON_BIAS
-    if jury is not None:
-        # The jury's tables have used these labels already, and the votes on all other rows too.
-        firmness, seats = 1 + _LABELS_LIKE_A_JURY / len(labels), np.arange(voters - jury.voters, voters)
-        equal[voters : 2 * voters] = _beside_a_jury(terms[:, :, voters : 2 * voters], truth, jury)
-        pull[[*seats, *(voters + seats)]] *= firmness
-        usual_bias, pull_on_bias = equal[2 * voters - 1] * jury.bias, _PULL_ON_BIAS * firmness
-    solve = partial(_solve, terms, truth, usual_bias=usual_bias, pull_on_bias=pull_on_bias)
+    offset = 0.0 if jury_scores is None else of_jury * jury_scores[kept].T
+    solve = partial(
+        _solve, terms, truth, offset=offset, pull_on_bias=_PULL_ON_BIAS if voters else _PULL_BESIDE_A_JURY
+    )
     is_rule = np.repeat([False, False, True], sizes)
 
     def towards_equal(weights: Floats) -> tuple[float, Floats]:
@@ -74,19 +87,25 @@ def fit_weights(
         stretch = pull * drift**2
         return float((np.log1p(stretch) / 2 + toll * weights).sum()), pull * drift / (1 + stretch) + toll
 
-    # Out of fold, voters that know nothing do slightly worse than chance. A verdict free to invert
-    # them would find a gain in pure noise, so no shared weight is negative.
-    shared, bias = solve(equal[None], usual_bias, towards_equal, (0, np.inf))
+    shared, bias = solve(equal[None], np.zeros(classes), towards_equal, (0, np.inf))
 
     def towards_shared(weights: Floats) -> tuple[float, Floats]:
         gradient = _PULL_BETWEEN_CLASSES * pull * (weights - shared)
         return float((gradient * (weights - shared)).sum() / 2), gradient
 
-    limits = np.where(is_rule, shared, -shared[0, ~is_rule].max()), np.where(is_rule, shared, np.inf)
+    limits = np.where(is_rule, shared, 0), np.where(is_rule, shared, np.inf)
     start = np.repeat(shared, classes, axis=0)
     weights, bias = solve(start, bias, towards_shared, limits)
     by_rule = dict(zip(of_rules, weights.T[is_rule], strict=True))
-    return Weights(weights.T[~is_rule].reshape(2, voters, classes), by_rule, bias)
+    fitted = Weights(weights.T[~is_rule].reshape(2, voters, classes), by_rule, bias)
+    if jury is None:
+        return fitted
+    return replace(
+        fitted,
+        bias=bias + of_jury * jury.bias,
+        jury=jury.weights.times(of_jury),
+        calibrated=bool(voters) or jury.calibrated,
+    )
 
 
 def majority_head_start(rows: int) -> float:
@@ -104,24 +123,14 @@ def _equal_weights(logarithms: Floats, truth: Floats, turnout: Floats) -> Floats
     if not abstains.any():
         return np.full(len(turnout), share)
     sums = logarithms @ np.column_stack([abstains, ~abstains])
-    start, no_bias = np.full((1, 2), share), np.zeros(len(truth))
-    fitted, _ = _solve(sums, truth, start, no_bias, lambda weights: (0.0, 0 * weights), (0, 1))
-    return np.where(abstains, fitted[0, 0], share)
+    return np.where(abstains, _shares(sums, truth, share)[0], share)
 
 
-def _beside_a_jury(logarithms: Floats, truth: Floats, jury: JuryStart) -> Floats:
-    """(voters,): 1 for a jury that sits alone. Beside other voters, each side shares a fitted weight."""
-    voters = logarithms.shape[2]
-    seated = np.arange(voters) >= voters - jury.voters
-    if seated.all():
-        return np.ones(voters)
-    sides = np.column_stack([seated, ~seated / (~seated).sum()])
-    start = np.full((1, 2), 0.5)
-    fitted, _ = _solve(
-        logarithms @ sides, truth, start, jury.bias, lambda weights: (0.0, 0 * weights), (0, 1)
-    )
-    weights: Floats = sides @ fitted[0]
-    return weights
+def _shares(terms: Floats, truth: Floats, start: float) -> list[float]:
+    """A weight from 0 to 1 for each of a few terms, which are too few to need a penalty."""
+    starts, no_bias = np.full((1, terms.shape[2]), start), np.zeros(len(truth))
+    fitted, _ = _solve(terms, truth, starts, no_bias, lambda weights: (0.0, 0 * weights), (0, 1))
+    return list(map(float, fitted[0]))
 
 
 def _solve(
@@ -132,7 +141,7 @@ def _solve(
     penalty: _Penalty,
     limits: tuple[Floats | float, Floats | float],
     *,
-    usual_bias: Floats | float = 0.0,
+    offset: Floats | float = 0.0,
     pull_on_bias: float = _PULL_ON_BIAS,
 ) -> tuple[Floats, Floats]:
     """`terms` is (classes, rows, terms) and `truth` (classes, rows); `start` is (classes or 1, terms)."""
@@ -140,15 +149,17 @@ def _solve(
 
     def loss_and_gradient(values: Floats) -> tuple[float, Floats]:
         weights, bias = values[:-classes].reshape(start.shape), values[-classes:]
-        log_probabilities = log_softmax((terms @ weights[:, :, None])[:, :, 0] + bias[:, None], axis=0)
+        log_probabilities = log_softmax(
+            (terms @ weights[:, :, None])[:, :, 0] + bias[:, None] + offset, axis=0
+        )
         errors = np.exp(log_probabilities) - truth
         by_class = (errors[:, None] @ terms)[:, 0]
-        (cost, slope), drift = penalty(weights), bias - usual_bias
+        cost, slope = penalty(weights)
         return (
-            float(cost + pull_on_bias * drift @ drift / 2 - (log_probabilities * truth).sum()),
+            float(cost + pull_on_bias * bias @ bias / 2 - (log_probabilities * truth).sum()),
             np.append(
                 slope + (by_class if len(start) > 1 else by_class.sum(axis=0)),
-                errors.sum(axis=1) + pull_on_bias * drift,
+                errors.sum(axis=1) + pull_on_bias * bias,
             ),
         )
 

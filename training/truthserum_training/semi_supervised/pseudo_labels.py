@@ -28,7 +28,9 @@ _BELIEF_PENALTY = 100.0
 
 def view_votes(features: Floats, probabilities: Floats) -> PanelVotes:
     """`features` (rows, features) are standardised, and `probabilities` is (rows, views, classes)."""
-    return PanelVotes(features, probabilities, tally(probabilities.argmax(axis=2), probabilities))
+    unstated = np.empty((len(features), 0))
+    count = tally(probabilities.argmax(axis=2), probabilities)
+    return PanelVotes(features, probabilities, count, unstated, unstated)
 
 
 def is_close(count: Tally) -> Flags:

@@ -1,10 +1,22 @@
-"""Limited-memory BFGS. The core cannot import SciPy's, since serving must not."""
+"""The log loss, and limited-memory BFGS. The core cannot import SciPy's, since serving must not."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from truthserum.arrays import Floats
+from truthserum.rules.verdict import softmax
+
+
+def log_total(scores: Floats) -> float:
+    """The sum over items of the logarithm of the sum of `exp(scores)`."""
+    highest = scores.max(axis=1, keepdims=True)
+    return float(highest.sum() + np.log(np.exp(scores - highest).sum(axis=1)).sum())
+
+
+def log_loss(scores: Floats, truth: Floats) -> tuple[float, Floats]:
+    """The loss, and its gradient in the scores. Both arguments are (items, classes)."""
+    return log_total(scores) - float((scores * truth).sum()), softmax(scores) - truth
 
 
 def minimise(loss_and_gradient: Callable[[Floats], tuple[float, Floats]], point: Floats) -> Floats:
