@@ -125,7 +125,7 @@ def loans(filled, value, blank=None):
     [
         loans(lambda bad, _: bad, lambda row: row * 1.5),
         loans(lambda bad, _: bad, lambda row: row * 1.5, blank=0),
-        loans(lambda bad, chance: bad & (chance < 0.7), lambda row: row % 3),
+        loans(lambda bad, chance: bad & (chance < 0.35), lambda row: row % 3),
         loans(lambda bad, _: ~bad, lambda row: f"2024-03-{row % 28 + 1:02}"),
         loans(lambda bad, _: bad, lambda _: "x"),
         loans(lambda bad, _: bad, lambda row: "ab"[row % 2], blank="none"),

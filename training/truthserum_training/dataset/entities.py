@@ -36,7 +36,7 @@ _NEIGHBOURS = 4
 
 
 @dataclass(frozen=True)
-class Key:
+class KeyColumn:
     """A column that may name entities."""
 
     name: str
@@ -46,11 +46,11 @@ class Key:
     serial: bool = False  # a quantity that counts up as people are entered
 
     @classmethod
-    def of_names(cls, name: str, codes: Integers, *, personal: bool) -> "Key":
+    def of_names(cls, name: str, codes: Integers, *, personal: bool) -> "KeyColumn":
         return cls(name, codes, personal or named_as_person(name))
 
     @classmethod
-    def of_quantity(cls, name: str, numbers: Floats) -> "Key":
+    def of_quantity(cls, name: str, numbers: Floats) -> "KeyColumn":
         distinct, codes = np.unique(numbers, return_inverse=True)
         steps = np.diff(distinct)
         serial = len(steps) > 0 and steps.max() < 1.5 * steps.min() and _is_arranged(codes)
@@ -73,7 +73,7 @@ class _Suspect:
 
 
 def find_entities(
-    keys: Iterable[Key], blocks: Mapping[str, Floats], labels: Integers, rows: Integers
+    keys: Iterable[KeyColumn], blocks: Mapping[str, Floats], labels: Integers, rows: Integers
 ) -> Entities | None:
     """`blocks` has each column's features, and `rows` are those that copy no other."""
     suspects = [found for key in keys if (found := _screen(key, blocks, labels, rows))]
@@ -81,13 +81,15 @@ def find_entities(
     return next((one.entities for one in suspects[:_MOST_FITTED] if _confirm(one, blocks, labels)), None)
 
 
-def _screen(key: Key, blocks: Mapping[str, Floats], labels: Integers, rows: Integers) -> _Suspect | None:
+def _screen(
+    key: KeyColumn, blocks: Mapping[str, Floats], labels: Integers, rows: Integers
+) -> _Suspect | None:
     """The checks that need no model, which nearly all columns of an ordinary table fail."""
     # A value that fills much of the table, such as a blank's median or 'unknown', names no entity.
-    too_common = np.bincount(key.codes)[key.codes] > max(len(labels) / FEW_LEVELS, _FEW_ROWS)
+    repeats = np.bincount(key.codes)[key.codes]
+    too_common = repeats > max(len(labels) / FEW_LEVELS, _FEW_ROWS)
     groups = np.where(too_common, key.codes.max() + 1 + np.arange(len(labels)), key.codes)
-    sizes = np.bincount(groups[rows])
-    if np.count_nonzero(sizes > 1) <= FEW_LEVELS:
+    if np.count_nonzero(np.bincount(groups[rows]) > 1) <= FEW_LEVELS:
         return None
     sample = _whole_groups(rows, groups[rows])
     own, truth = groups[sample], one_hot(labels[sample])
@@ -102,7 +104,7 @@ def _screen(key: Key, blocks: Mapping[str, Floats], labels: Integers, rows: Inte
         _correlation(_centred(block, nearby), own) for block in others if np.ptp(block, axis=0).any()
     ]
     likeness = sum(correlations) / max(len(correlations), 1)
-    small, arranged = np.median(sizes[groups[rows]]) <= _FEW_ROWS, _is_arranged(key.codes)
+    small, arranged = np.median(repeats[rows]) <= _FEW_ROWS, _is_arranged(key.codes)
     if small and key.personal and arranged:
         needed = _SLIGHT
     elif likeness >= _ALIKE and (small or arranged or not key.quantity):

@@ -19,7 +19,7 @@ _NEARLY_ALL = 0.95
 _BY_CHANCE = 1e-6
 
 
-def class_shown_by(blank: Flags, labels: Integers) -> int | None:
+def class_shown_by(blank: Flags, labels: Integers, *, amounts: bool) -> int | None:
     """The class that a column shows by being filled in or not, if any. Both arrays are (rows,).
 
     Such a column is filled in once the outcome is known. It is blank when a decision is needed, and since
@@ -27,9 +27,12 @@ def class_shown_by(blank: Flags, labels: Integers) -> int | None:
     """
     sizes = np.bincount(labels)
     blanks = np.bincount(labels[blank], minlength=len(sizes))
-    # It is filled in for half of one class alone, or for all but the commonest.
+    filled_for = int((sizes - blanks).argmax())
+    # A tick or a word that a part of one class has may well be its cause. An amount or a date seldom is.
+    part = 0.2 if amounts and filled_for != sizes.argmax() else 0.5
+    # It is filled in for a part of one class alone, or for all but the commonest.
     for counts, label, coverage in (
-        (sizes - blanks, int((sizes - blanks).argmax()), 0.5),
+        (sizes - blanks, filled_for, part),
         (blanks, int(sizes.argmax()), _NEARLY_ALL),
     ):
         own, others = counts[label], counts.sum() - counts[label]

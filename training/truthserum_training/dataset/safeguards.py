@@ -18,7 +18,7 @@ from truthserum.parsing.words import PLACEHOLDERS
 from truthserum.tables import Table
 from truthserum_training.dataset import leaks, unused
 from truthserum_training.dataset.drift import later_rows_do_worse
-from truthserum_training.dataset.entities import Key, find_entities
+from truthserum_training.dataset.entities import KeyColumn, find_entities
 from truthserum_training.dataset.identifiers import named_as_birth, named_as_time
 from truthserum_training.dataset.ordering import group_notices, groups_of, times_of
 from truthserum_training.dataset.quick_model import MOST_ROWS, side_by_side
@@ -156,25 +156,28 @@ class _Columns:
                 missing[warning.column][position] |= warning.code == "missing"
         found = []
         for name, kind in self.kinds.items():
+            if name in kept or kind not in KINDS:
+                continue
             blank: Flags = missing[name]
+            amounts = kind in ("number", "date") and bool(blank.any())
             if kind == "category":
                 values = Values(table, table.names.index(name))
                 blank = blank | np.array([key in PLACEHOLDERS for key in values.keys])[values.codes]
-            elif kind == "number" and not blank.any():
+            elif kind == "number" and not amounts:
                 blank = leaks.placeholders(self.features[name][rows, 0])
-            label = None if name in kept or kind not in KINDS else leaks.class_shown_by(blank, labels[rows])
-            found += [] if label is None else [(name, label)]
+            if (label := leaks.class_shown_by(blank, labels[rows], amounts=amounts)) is not None:
+                found.append((name, label))
         return found
 
-    def keys(self) -> Iterator[Key]:
+    def keys(self) -> Iterator[KeyColumn]:
         for name in self.names:
             if self.kinds.get(name) in ("number", "date"):
-                yield Key.of_quantity(name, self.features[name][:, 0])
+                yield KeyColumn.of_quantity(name, self.features[name][:, 0])
             elif self.kinds.get(name) in ("category", "text", "passed") or name in self._unused:
                 with suppress(InputError):  # a column that is left out may hold anything
                     values = self.values(name)
                     addresses = values.share(lambda cell: "@" in str(cell)) >= MOSTLY
-                    yield Key.of_names(name, groups_of(values), personal=addresses)
+                    yield KeyColumn.of_names(name, groups_of(values), personal=addresses)
 
     def times(self) -> list[tuple[str, Integers]]:
         """Each column that may be the rows' time, with their ranks. Those in the table's order come first."""
