@@ -13,7 +13,7 @@ import pandas as pd
 
 from benchmarks.cache import cached
 from benchmarks.environments import add_environments_option, run_peer
-from benchmarks.juries.data import CROWDS, MODELS, load_jury
+from benchmarks.juries.data import MODELS, load_jury
 from benchmarks.reporting import parser_for, print_table
 from truthserum.aggregation.columns import VoteColumns
 from truthserum.aggregation.deciding import decide_votes
@@ -24,7 +24,9 @@ from truthserum.measures.statistics import wilson
 from truthserum.rules.majority import ABSTAIN
 from truthserum.tables.frames import table_of
 
-CHECKED, DRAWS, MOST_ITEMS = 100, 200, 2000
+CHECKED = 100
+DRAWS = 100
+MOST_ITEMS = 2000
 
 
 def measure(votes: pd.DataFrame, truth: pd.Series, folder: Path, environments: Path) -> dict[str, float]:
@@ -60,12 +62,10 @@ def main() -> None:
     add_environments_option(parser)
     arguments = parser.parse_args()
     found = {}
-    for name in arguments.sets or [*MODELS, *CROWDS]:
+    for name in arguments.sets or MODELS:
         jury = load_jury(arguments.data, name)
-        # Where nearly every item would be checked, there is nothing to estimate.
-        if len(jury[1]) >= 2 * CHECKED:
-            work = partial(measure, *jury, arguments.results / name, arguments.environments)
-            found[name] = cached(arguments.results / f"{name}.json", work)
+        work = partial(measure, *jury, arguments.results / name, arguments.environments)
+        found[name] = cached(arguments.results / f"{name}.json", work)
     table = pd.DataFrame(found).T
     table.loc["Mean"] = table.mean()
     figures = ["ours_covers", "ppi_covers", "ours_width", "ppi_width", "alone_width"]
