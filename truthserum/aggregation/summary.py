@@ -1,45 +1,23 @@
 """The figures of a file of votes: how right its decisions are, and each label's true share."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
 from truthserum.aggregation.deciding import Aggregation
 from truthserum.aggregation.files import VoteFile
 from truthserum.arrays import Flags, Floats, Integers
-from truthserum.frozen import FrozenModel
 from truthserum.measures.costs import grades_of
 from truthserum.measures.figures import Estimate
 from truthserum.measures.groups import divide
 from truthserum.measures.objective import Objective
 from truthserum.measures.sampling import differ_in_groups, why_not_random
 from truthserum.measures.scores import Truth
-from truthserum.measures.shares import Stratum, difference, true_mean, true_shares
+from truthserum.measures.shares import Difference, Shares, Stratum, differences, true_mean, true_shares
 from truthserum.rules import Policy
 from truthserum.rules.majority import ABSTAIN
 
 _NO_LABELS = "No item has a true label."
-
-
-class Shares(FrozenModel):
-    """Of some items' true labels. Where they are None, `reason` says why."""
-
-    items: int
-    labelled: int
-    shares: dict[str, Estimate] | None = None
-    mean_grade: Estimate | None = None  # only with the objective `distance`
-    reason: str | None = None
-
-
-class Difference(FrozenModel):
-    """The figures of `group` less those of `other`."""
-
-    group: str
-    other: str
-    shares: dict[str, Estimate]
-    mean_grade: Estimate | None
 
 
 class Summary(Shares):
@@ -118,7 +96,7 @@ def summary_of(file: VoteFile, aggregation: Aggregation, objective: Objective) -
         accuracy={policy: truth.accuracy(own) for policy, own in given.items()} if measured.any() else None,
         score={policy: truth.score(own) for policy, own in given.items()} if measured.any() else None,
         groups=groups or None,
-        differences=_differences(list(groups.items())) if groups else None,
+        differences=differences(groups) if groups else None,
     )
 
 
@@ -138,16 +116,3 @@ def _strata(file: VoteFile, group: Integers) -> tuple[Integers, str | None]:
         if cause is None:
             return stratum, None
     return ways[0], f"The labelled items are no random sample: {cause}."
-
-
-def _differences(groups: Sequence[tuple[str, Shares]]) -> list[Difference]:
-    return [
-        Difference(
-            group=name,
-            other=other_name,
-            shares={label: difference(share, other.shares[label]) for label, share in own.shares.items()},
-            mean_grade=own.mean_grade and other.mean_grade and difference(own.mean_grade, other.mean_grade),
-        )
-        for (other_name, other), (name, own) in combinations(groups, 2)
-        if own.shares and other.shares
-    ]

@@ -22,6 +22,9 @@ MAX_GROUPS = 20
 MOST_UNBANDED = 12
 """A column with more distinct numbers than this is cut into bands."""
 
+FEWEST_FOR_A_RATIO = 10
+"""A smaller group's share is often 0 or 1 by chance, and would settle the ratio alone."""
+
 BANDS = 5
 NO_OUTCOME = -1
 
@@ -53,7 +56,8 @@ class Group(FrozenModel):
 class ShareRatio(FrozenModel):
     """The lowest share of a label in any group over the highest: 1 where all groups get it equally often.
 
-    The interval spans the ratios that the groups' own intervals allow, so it is wide if a group is small.
+    Blanks are left out, and so are very small groups where two larger ones remain. The interval spans the
+    ratios that the groups' own intervals allow.
     """
 
     ratio: Estimate
@@ -64,7 +68,7 @@ class ShareRatio(FrozenModel):
 class GroupComparison(FrozenModel):
     column: str
     groups: list[Group]
-    share_ratios: dict[str, ShareRatio]  # for each label that some row was given
+    share_ratios: dict[str, ShareRatio]  # for each label that the compared groups were given
 
 
 def compare_groups(
@@ -78,48 +82,57 @@ def compare_groups(
     referred: Flags,
     banded: bool = True,
     decimal: Mark | None = None,
+    weights: Floats | None = None,
 ) -> GroupComparison:
     """Group some decisions by their `cells` in one column. Every array is (rows,).
 
     `labels` and `outcomes` are positions in `classes`. An outcome that is not known is NO_OUTCOME, and one
     that is no class is `len(classes)`. Without `banded`, numbers are codes and are never cut into bands.
+    `weights` say how much each outcome counts in the error rates.
     """
     names, membership = divide(cells, banded=banded, decimal=decimal)
-    groups = []
+    groups, weights = [], np.ones(len(cells)) if weights is None else weights
     for position, (kind, name) in enumerate(names):
         rows = membership == position
         known = rows & (outcomes != NO_OUTCOME)
-        given, true = labels[known], outcomes[known]
+        weighed = known & (weights > 0)
+        given, true, own = labels[weighed], outcomes[weighed], weights[weighed]
         group = Group(
             name=name,
             kind=kind,
             rows=int(rows.sum()),
-            outcomes=len(true),
-            error=_rate_if_any(given != true),
+            outcomes=int(known.sum()),
+            error=_rate_if_any(given != true, own),
             overturned=rate(overturned[rows]),
             referred=rate(referred[rows]),
-            labels=_label_rates(classes, labels[rows], given, true),
+            labels=_label_rates(classes, labels[rows], given, true, own),
         )
         groups.append(group)
-    ratios = {classes[label]: _share_ratio(groups, classes[label]) for label in np.unique(labels)}
+    large = [group for group in groups if group.kind != "blank" and group.rows >= FEWEST_FOR_A_RATIO]
+    compared = large if len(large) > 1 else [group for group in groups if group.kind != "blank"] or groups
+    ratios = {
+        label: _share_ratio(compared, label)
+        for label in classes
+        if any(group.labels[label].share.value for group in compared)
+    }
     return GroupComparison(column=column, groups=groups, share_ratios=ratios)
 
 
 def _label_rates(
-    classes: Sequence[str], labels: Integers, given: Integers, true: Integers
+    classes: Sequence[str], labels: Integers, given: Integers, true: Integers, weights: Floats
 ) -> dict[str, LabelRates]:
     return {
         name: LabelRates(
             share=rate(labels == label),
-            false_negative_rate=_rate_if_any(given[true == label] != label),
-            false_positive_rate=_rate_if_any(given[true != label] == label),
+            false_negative_rate=_rate_if_any(given[true == label] != label, weights[true == label]),
+            false_positive_rate=_rate_if_any(given[true != label] == label, weights[true != label]),
         )
         for label, name in enumerate(classes)
     }
 
 
-def _rate_if_any(hits: Flags) -> Estimate | None:
-    return rate(hits) if len(hits) else None
+def _rate_if_any(hits: Flags, weights: Floats) -> Estimate | None:
+    return rate(hits, weights=weights) if len(hits) else None
 
 
 def _share_ratio(groups: Sequence[Group], label: str) -> ShareRatio:

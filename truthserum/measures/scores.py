@@ -26,21 +26,29 @@ class Truth:
     objective: Objective = field(default_factory=Objective)
     groups: Integers | None = None  # the same number for rows that are not independent
     counts: Integers | None = None  # for a tally: how many independent rows each entry stands for
+    weights: Floats | None = None  # for an uneven sample: how much each row counts, from 1 up
 
     def among(self, rows: Flags) -> "Truth":
         groups, counts = (None if part is None else part[rows] for part in (self.groups, self.counts))
-        return replace(self, labels=self.labels[rows], groups=groups, counts=counts)
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, labels=self.labels[rows], groups=groups, counts=counts, weights=weights)
 
     def count(self, rows: Flags) -> int:
         return int((rows if self.counts is None else self.counts[rows]).sum())
 
     @property
+    def totals(self) -> Floats:
+        """(rows,): how much each entry counts in all."""
+        weights = np.ones(len(self.labels)) if self.weights is None else self.weights
+        return weights if self.counts is None else weights * self.counts
+
+    @property
     def support(self) -> Integers:
-        """(classes + 1,): how many rows have each true label."""
-        return np.bincount(self.labels, self.counts, len(self.classes) + 1).astype(np.int64)
+        """(classes + 1,): how many rows have each true label, by their weights."""
+        return np.bincount(self.labels, self.totals, len(self.classes) + 1).round().astype(np.int64)
 
     def rate(self, hits: Flags) -> Estimate:
-        return statistics.rate(hits, self.groups, self.counts)
+        return statistics.rate(hits, self.groups, self.counts, self.weights)
 
     def rate_among(self, hits: Flags, rows: Flags) -> Estimate | None:
         """None if there are no such rows."""
@@ -62,13 +70,16 @@ class Truth:
         """By the objective."""
         losses, support = self.losses(answers), self.support
         if self.objective.costs:
-            return statistics.mean(losses, self.groups, self.counts)
+            return statistics.mean(losses, self.groups, self.counts, self.weights)
         if self.objective.name != "balanced":
             return self.accuracy(answers)
         # A balanced score is a mean of each class's own, whatever number of rows each happens to have.
-        totals = np.bincount(self.labels, losses * (1 if self.counts is None else self.counts))
+        totals = np.bincount(self.labels, losses * self.totals)
         influence = (losses - totals[self.labels] / support[self.labels]) / support.sum()
-        return statistics.bounded(1 - totals.sum() / support.sum(), influence, self.groups, self.counts)
+        if self.weights is not None:
+            influence *= self.weights
+        value = 1 - totals.sum() / support.sum()
+        return statistics.bounded(value, influence, self.groups, self.counts, self.weights)
 
     def best_constant(self) -> Constant:
         support = self.support
@@ -85,6 +96,8 @@ class Truth:
         """A paired test by the objective, which allows for no other tests."""
         assert self.counts is None
         saved = self.losses(baseline) - self.losses(answers)
+        if self.weights is not None:
+            saved *= self.weights / self.weights.mean()
         p_value = statistics.paired_p_value(saved, self.groups)
         return Comparison(
             **dict(self.change(answers, baseline)),

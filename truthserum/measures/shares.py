@@ -5,12 +5,14 @@ the mean prediction, corrected by the predictions' mean error on the checked ite
 interval, and do not bias it. The figures are for these very items, so they are exact once all are checked.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
-from truthserum.arrays import Floats
+from truthserum.arrays import Floats, Integers
+from truthserum.frozen import FrozenModel
 from truthserum.measures.figures import Estimate
 from truthserum.measures.statistics import Z, wilson
 
@@ -26,6 +28,26 @@ class Stratum:
     mean_prediction: Floats  # (classes,): the probabilities, or the share of the answers, over all its items
     predictions: Floats  # (checked items, classes)
     truth: Floats  # (checked items, classes): 1 for the true label, and 0 for the others
+    counts: Integers | None = None  # for a tally: how many checked items each row stands for
+
+
+class Shares(FrozenModel):
+    """Of some items' true labels. Where they are None, `reason` says why."""
+
+    items: int
+    labelled: int
+    shares: dict[str, Estimate] | None = None
+    mean_grade: Estimate | None = None  # only with the objective `distance`
+    reason: str | None = None
+
+
+class Difference(FrozenModel):
+    """The figures of `group` less those of `other`."""
+
+    group: str
+    other: str
+    shares: dict[str, Estimate]
+    mean_grade: Estimate | None
 
 
 def true_shares(strata: Sequence[Stratum]) -> list[Estimate] | None:
@@ -43,8 +65,8 @@ def true_mean(strata: Sequence[Stratum], grades: Floats) -> Estimate | None:
     scaled = ((grades - lowest) / span)[:, None]
     found = true_shares(
         [
-            Stratum(
-                items=stratum.items,
+            replace(
+                stratum,
                 mean_prediction=stratum.mean_prediction @ scaled,
                 predictions=stratum.predictions @ scaled,
                 truth=stratum.truth @ scaled,
@@ -62,43 +84,61 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
     return _weighted_sum(np.array([1.0, -1.0]), [first, second])
 
 
+def differences(groups: Mapping[str, Shares]) -> list[Difference]:
+    """Of each group from each earlier one, where both have shares."""
+    return [
+        Difference(
+            group=name,
+            other=other_name,
+            shares={label: difference(share, other.shares[label]) for label, share in own.shares.items()},
+            mean_grade=own.mean_grade and other.mean_grade and difference(own.mean_grade, other.mean_grade),
+        )
+        for (other_name, other), (name, own) in combinations(groups.items(), 2)
+        if own.shares and other.shares
+    ]
+
+
 def _means(stratum: Stratum) -> list[Estimate]:
     """Of each column of `truth`, whose values run from 0 to 1."""
-    checked, alone = len(stratum.truth), stratum.truth.mean(axis=0)
+    counts = np.ones(len(stratum.truth), np.int64) if stratum.counts is None else stratum.counts
+    checked = int(counts.sum())
+    alone = counts @ stratum.truth / checked
     if checked >= stratum.items:
         return [Estimate(value=value, low=value, high=value) for value in alone]
-    weight = _weight_of_predictions(stratum)
+    weight = _weight_of_predictions(stratum, counts)
     errors = stratum.truth - weight * stratum.predictions
-    values = (weight * stratum.mean_prediction + errors.mean(axis=0)).clip(0, 1)
-    errors -= errors.mean(axis=0)
+    mean_error = counts @ errors / checked
+    values = (weight * stratum.mean_prediction + mean_error).clip(0, 1)
+    errors -= mean_error
     pull = Z**2 * (1 - checked / stratum.items) / checked
-    lows, highs = (values - _reach(-errors, pull)).clip(min=0), (values + _reach(errors, pull)).clip(max=1)
+    lows = (values - _reach(-errors, counts, pull)).clip(min=0)
+    highs = (values + _reach(errors, counts, pull)).clip(max=1)
     return [
         _no_wider(Estimate(value=value, low=low, high=high), wilson(mean, checked))
         for value, low, high, mean in zip(values, lows, highs, alone, strict=True)
     ]
 
 
-def _reach(errors: Floats, pull: float) -> Floats:
+def _reach(errors: Floats, counts: Integers, pull: float) -> Floats:
     """How far the mean error may lie above that of these centred errors, (checked items, columns).
 
     It is Wilson's interval for any values: were the mean d higher, the variance would be higher by
     `slope` * d - d * d. The slope comes from the errors' skew, and from one more whole error in that
     direction, since a sample with no mistake does not show that there are none.
     """
-    squares = np.square(errors).sum(axis=0)
-    variance, slope = squares / max(len(errors) - 2, 1), ((errors**3).sum(axis=0) + 1) / (squares + 1)
+    squares = counts @ np.square(errors)
+    variance, slope = squares / max(counts.sum() - 2, 1), (counts @ errors**3 + 1) / (squares + 1)
     root = np.sqrt(np.square(pull * slope) + 4 * (1 + pull) * pull * variance)
     reach: Floats = (pull * slope + root) / (2 * (1 + pull))
     return reach
 
 
-def _weight_of_predictions(stratum: Stratum) -> float:
+def _weight_of_predictions(stratum: Stratum, counts: Integers) -> float:
     """The slope that leaves the least error. One for all classes keeps the shares' sum at 1."""
-    spread = stratum.predictions - stratum.predictions.mean(axis=0)
-    if len(spread) < _FEWEST_TO_WEIGH or not (variance := np.square(spread).sum()) > 1e-9:
+    spread = stratum.predictions - counts @ stratum.predictions / counts.sum()
+    if counts.sum() < _FEWEST_TO_WEIGH or not (variance := (counts @ np.square(spread)).sum()) > 1e-9:
         return 0.0
-    return float(np.clip((spread * stratum.truth).sum() / variance, 0, 1))
+    return float(np.clip((counts @ (spread * stratum.truth)).sum() / variance, 0, 1))
 
 
 def _no_wider(estimate: Estimate, other: Estimate) -> Estimate:

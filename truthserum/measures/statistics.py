@@ -1,7 +1,8 @@
 """95% intervals and paired tests.
 
 Rows that are not independent, such as copies or one patient's visits, share a number in `groups`, and
-count together as one observation. In a tally, each entry stands for `counts` independent rows.
+count together as one observation. In a tally, each entry stands for `counts` independent rows. In a
+sample that was drawn unevenly, a row counts in proportion to its entry in `weights`.
 """
 
 from collections.abc import Sequence
@@ -36,7 +37,11 @@ def by_group(values: Floats, groups: Integers | None) -> Floats:
 
 
 def bounded(
-    value: float, influence: Floats, groups: Integers | None, counts: Integers | None = None
+    value: float,
+    influence: Floats,
+    groups: Integers | None,
+    counts: Integers | None = None,
+    weights: Floats | None = None,
 ) -> Estimate:
     """A score from 0 to 1, given what each row adds to its error, (rows,).
 
@@ -45,23 +50,45 @@ def bounded(
     """
     value = min(max(value, 0), 1)
     spread, (variance, observations) = value * (1 - value), _variance(influence, groups, counts)
+    rows = _rows(influence, counts) if weights is None else effective_rows(weights, counts)
     if min(spread, variance) <= 1e-15:
-        return wilson(value, observations)
-    return wilson(value, min(_rows(influence, counts), spread / variance))
+        return wilson(value, min(rows, observations))
+    return wilson(value, min(rows, spread / variance))
 
 
-def rate(hits: Flags, groups: Integers | None = None, counts: Integers | None = None) -> Estimate:
+def effective_rows(weights: Floats, counts: Integers | None = None) -> float:
+    """Kish's: how many rows of equal weight would measure a mean as well."""
+    mean_weight, mean_square = (np.average(powers, weights=counts) for powers in (weights, weights**2))
+    return float(_rows(weights, counts) * mean_weight**2 / mean_square)
+
+
+def rate(
+    hits: Flags, groups: Integers | None = None, counts: Integers | None = None, weights: Floats | None = None
+) -> Estimate:
     """The share of rows that are hits."""
-    value = float(np.average(hits, weights=counts))
-    return bounded(value, (hits - value) / _rows(hits, counts), groups, counts)
+    return bounded(*_mean_and_influence(hits, counts, weights), groups, counts, weights)
 
 
-def mean(values: Floats, groups: Integers | None = None, counts: Integers | None = None) -> Estimate:
+def mean(
+    values: Floats,
+    groups: Integers | None = None,
+    counts: Integers | None = None,
+    weights: Floats | None = None,
+) -> Estimate:
     """The mean of values that are never negative, with a normal interval."""
-    value = float(np.average(values, weights=counts))
-    variance, observations = _variance((values - value) / _rows(values, counts), groups, counts)
+    value, influence = _mean_and_influence(values, counts, weights)
+    variance, observations = _variance(influence, groups, counts)
     reach = Z * sqrt(variance * observations / max(observations - 1, 1))
     return Estimate(value=value, low=max(value - reach, 0), high=value + reach)
+
+
+def _mean_and_influence(
+    values: Floats | Flags, counts: Integers | None, weights: Floats | None
+) -> tuple[float, Floats]:
+    weights = np.ones(len(values)) if weights is None else weights
+    totals = weights if counts is None else weights * counts
+    value = float(np.average(values, weights=totals))
+    return value, (values - value) * weights / totals.sum()
 
 
 def _rows(values: Floats | Flags, counts: Integers | None) -> int:

@@ -88,3 +88,10 @@ def test_codes_are_not_banded_and_the_rarest_share_a_group():
     for groups in (sizes(postcodes), sizes([int(code) for code in postcodes], banded=False)):
         assert [rows for _, rows in groups] == [1] * (MAX_GROUPS - 1) + [2, 10]
         assert groups[-1][0] == "(other values)"
+
+
+@pytest.mark.parametrize("strays", [[None], ["nrth"], [""] * 30])
+def test_blanks_and_a_stray_value_do_not_settle_the_ratio(strays):
+    labels = [1] * 50 + [0] * 50 + [1] * 60 + [0] * 40 + [0] * len(strays)
+    found = compared(["north"] * 100 + ["south"] * 100 + strays, labels).share_ratios["yes"]
+    assert (found.ratio.value, found.lowest, found.highest) == (pytest.approx(5 / 6), "north", "south")

@@ -44,3 +44,9 @@ def test_a_tally_has_the_figures_of_the_rows_that_it_counts(objective):
     assert dict(tally.recall(answers, 1)) == pytest.approx(dict(rows.recall(answers.repeat(counts), 1)))
     assert tally.best_constant() == rows.best_constant()
     assert dict(tally.change(answers, np.zeros(4))) == {"fixed": 9, "broken": 7}
+    uneven = scores.Truth(labels=labels, classes="ab", objective=objective, weights=counts.astype(float))
+    assert uneven.score(answers).value == pytest.approx(tally.score(answers).value)
+    assert uneven.score(answers).high > tally.score(answers).high
+    assert uneven.compare(answers, labels).gain.value == pytest.approx(
+        rows.compare(answers.repeat(counts), rows.labels).gain.value
+    )

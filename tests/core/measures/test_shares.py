@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -56,6 +58,13 @@ def test_a_part_that_was_checked_more_often_counts_for_no_more_than_its_size():
     grades = np.array([1.0, 2.0, 5.0])
     assert covered([true_mean(own, grades) for own in strata], grades[TRUTH].mean()) >= 0.92
     assert true_shares([stratum(BIASED, [], first), strata[0][1]]) is None
+
+
+def test_a_tally_has_the_shares_of_the_items_that_it_counts():
+    items = stratum(BIASED, slice(100))
+    cases, counts = np.unique(np.hstack([items.predictions, items.truth]), axis=0, return_counts=True)
+    tally = replace(items, predictions=cases[:, :3], truth=cases[:, 3:], counts=counts)
+    assert dict(true_shares([tally])[0]) == pytest.approx(dict(true_shares([items])[0]))
 
 
 def test_once_every_item_is_checked_the_share_is_known():
