@@ -32,7 +32,7 @@ from truthserum_service.audit.entries import Entry, pack_answers
 from truthserum_service.audit.hash_log.verifying import Verification
 from truthserum_service.audit.ids import TIME_DIGITS, first_id_at
 from truthserum_service.audit.opening import open_database
-from truthserum_service.audit.outcomes import write_outcomes
+from truthserum_service.audit.outcome_history import Report, write_outcomes
 from truthserum_service.audit.store.database import Database
 from truthserum_service.audit.store.sqlite import Sqlite
 from truthserum_service.audit.writing import Recorder
@@ -97,7 +97,10 @@ def main() -> None:
             for entry in traffic.history(arguments.decisions):
                 recorder.record([entry])
                 known = (json.loads(one.reply) for one in entry.decisions[::_OUTCOME_EVERY])
-                write_outcomes(database, {one["id"]: one["majority"]["label"] for one in known}, None)
+                reports = {
+                    one["id"]: Report(one["majority"]["label"], traffic.end.isoformat()) for one in known
+                }
+                write_outcomes(database, reports, None)
             filled[store] = traffic, recorder
             columns[store] = {"Bytes a decision": f"{_settled_bytes(database) / arguments.decisions:,.0f}"}
             columns[store]["Decisions verified a second"] = (
@@ -172,6 +175,8 @@ def _reads(url: str, traffic: Traffic, decisions: int) -> dict[str, str]:
             "Scorecard of the last 7 days": timed(f"/models/{NAME}/scorecard", last_week, 3),
             f"Scorecard of all {_DAYS} days": timed(f"/models/{NAME}/scorecard", {}, 3),
             "The same, by day": timed(f"/models/{NAME}/scorecard", {"period": "day"}, 3),
+            "Scorecard by the hour": timed(f"/models/{NAME}/scorecard", {"period": "hour"}, 3),
+            "The next item to review": timed("/review", {"model": NAME, "limit": 1}, 3),
         }
 
 

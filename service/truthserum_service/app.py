@@ -17,7 +17,19 @@ from truthserum.errors import TruthSerumError
 from truthserum_service.http.bodies import refusal
 from truthserum_service.http.exchange import SECURITY_SCHEMES, DirectRoute
 from truthserum_service.http.gate import Gate, error_response
-from truthserum_service.routes import aggregate, docs, explain, health, models, outcomes, pages, predict, v2
+from truthserum_service.routes import (
+    aggregate,
+    docs,
+    explain,
+    health,
+    models,
+    outcomes,
+    pages,
+    predict,
+    review,
+    review_pages,
+    v2,
+)
 from truthserum_service.runtime.service import Service
 from truthserum_service.settings import Settings
 
@@ -74,7 +86,7 @@ def create_app(settings: Settings) -> FastAPI:
         yield
         await service.close()
 
-    routers = (predict, aggregate, explain, outcomes, models, health, v2, pages, docs)
+    routers = (predict, aggregate, explain, outcomes, review, models, health, v2, review_pages, pages, docs)
     return _App(
         service,
         title="truthserum",

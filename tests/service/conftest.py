@@ -6,6 +6,7 @@ from tests.service.postgresql import Cluster, find_binaries
 from tests.service.servers import in_thread
 from tests.support import publish
 from truthserum.bundles.files import Bundle
+from truthserum.bundles.manifest import Referral
 from truthserum.rules.guard import SHUT, UNGUARDED
 
 
@@ -53,6 +54,18 @@ def two_versions(credit_bundle, bold_bundle, tmp_path_factory):
     root = tmp_path_factory.mktemp("two_versions")
     publish(credit_bundle, root, "credit")
     publish(bold_bundle, root, "credit")
+    return root
+
+
+@pytest.fixture(scope="session")
+def referring_models(credit_bundle, tmp_path_factory):
+    """A repository whose `credit` refers its less sure decisions. Do not change it."""
+    referral = Referral(max_error=0.1, smallest_confidence=0.75)
+    manifest, root = (
+        credit_bundle.manifest.model_copy(update={"referral": referral}),
+        tmp_path_factory.mktemp("referring"),
+    )
+    publish(Bundle.of(manifest, credit_bundle.files), root, "credit")
     return root
 
 

@@ -30,13 +30,14 @@ def test_every_route_needs_a_key_with_its_scope(locked):
     paths = locked.read("/openapi.json")["paths"]
     routes = [(method, path) for path in paths for method in paths[path]]
     routes += [("get", path) for path in ("/audit", "/audit/scorecard", "/audit/{id}", "/docs")]
+    routes += [("get", "/audit/review"), ("post", "/audit/review"), ("post", "/audit/{id}")]
     for method, path in routes:
         address = path.format(name="credit", version=1, id="x")
         callers = ({}, bearer("wrong"), bearer(SHOP), {"X-API-Key": AUDITOR})
         statuses = [locked.request(method, address, headers=headers).status_code for headers in callers]
         if path in OPEN:
             expected = [None] * 4
-        elif re.search("explain|outcomes|scorecard|audit", path):
+        elif re.search("explain|outcomes|review|scorecard|audit", path):
             expected = [401, 401, 403, None]
         else:
             expected = [401, 401, None, 403 if method == "post" else None]

@@ -28,6 +28,10 @@ def test_the_client_decides_explains_and_reports(models_dir, sqlite_url, credit_
         listed = client.decisions(all=True, since=datetime(2020, 1, 1, tzinfo=UTC))
         assert [record.id for record in listed] == [decision.id for decision in reversed(reply.decisions)]
         assert client.scorecard("credit").versions[0].total.accuracy == 1
+        (item,) = client.review(limit=1, reviewer="Ann").decisions
+        client.report_outcomes({item.id: "bad"}, reviewer="Ann")
+        (given,) = client.explain(item.id).outcome_history
+        assert (given.reviewer, given.drawn) == ("Ann", "spot_check")
         assert [(model.name, model.versions) for model in client.models().models] == [("credit", [1])]
         assert client.model("credit").figures == credit_bundle.manifest.figures
         with pytest.raises(TruthSerumError) as refusal:

@@ -7,23 +7,31 @@ from typing import Any, Literal, Self
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, model_validator
 from pydantic_core import PydanticCustomError
 
-from truthserum.api.messages import ModelName, Ref, RequestPart
+from truthserum.api.messages import ModelName, Ref, RequestPart, Reviewer
 from truthserum.decisions.calls import Asking
 from truthserum.decisions.explanation import Explanation
 from truthserum.decisions.reply import Decision
+from truthserum.measures.figures import Estimate
 from truthserum.measures.groups import GroupComparison
 from truthserum.measures.objective import Objective
+from truthserum.measures.shares import Difference, Shares
 from truthserum.rules import Policy
 
 Kind = Literal["predict", "aggregate"]
-Period = Literal["day", "week", "month"]
+Period = Literal["hour", "day", "week", "month"]
+Drawn = Literal["referred", "spot_check"]
+Promise = Literal["holding", "broken", "unclear"]
 
 
 @dataclass(frozen=True)
 class ReportedOutcome:
-    label: str
+    """`label` is null for an undo. `drawn` says why the review queue asked for it, if it did."""
+
+    label: str | None
     time: datetime
     key_name: str | None
+    reviewer: str | None = None
+    drawn: Drawn | None = None
 
 
 @dataclass(kw_only=True)
@@ -44,6 +52,7 @@ class Record(Explanation, Decision):
     outcome_time: datetime | None
     outcome_history: list[ReportedOutcome] = field(default_factory=list)  # oldest first
     asking: Asking | None = None
+    trial: bool = False  # it was asked of a staged version
 
 
 @dataclass(frozen=True)
@@ -52,6 +61,14 @@ class RecordPage:
 
     decisions: list[Record]
     next_cursor: str | None
+
+
+@dataclass(frozen=True)
+class ReviewReply:
+    """What to label next, in this order. `referred` counts all referred decisions that have no outcome."""
+
+    decisions: list[Record]
+    referred: int
 
 
 class Outcome(RequestPart):
@@ -65,6 +82,7 @@ class Outcome(RequestPart):
     ref: Ref | None = None
     key_name: str | None = Field(None, description="Whose ref it is, where several API keys have used it.")
     label: str | StrictBool | StrictInt | StrictFloat
+    reviewer: Reviewer | None = Field(None, description="The person who gave it, as named to `/review`.")
 
     @model_validator(mode="after")
     def _names_decisions(self) -> Self:
@@ -89,7 +107,7 @@ class OutcomesReply:
 
 @dataclass(frozen=True)
 class RuleScore:
-    """`overturned` counts all decisions; `accuracy`, `fixed` and `broken` those that have an outcome."""
+    """`overturned` counts all decisions; `fixed` and `broken` those that have an outcome."""
 
     accuracy: float | None
     overturned: int
@@ -111,11 +129,12 @@ class Drift:
     training_unanimous_share: float
     shifted_inputs: list[str] = field(default_factory=list)  # the largest shift first
     disagreement_shifted: bool = False
+    too_few: bool = False  # so that even a great shift may not be named
 
 
 @dataclass(frozen=True)
 class ClassScore:
-    """Among the decisions with an outcome. A rate is null where there is none to measure it on."""
+    """A rate is null where the outcomes cannot estimate it."""
 
     outcomes: int
     precision: float | None
@@ -123,10 +142,20 @@ class ClassScore:
 
 
 @dataclass(frozen=True)
+class ScoreChange:
+    """A score's figures less those of the period before it, or for a total, of the version before."""
+
+    score: Estimate
+    shares: dict[str, Estimate]
+    mean_grade: Estimate | None
+
+
+@dataclass(frozen=True)
 class Score:
     """The decisions made from `since` until just before `until`. `accuracy` is that of their `label`.
 
-    `score` is by the model's objective, beside that of the best constant answer, `constant_label`.
+    `score` is by the model's objective, beside that of the best constant answer, `constant_label`. Figures
+    estimate all of these decisions. Where the outcomes cannot, they are null, and `reason` says why.
     """
 
     since: datetime
@@ -143,6 +172,16 @@ class Score:
     classes: dict[str, ClassScore] = field(default_factory=dict)
     referred_share: float = 0.0
     unreferred_error: float | None = None
+    accuracy_interval: Estimate | None = None
+    score_interval: Estimate | None = None
+    unreferred_error_interval: Estimate | None = None
+    promise: Promise | None = None  # whether that interval lies under the version's `max_error`
+    shares: dict[str, Estimate] | None = None  # of the true labels
+    mean_grade: Estimate | None = None  # only with the objective `distance`
+    change: ScoreChange | None = None
+    reason: str | None = None
+    assumed_share: float = 0.0  # the decisions with no outcome, of which reported ones are taken as typical
+    outcomes_until: datetime | None = None  # no outcome stands for the decisions from then on
 
 
 @dataclass(frozen=True)
@@ -157,6 +196,10 @@ class VersionScore:
     objective: Objective = field(default_factory=Objective)
     held_out_score: float | None = None
     by: GroupComparison | None = None
+    groups: dict[str, Shares] | None = None  # the true shares of the groups of `by`
+    differences: list[Difference] | None = None  # between each two of them
+    max_error: float | None = None
+    trial: bool = False  # all of its decisions were asked of it while it was staged
 
 
 @dataclass(frozen=True)

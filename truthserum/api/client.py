@@ -11,7 +11,7 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from truthserum.api.aggregate import AggregateReply
-from truthserum.api.audit import OutcomesReply, Period, Record, RecordPage, Scorecard
+from truthserum.api.audit import OutcomesReply, Period, Record, RecordPage, ReviewReply, Scorecard
 from truthserum.api.messages import ErrorReply, ModelDetail, ModelList, PredictReply
 from truthserum.decisions.reply import Reasons
 from truthserum.errors import TruthSerumError
@@ -135,16 +135,33 @@ class Client:
             if (cursor := page.next_cursor) is None:
                 return
 
+    def review(
+        self,
+        model: str | None = None,
+        *,
+        version: int | None = None,
+        limit: int | None = None,
+        reviewer: str | None = None,
+    ) -> ReviewReply:
+        """What a person should label next. Give the same `reviewer` to `report_outcomes`."""
+        return self._get(ReviewReply, "/review", model=model, version=version, limit=limit, reviewer=reviewer)
+
     def report_outcomes(
-        self, labels: Mapping[str, str], *, model: str | None = None, key_name: str | None = None
+        self,
+        labels: Mapping[str, str],
+        *,
+        model: str | None = None,
+        key_name: str | None = None,
+        reviewer: str | None = None,
     ) -> OutcomesReply:
         """Record or correct true labels, given by decision id, or with `model` by ref.
 
         `key_name` says whose refs they are, where several API keys have used them.
         """
         owner = {"model": model} | ({"key_name": key_name} if key_name else {})
+        given_by = {"reviewer": reviewer} if reviewer else {}
         outcomes = [
-            {"id": key, "label": label} if model is None else {**owner, "ref": key, "label": label}
+            ({"id": key} if model is None else {**owner, "ref": key}) | {"label": label} | given_by
             for key, label in labels.items()
         ]
         return self._post(OutcomesReply, "/outcomes", {"outcomes": outcomes})

@@ -22,6 +22,8 @@ ModelName = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 Version = Annotated[int, Field(ge=1, le=LAST_VERSION)]
 # PostgreSQL can neither store a NUL in text nor index a long one.
 Ref = Annotated[str, Field(max_length=256, pattern=r"^[^\x00]*$")]
+LONGEST_REVIEWER = 64
+Reviewer = Annotated[str, Field(min_length=1, max_length=LONGEST_REVIEWER, pattern=r"^[^\x00]*$")]
 # Only checked, since validating a dict would copy it.
 _Row = InstanceOf[dict[str, Any]]
 

@@ -47,6 +47,13 @@ class Truth:
         """(classes + 1,): how many rows have each true label, by their weights."""
         return np.bincount(self.labels, self.totals, len(self.classes) + 1).round().astype(np.int64)
 
+    @property
+    def effective_rows(self) -> float:
+        """How many rows of equal weight would measure as well."""
+        if self.weights is None:
+            return float(self.totals.sum())
+        return statistics.effective_rows(self.weights, self.counts)
+
     def rate(self, hits: Flags) -> Estimate:
         return statistics.rate(hits, self.groups, self.counts, self.weights)
 

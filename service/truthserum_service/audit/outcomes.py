@@ -1,40 +1,30 @@
-"""Outcomes: the true labels of decisions, reported later. A correction is added, and replaces nothing."""
+"""Outcomes: the true labels of decisions, reported later, and which decisions each one means."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from operator import attrgetter
+from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from truthserum.api.audit import Outcome, OutcomesReply
 from truthserum.arrays import in_chunks
-from truthserum.decisions.ids import new_ids
 from truthserum.encoding.schema import ClassFinder
 from truthserum.errors import Detail, InputError, NotFoundError
 from truthserum.parsing import listed, shown
-from truthserum_service.audit.hash_log.log import append_logged, salts
 from truthserum_service.audit.ids import is_id
+from truthserum_service.audit.outcome_history import BATCH_ROWS, Report, write_outcomes
 from truthserum_service.audit.reading import fetch, source_by_key
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store import tables
 from truthserum_service.audit.store.database import Database
-from truthserum_service.audit.store.tables import decisions
-
-BATCH_ROWS = 1000
+from truthserum_service.audit.store.tables import decisions, newest_outcome
 
 _Name = tuple[str | None, str | None]
 """A model and a ref, or else None and an id."""
-
-
-@dataclass(frozen=True)
-class Report:
-    """No two outcomes of a request have the same `time`, so it shows which decisions got theirs together."""
-
-    label: str
-    time: str
 
 
 @dataclass(frozen=True)
@@ -44,6 +34,7 @@ class _Candidate:
     id: str
     classes: tuple[str, ...]
     last_report: Report | None
+    trial: bool
 
 
 _ByKey = dict[str | None, list[_Candidate]]
@@ -59,15 +50,17 @@ class Matched:
     invalid: list[Detail]
 
 
-def record_outcomes(database: Database, outcomes: Sequence[Outcome], key_name: str | None) -> OutcomesReply:
-    """All or none."""
+def record_outcomes(
+    database: Database, outcomes: Sequence[Outcome], key_name: str | None, holder: str | None = None
+) -> OutcomesReply:
+    """All or none. `holder` is as in `write_outcomes`."""
     matched = match_outcomes(database, outcomes, key_name)
     if matched.unknown:
         message = f"{len(matched.unknown)} of the outcomes name no decision, so none was recorded."
         raise NotFoundError(message, matched.unknown)
     if matched.invalid:
         raise InputError(matched.invalid[0].message, matched.invalid)
-    return write_outcomes(database, matched.reports, key_name)
+    return write_outcomes(database, matched.reports, key_name, holder)
 
 
 def match_outcomes(database: Database, outcomes: Sequence[Outcome], reporter: str | None) -> Matched:
@@ -91,33 +84,14 @@ def match_outcomes(database: Database, outcomes: Sequence[Outcome], reporter: st
         time = (now + timedelta(microseconds=rows[-1])).isoformat()
         for one in meant:
             if name == (None, one.id) or one.id not in matched.reports:
-                matched.reports[one.id] = Report(labels[one.classes], time)
+                matched.reports[one.id] = Report(labels[one.classes], time, outcomes[rows[-1]].reviewer)
     return matched
 
 
-def write_outcomes(database: Database, reports: Mapping[str, Report], key_name: str | None) -> OutcomesReply:
-    """In one transaction. An outcome that repeats the last one adds nothing to the history."""
-    ids, reported, recorded, corrected = sorted(reports), tables.outcomes, 0, 0
-    with database.writing() as connection:
-        for chunk in in_chunks(len(ids), BATCH_ROWS):
-            # Writers that take their locks in one order cannot deadlock.
-            query = select(decisions.c.id, decisions.c.outcome).where(decisions.c.id.in_(ids[chunk]))
-            earlier = connection.execute(query.order_by(decisions.c.id).with_for_update()).all()
-            changed = {id: reports[id] for id, outcome in earlier if outcome != reports[id].label}
-            last = select(reported.c.decision, func.max(reported.c.number)).group_by(reported.c.decision)
-            numbers = dict(connection.execute(last.where(reported.c.decision.in_(list(changed)))).all())
-            rows = [
-                (own, id, numbers.get(id, 0) + 1, report.label, report.time, key_name, salt)
-                for (id, report), own, salt in zip(
-                    changed.items(), new_ids(len(changed)), salts(len(changed)), strict=True
-                )
-            ]
-            append_logged(database, connection, reported, rows)
-            for label in {report.label for report in changed.values()}:
-                alike = decisions.c.id.in_([id for id, report in changed.items() if report.label == label])
-                connection.execute(decisions.update().where(alike).values(outcome=label))
-            recorded, corrected = recorded + len(earlier), corrected + len(numbers)
-    return OutcomesReply(recorded, corrected)
+def labels_of(database: Database, id: str) -> tuple[str, ...]:
+    """Those that this decision's outcome may be."""
+    found = _look_up(database, [(None, id)])[None, id]
+    return next((one.classes for own in found.values() for one in own), ())
 
 
 def _of_one_key(
@@ -147,9 +121,12 @@ def _of_one_key(
 
 
 def _without_own_outcome(candidates: Sequence[_Candidate]) -> list[_Candidate]:
-    """The newest decision, and the earlier ones that have no outcome or got theirs together with it."""
-    newest = max(candidates, key=attrgetter("id"))
-    return [one for one in candidates if one.last_report in (None, newest.last_report)]
+    """The newest decision, and the earlier ones that have no outcome or got theirs together with it.
+
+    A later trial request must not keep an outcome from the decision that was acted on.
+    """
+    newest = {one.trial: one for one in sorted(candidates, key=attrgetter("id"))}
+    return [one for one in candidates if one.last_report in (None, newest[one.trial].last_report)]
 
 
 def _label(
@@ -182,23 +159,22 @@ def _look_up(database: Database, names: Sequence[_Name]) -> dict[_Name, _ByKey]:
     ids = [name for model, name in names if model is None and is_id(name or "")]
     refs = list({name for model, name in names if model is not None})
     found: dict[_Name, _ByKey] = defaultdict(lambda: defaultdict(list))
-    reported = tables.outcomes.c
-    last_time = (
-        select(reported.time).where(reported.decision == decisions.c.id).order_by(reported.number.desc())
+    query = select(
+        *decisions.c["id", "ref", "source", "key_name", "outcome"], newest_outcome(tables.outcomes.c.time)
     )
-    query = select(*decisions.c["id", "ref", "source", "key_name", "outcome"])
-    query = query.add_columns(last_time.limit(1).scalar_subquery())
     with database.reading() as connection:
         source_of = cache(partial(source_by_key, connection))
         for column, wanted in ((decisions.c.id, ids), (decisions.c.ref, refs)):
             for chunk in in_chunks(len(wanted), BATCH_ROWS):
-                rows = connection.execute(query.where(column.in_(wanted[chunk]))).all()
+                rows: Sequence[Any] = connection.execute(query.where(column.in_(wanted[chunk]))).all()
                 for id, ref, key, key_name, outcome, time in rows:
                     source = source_of(key)
                     if column is decisions.c.id or source.model is not None:
                         name = (None, id) if column is decisions.c.id else (source.model, ref)
                         last = None if outcome is None else Report(outcome, time)
-                        found[name][key_name].append(_Candidate(id, _classes(connection, id, source), last))
+                        found[name][key_name].append(
+                            _Candidate(id, _classes(connection, id, source), last, source.trial)
+                        )
     return found
 
 

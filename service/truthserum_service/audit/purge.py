@@ -14,7 +14,7 @@ from truthserum.parsing.words import name_key, spelling_of
 from truthserum_service.audit.hash_log.log import append_block, append_logged, erasure_of
 from truthserum_service.audit.reading import Condition, Filters, list_sources, walk_records, within_bytes
 from truthserum_service.audit.store.database import Database
-from truthserum_service.audit.store.tables import decisions, idempotency_keys, outcomes, receipts
+from truthserum_service.audit.store.tables import decisions, idempotency_keys, outcomes, receipts, reviews
 from truthserum_service.errors import StoreError
 
 _BATCH_ROWS = 250
@@ -114,6 +114,7 @@ def _erase(database: Database, ids: Sequence[str], purge: str, chosen_by: str) -
         requests = {row.request for row in found if row.request}
         connection.execute(idempotency_keys.delete().where(idempotency_keys.c.request.in_(requests)))
         connection.execute(outcomes.delete().where(their_outcomes))
+        connection.execute(reviews.delete().where(reviews.c.decision.in_(ids)))
         connection.execute(decisions.delete().where(doomed))
         # In blocks of their own, since verifying holds a block from its first id to its last.
         append_block(database, connection, (erasure_of(row.id) for row in found))

@@ -29,6 +29,7 @@ from truthserum_service.audit.store.tables import (
     OVERTURNED,
     PROPOSED,
     REFERRED,
+    WITHDRAWN,
     decisions,
     idempotency_keys,
     outcomes,
@@ -84,12 +85,14 @@ class Filters:
     ref: str | None = None
     model: str | None = None
     version: int | None = None
+    trial: bool | None = None
     since: datetime | None = None
     until: datetime | None = None
 
     def on_sources(self) -> list[Condition]:
         wanted = {"model": self.model, "version": self.version}
-        return [sources.c[column] == value for column, value in wanted.items() if value is not None]
+        conditions = [sources.c[column] == value for column, value in wanted.items() if value is not None]
+        return conditions if self.trial is None else [*conditions, (sources.c.kind == "trial") == self.trial]
 
     def on_decisions(self) -> list[Condition]:
         columns, conditions = decisions.c, list[Condition]()
@@ -119,11 +122,15 @@ class Filters:
 
 
 def find_record(database: Database, id: str) -> Record:
-    with database.reading() as connection:
-        found = _records(connection, next(fetch(connection, [id.lower()] if is_id(id) else []), []))
-    if not found:
+    if not (found := find_records(database, [id.lower()] if is_id(id) else [])):
         raise NotFoundError("There is no decision with that id.")
     return found[0]
+
+
+def find_records(database: Database, ids: Sequence[str]) -> list[Record]:
+    """As many of the first as fit in one batch."""
+    with database.reading() as connection:
+        return _records(connection, next(fetch(connection, ids), []))
 
 
 def list_records(database: Database, filters: Filters, *, limit: int, cursor: str | None) -> RecordPage:
@@ -256,11 +263,10 @@ def _newest_ids(connection: Connection, filters: Filters, count: int, cursor: st
 
 def _records(connection: Connection, rows: Sequence[Stored]) -> list[Record]:
     histories = defaultdict(list)
-    if ids := [row.id for row in rows if row.outcome is not None]:
-        reported = select(outcomes).where(outcomes.c.decision.in_(ids)).order_by(outcomes.c.number)
-        for one in connection.execute(reported):
-            time = datetime.fromisoformat(one.time)
-            histories[one.decision].append(ReportedOutcome(one.label, time, one.key_name))
+    reported = select(outcomes).where(outcomes.c.decision.in_([row.id for row in rows]))
+    for one in connection.execute(reported.order_by(outcomes.c.number)):
+        label, time = None if one.label == WITHDRAWN else one.label, datetime.fromisoformat(one.time)
+        histories[one.decision].append(ReportedOutcome(label, time, one.key_name, one.reviewer, one.drawn))
     return [_record(row, histories[row.id]) for row in rows]
 
 
@@ -269,7 +275,8 @@ def _record(row: Stored, history: list[ReportedOutcome]) -> Record:
     return Record(
         **vars(decision),
         **vars(explain(decision, row.evidence())),
-        kind=source.kind,
+        kind="predict" if source.kind == "trial" else source.kind,
+        trial=source.trial,
         time=time_of(row.id),
         model=source.model,
         version=source.version,
@@ -277,7 +284,7 @@ def _record(row: Stored, history: list[ReportedOutcome]) -> Record:
         key_name=row.key_name,
         input=orjson.loads(row.input),
         outcome=history[-1].label if history else None,
-        outcome_time=history[-1].time if history else None,
+        outcome_time=history[-1].time if history and history[-1].label else None,
         outcome_history=history,
         asking=row.asking(),
     )

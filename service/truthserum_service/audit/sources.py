@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from hashlib import sha256
+from typing import Literal
 
 import orjson
 from pydantic import BaseModel
@@ -16,7 +17,7 @@ from truthserum.rules import Policy
 
 
 class Training(BaseModel):
-    """The fields with defaults are not in a source of format 1."""
+    """The fields with defaults are not in a source of format 1, nor `max_error` in one of format 2."""
 
     table_schema: Schema
     profile: Profile
@@ -24,6 +25,7 @@ class Training(BaseModel):
     objective: Objective = Objective()
     held_out_score: float | None = None
     voters: list[str] = []
+    max_error: float | None = None
 
     @classmethod
     def of(cls, manifest: Manifest) -> "Training":
@@ -36,18 +38,26 @@ class Training(BaseModel):
             held_out_score=rules[manifest.policy].score.value if rules else None,
             # A replica that still writes format 2 must arrive at the template that this source gives.
             voters=[voter.name for voter in manifest.voters if manifest.format_version > 1],
+            max_error=None if manifest.referral is None else manifest.referral.max_error,
         )
 
 
 @dataclass(frozen=True)
 class Source:
-    """One bundle, or for `aggregate` none. `training` is `Training` as JSON."""
+    """One bundle, or for `aggregate` none. `training` is `Training` as JSON.
 
-    kind: Kind
+    What a bundle decides while it is staged has a source of its own, of the kind `trial`.
+    """
+
+    kind: Kind | Literal["trial"]
     model: str | None = None
     version: int | None = None
     bundle_hash: str | None = None
     training: str | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def trial(self) -> bool:
+        return self.kind == "trial"
 
     @cached_property
     def key(self) -> int:

@@ -49,10 +49,10 @@ def promote(
         served_reference = f"{name}:{served_version}"
         served = load_model(repository, served_reference)
         _check_referral(candidate, served, reference)
-        database, span = open_store(audit_url), Filters(all=True, model=name, since=since, until=until)
-        replayed = replay_outcomes(
-            database, sources_of(database, name), span, candidate=candidate, served=served
-        )
+        database = open_store(audit_url)
+        span = Filters(all=True, model=name, trial=False, since=since, until=until)
+        sources = sources_of(database, name, trials=False)
+        replayed = replay_outcomes(database, sources, span, candidate=candidate, served=served)
         evidence = _evidence(replayed, reference, served_reference)
         _check_columns(candidate, database, span, reference)
     elif since or until:
@@ -86,11 +86,21 @@ def _check_columns(candidate: Model, database: Database, span: Filters, referenc
 
 def _evidence(replayed: ReplayedOutcomes, candidate: str, served: str) -> str:
     """Print it, and exit with 1 unless the candidate is better."""
-    if replayed.trained_on:
-        click.echo(f"Left out {counted(replayed.trained_on, 'outcome')} that one of them was trained on.")
-    if replayed.refused:
-        click.echo(f"Left out {counted(replayed.refused, 'outcome')} whose input one of them cannot decide.")
-    truth, objective = replayed.truth, replayed.truth.objective
+    left_out, truth, objective = replayed.left_out, replayed.truth, replayed.truth.objective
+    if left_out.trained_on:
+        click.echo(f"Left out {counted(left_out.trained_on, 'outcome')} that one of them was trained on.")
+    if left_out.refused:
+        click.echo(f"Left out {counted(left_out.refused, 'outcome')} whose input one of them cannot decide.")
+    if left_out.reason and not len(truth.labels):
+        raise InputError(
+            f"The outcomes cannot tell whether {candidate} is better, so {served} is still served. "
+            f"{left_out.reason}"
+        )
+    if left_out.reason:
+        click.echo(
+            f"Left out {counted(left_out.unrepresentative, 'outcome')} that cannot stand for the other "
+            f"decisions of their version. {left_out.reason}"
+        )
     if not len(truth.labels):
         raise InputError(
             f"There is no recorded outcome to compare them on, so {candidate} is not promoted: "

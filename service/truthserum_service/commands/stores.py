@@ -40,9 +40,13 @@ def open_store(url: str) -> Database:
     return database
 
 
-def sources_of(database: Database, reference: str | None) -> list[Source]:
+def sources_of(database: Database, reference: str | None, *, trials: bool = True) -> list[Source]:
+    """Without `trials`, what a version decided while it was staged is left out."""
     name, version = (None, None) if reference is None else parse_reference(reference)
-    found = list_sources(database, Filters(model=name, version=version))
-    if not (sources := [source for source in found if source.kind == "predict"]):
-        raise NotFoundError(f"The audit store has no decision by {reference or 'any model'}.")
+    found = [
+        source for source in list_sources(database, Filters(model=name, version=version)) if source.model
+    ]
+    if not (sources := [source for source in found if trials or not source.trial]):
+        but = ", except for trial requests to a staged version" if found else ""
+        raise NotFoundError(f"The audit store has no decision by {reference or 'any model'}{but}.")
     return sources

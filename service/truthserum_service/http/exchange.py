@@ -15,6 +15,7 @@ from truthserum.errors import InputError
 from truthserum_service.access import Scope, admit
 from truthserum_service.audit.entries import IdempotencyKey
 from truthserum_service.errors import ForbiddenError
+from truthserum_service.pages.rendering import is_page
 from truthserum_service.runtime.service import Answer, Service
 
 KEY_NAME = "truthserum.key_name"
@@ -98,13 +99,21 @@ def _secret(request: Request) -> str | None:
     scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return credentials.strip()
-    # A browser sends Basic credentials unasked, for any site's form too, so they may only read.
-    if scheme.lower() == "basic" and request.method == "GET" and "x-api-key" not in request.headers:
-        try:
-            return base64.b64decode(credentials).decode().partition(":")[2]
-        except ValueError:
-            return None
+    # A browser sends Basic credentials unasked, for any site's form too. They may write only through the
+    # pages' own forms, which the origin check guards.
+    if (request.method == "GET" or is_page(request.scope)) and (basic := basic_credentials(request)):
+        return request.headers.get("x-api-key", basic[1])
     return request.headers.get("x-api-key")
+
+
+def basic_credentials(request: Request) -> tuple[str, str] | None:
+    """The user name and the password that a browser was given."""
+    scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
+    try:
+        user, _, password = base64.b64decode(credentials).decode().partition(":")
+    except ValueError:
+        return None
+    return (user, password) if scheme.lower() == "basic" else None
 
 
 def idempotency_of(request: Request, key_name: str | None, content: object) -> IdempotencyKey | None:

@@ -1,7 +1,9 @@
 """Templates to HTML."""
 
-from datetime import datetime
+from base64 import b64encode
+from datetime import UTC, datetime
 from functools import cache
+from hashlib import sha256
 from http import HTTPStatus
 from typing import TYPE_CHECKING
 
@@ -10,6 +12,7 @@ from starlette.responses import HTMLResponse
 from starlette.types import Scope
 
 from truthserum.measures.money import dollars
+from truthserum.parsing import counted
 from truthserum.rules import heading_of
 
 if TYPE_CHECKING:
@@ -30,8 +33,15 @@ def is_page(scope: Scope) -> bool:
     return path == "/audit" or path.startswith("/audit/")
 
 
-def render(template: str, *, status: int = 200, **context: object) -> HTMLResponse:
-    return HTMLResponse(_environment().get_template(template).render(context), status, _HEADERS)
+def render(template: str, *, status: int = 200, script: str | None = None, **context: object) -> HTMLResponse:
+    """`script` names the template of the one script that the page may run, which it gets as `script`."""
+    headers = dict(_HEADERS)
+    if script is not None:
+        context["script"] = code = _environment().get_template(script).render()
+        headers["Content-Security-Policy"] += (
+            f"; script-src 'sha256-{b64encode(sha256(code.encode()).digest()).decode()}'"
+        )
+    return HTMLResponse(_environment().get_template(template).render(context), status, headers)
 
 
 def error_page(status: int, message: str) -> HTMLResponse:
@@ -54,6 +64,8 @@ def _environment() -> "Environment":
     environment.filters |= {
         "percent": _percent,
         "moment": _moment,
+        "as_field": _as_field,
+        "counted": counted,
         "rule": heading_of,
         "dollars": dollars,
         "as_sent": _as_sent,
@@ -71,4 +83,13 @@ def _as_sent(cell: object) -> str:
 
 
 def _moment(time: datetime) -> str:
-    return f"{time:%Y-%m-%d %H:%M:%S}"
+    return f"{_in_utc(time):%Y-%m-%d %H:%M:%S}"
+
+
+def _as_field(time: datetime) -> str:
+    """As the value of a form's field: a date alone, unless that would lose the time of day."""
+    return _in_utc(time).isoformat(timespec="milliseconds").removesuffix("T00:00:00.000")
+
+
+def _in_utc(time: datetime) -> datetime:
+    return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time

@@ -23,17 +23,27 @@ class Span(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     version: Version | None = None
-    period: Period = Field("week", description="In UTC. Weeks start on Monday.")
+    period: Period = Field(
+        "week", description="In UTC. Weeks start on Monday. Without `since`, hours cover 7 days."
+    )
     since: datetime | None = Field(None, description="From this time. With no zone it is UTC.")
     until: datetime | None = Field(None, description="Before this time.")
     by: str | None = Field(None, max_length=256, description="Compare the groups of this key of the input.")
 
     def scorecard(self, service: Service, name: str) -> Scorecard:
-        """A model that is no longer served keeps its scorecard."""
-        if not list_sources(service.database, Filters(model=name)):
-            service.models.current(name)
+        check_known(service, name)
         filters = Filters(all=True, model=name, version=self.version, since=self.since, until=self.until)
-        return Scorecard(name, self.period, score_versions(service.database, filters, self.period, self.by))
+        served = [loaded.source for loaded in service.models.served.values()]
+        return Scorecard(
+            name, self.period, score_versions(service.database, filters, self.period, self.by, served)
+        )
+
+
+def check_known(service: Service, name: str) -> str:
+    """A model that is no longer served keeps its scorecard and its review queue."""
+    if not list_sources(service.database, Filters(model=name)):
+        service.models.current(name)
+    return name
 
 
 @router.get("/models", response_model=ModelList, dependencies=[needs(None)])

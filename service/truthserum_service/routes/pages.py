@@ -8,8 +8,9 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel
 
-from truthserum.errors import NotFoundError, TruthSerumError
+from truthserum.errors import InputError, NotFoundError, TruthSerumError
 from truthserum.rules import OVERTURNERS, RULES
+from truthserum_service.audit.outcomes import labels_of
 from truthserum_service.audit.reading import Filters, find_record, list_records, list_sources, newer_cursor
 from truthserum_service.http.bodies import validate
 from truthserum_service.http.exchange import KEY_NAME, TheService, needs
@@ -31,7 +32,7 @@ async def home(request: Request) -> Response:
 
 @router.get("/audit", dependencies=_AUDITOR)
 def decisions_page(request: Request, service: TheService) -> Response:
-    given, database = _filled_in(request, Search), service.database
+    given, database = filled_in(request, Search), service.database
     if "ref" in given:
         # Whoever looks for one case wants all of its decisions.
         given["all"] = "true"
@@ -52,7 +53,7 @@ def decisions_page(request: Request, service: TheService) -> Response:
         "decisions.html",
         records=page.decisions,
         search=search,
-        models=_model_names(service),
+        models=model_names(service),
         overturners=OVERTURNERS,
         rules=RULES,
         newest=address(None),
@@ -63,11 +64,23 @@ def decisions_page(request: Request, service: TheService) -> Response:
 
 @router.get("/audit/scorecard", dependencies=_AUDITOR)
 def scorecard_page(request: Request, service: TheService) -> Response:
-    given, models = _filled_in(request, Span), _model_names(service)
-    name = request.query_params.get("model") or _model_in_use(service, models)
+    given, models = filled_in(request, Span), model_names(service)
+    name = request.query_params.get("model") or model_in_use(service, models)
     span = validate(Span, given)
-    card = name and span.scorecard(service, validate(Search, {"model": name}).model or "")
-    return render("scorecard.html", card=card, span=span, given=given, models=models)
+    name, card, status, refusal = name and validate(Search, {"model": name}).model, None, 200, None
+    try:
+        card = name and span.scorecard(service, name)
+    except InputError as error:
+        status, refusal = error.status, error.message
+    context = {
+        "model": name,
+        "card": card,
+        "refusal": refusal,
+        "span": span,
+        "given": given,
+        "models": models,
+    }
+    return render("scorecard.html", status=status, script=None, **context)
 
 
 @router.get("/audit/{id}", dependencies=_AUDITOR)
@@ -77,24 +90,27 @@ async def decision_page(request: Request, service: TheService, id: str) -> Respo
         reasons, unavailable = await service.reasons(record, request.scope.get(KEY_NAME)), None
     except TruthSerumError as error:
         reasons, unavailable = None, error.message
+    labels = await run_sync(labels_of, service.database, record.id)
     return await run_sync(
-        lambda: render("decision.html", record=record, reasons=reasons, unavailable=unavailable)
+        lambda: render(
+            "decision.html", record=record, labels=labels, reasons=reasons, unavailable=unavailable
+        )
     )
 
 
-def _filled_in(request: Request, form: type[BaseModel]) -> dict[str, str]:
+def filled_in(request: Request, form: type[BaseModel]) -> dict[str, str]:
     """A form sends its empty fields too, and a link may have gained others, such as utm_source."""
     return {
         name: value for name, value in request.query_params.items() if value and name in form.model_fields
     }
 
 
-def _model_names(service: Service) -> list[str]:
+def model_names(service: Service) -> list[str]:
     recorded = {source.model for source in list_sources(service.database, Filters()) if source.model}
     return sorted(recorded | service.models.served.keys())
 
 
-def _model_in_use(service: Service, models: list[str]) -> str | None:
+def model_in_use(service: Service, models: list[str]) -> str | None:
     """The first that has a decision, starting from the default."""
     names = [*filter(None, [service.settings.default_model]), *models]
     for name in names:

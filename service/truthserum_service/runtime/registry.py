@@ -25,13 +25,18 @@ _Fingerprint = frozenset[tuple[str, int, int]]
 
 
 class Loaded:
-    """A checked version of a model. A `discreet` one quotes no value of its training table in a warning."""
+    """A checked version of a model. A `discreet` one quotes no value of its training table in a warning.
 
-    def __init__(self, name: str, version: int, model: Model, *, discreet: bool = False) -> None:
+    A `trial` is a staged version that is not served.
+    """
+
+    def __init__(
+        self, name: str, version: int, model: Model, *, discreet: bool = False, trial: bool = False
+    ) -> None:
         self.name, self.version, self.model = name, version, model
         self._discreet = discreet
         training = Training.of(model.manifest).model_dump_json()
-        self.source = Source("predict", name, version, model.hash, training)
+        self.source = Source("trial" if trial else "predict", name, version, model.hash, training)
         self.slow = bool(model.manifest.graphs.columns)
         example = self.answer([model.manifest.probes[0].row], [None])
         self.packer = Packer.for_records_like(dict.fromkeys(model.manifest.table_schema.names, 0.0), example)
@@ -49,6 +54,7 @@ class _Attempt:
     """A bundle is read again only when its files change, as they do while one is being copied in."""
 
     fingerprint: _Fingerprint
+    trial: bool
     loaded: Loaded | None = None
     fault: str | None = None
 
@@ -115,7 +121,7 @@ class Registry:
             raise NotFoundError(f"Model {name!r} has no version {version}.")
         with self._loading:
             try:
-                return self._load(name, version)
+                return self._load(name, version, trial=self.repository.is_staged(name, version))
             finally:
                 self._forget_spares()
 
@@ -162,17 +168,17 @@ class Registry:
                 break
         return self.served.get(name), fault
 
-    def _load(self, name: str, version: int) -> Loaded:
+    def _load(self, name: str, version: int, *, trial: bool = False) -> Loaded:
         folder = self.repository.folder(name, version)
         fingerprint, attempt = _fingerprint(folder), self._attempts.get((name, version))
-        if attempt is None or attempt.fingerprint != fingerprint:
+        if attempt is None or (attempt.fingerprint, attempt.trial) != (fingerprint, trial):
             try:
-                loaded = Loaded(name, version, Model.load(folder), discreet=self._discreet)
+                loaded = Loaded(name, version, Model.load(folder), discreet=self._discreet, trial=trial)
                 if name in self._juries:
                     check_jury(self._juries[name], loaded.model, f"{name}:{version}")
-                attempt = _Attempt(fingerprint, loaded=loaded)
+                attempt = _Attempt(fingerprint, trial, loaded=loaded)
             except (BundleError, JuryMismatchError) as error:
-                attempt = _Attempt(fingerprint, fault=self._without_root(error))
+                attempt = _Attempt(fingerprint, trial, fault=self._without_root(error))
             self._attempts[name, version] = attempt
         if attempt.loaded is None:
             raise BundleError(attempt.fault or "")

@@ -158,3 +158,48 @@ def test_versions_are_compared_on_the_rows_of_the_span_that_both_can_decide(
     printed = command("--if-better", "--since", start, "--until", end)
     assert "credit:2 is served" in printed
     assert "Left out" not in printed
+
+
+def test_trial_requests_stay_out_of_exports_the_review_queue_and_the_comparison(
+    promote, sqlite_url, tmp_path
+):
+    command, (rows, truths) = promote({}, {}), applications(300, seed=7)
+
+    def exported():
+        return len(run("audit", "export", "--audit-url", sqlite_url).stdout.splitlines()) - 1
+
+    def versions():
+        found = api.read("/models/credit/scorecard")["versions"]
+        return [(one["version"], one["trial"], one["total"]["decisions"]) for one in found]
+
+    with in_thread(tmp_path / "models", sqlite_url) as api:
+        (live,) = api.decide()
+        trials = api.decide(rows, version=2)
+        api.report(zip((one["id"] for one in trials[1:]), truths[1:], strict=True)).raise_for_status()
+        assert [one["id"] for one in api.read("/review")["decisions"]] == [live["id"]]
+        assert [api.read(f"/explain/{one['id']}")["trial"] for one in (live, trials[0])] == [False, True]
+        assert (exported(), versions()) == (1, [(2, True, 300), (1, False, 1)])
+        assert "no recorded outcome" in command("--if-better", succeeds=False)
+
+        command()
+        wait_until(lambda: api.read("/models/credit")["version"] == 2)
+        api.decide(version=2)
+        assert (exported(), versions()) == (2, [(2, False, 1), (1, False, 1)])
+
+
+def test_the_comparison_waits_for_spot_checks_and_then_weighs_them(promote, sqlite_url, tmp_path):
+    referral = {"referral": Referral(max_error=0.3, smallest_confidence=0)}
+    command, (rows, _) = promote(referral, referral), applications(400, seed=7)
+    rows[:100] = [row | {"age": 10**9} for row in rows[:100]]
+    with in_thread(tmp_path / "models", sqlite_url) as api:
+        decisions = api.decide(rows)
+        assert [one["referred"] for one in decisions] == [True] * 100 + [False] * 300
+        # The served version is wrong on every referred decision, and right on every other.
+        other = {"good": "bad", "bad": "good"}
+        truth = {one["id"]: other[one["label"]] if one["referred"] else one["label"] for one in decisions}
+        api.report(list(truth.items())[:100])
+        printed = command("--if-better", succeeds=False)
+        assert "cannot tell" in printed
+        assert "300 unreferred decisions" in printed
+        api.report((one["id"], truth[one["id"]]) for one in api.read("/review", limit=60)["decisions"])
+    assert "that of credit:1 is 75.0%" in command("--if-better", succeeds=False)

@@ -15,7 +15,7 @@ from sqlalchemy import Connection, Table, func, select
 
 from truthserum_service.audit.hash_log.checkpoints import Checkpoint
 from truthserum_service.audit.hash_log.log import ERASED, ID_BYTES, LOGGED, block_hash, entries_in, entry_of
-from truthserum_service.audit.store.tables import decisions, outcomes, receipts
+from truthserum_service.audit.store.tables import WITHDRAWN, decisions, newest_outcome, outcomes, receipts
 
 _ROWS_AT_ONCE = 100
 
@@ -122,11 +122,8 @@ class Verification:
             yield str(row[id_at]).replace("-", ""), digest, (table, row)
 
     def _of_outcomes(self) -> Iterator[str]:
-        newest = select(outcomes.c.label).where(outcomes.c.decision == decisions.c.id)
-        newest = newest.order_by(outcomes.c.number.desc()).limit(1)
-        differing = select(decisions.c.id).where(
-            decisions.c.outcome.is_distinct_from(newest.scalar_subquery())
-        )
+        newest = func.nullif(newest_outcome(outcomes.c.label), WITHDRAWN)
+        differing = select(decisions.c.id).where(decisions.c.outcome.is_distinct_from(newest))
         for id in self._connection.scalars(differing.execution_options(yield_per=_ROWS_AT_ONCE)):
             yield f"The outcome of decision {id} is not the last one reported for it."
 

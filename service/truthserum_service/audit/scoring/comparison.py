@@ -1,9 +1,11 @@
 """One version of a model against another, on recorded outcomes that neither was trained on."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import orjson
 
 from truthserum.arrays import Integers
 from truthserum.encoding.schema import ClassFinder
@@ -11,20 +13,37 @@ from truthserum.inference.model import Model
 from truthserum.measures.scores import Truth
 from truthserum_service.audit.ids import in_utc
 from truthserum_service.audit.reading import Filters, walk_records
-from truthserum_service.audit.scoring.replay import replay
+from truthserum_service.audit.scoring.replay import Replayed, replay
+from truthserum_service.audit.scoring.sampling import (
+    CONFIDENCE_ROWS,
+    draws_below,
+    reported_by_confidence,
+)
+from truthserum_service.audit.scoring.tallies import Case, Tally
+from truthserum_service.audit.scoring.weighting import Sample
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store.database import Database
+from truthserum_service.audit.store.tables import draw_limit
+
+
+@dataclass
+class LeftOut:
+    """Counts of the outcomes that cannot judge the two versions."""
+
+    trained_on: int = 0
+    refused: int = 0
+    unrepresentative: int = 0  # they cannot stand for the other decisions of their version, for this `reason`
+    reason: str | None = None
 
 
 @dataclass(frozen=True)
 class ReplayedOutcomes:
-    """Both versions' answers on the outcomes that can judge them, and counts of those that cannot."""
+    """Both versions' answers on the outcomes that can judge them, each weighted by how it was drawn."""
 
     truth: Truth
     of_candidate: Integers
     of_served: Integers
-    trained_on: int
-    refused: int
+    left_out: LeftOut
 
 
 def replay_outcomes(
@@ -35,7 +54,7 @@ def replay_outcomes(
     starts = [model.manifest.created for model in (candidate, served) if model.manifest.format_version == 1]
     if span.since is not None:
         starts.append(in_utc(span.since))
-    filters = replace(span, has_outcome=True, since=max(starts, default=None))
+    filters = replace(span, since=max(starts, default=None))
     known = ClassFinder(served.classes)
     classes = [*served.classes, *(label for label in candidate.classes if known.position(label) is None)]
     finder = ClassFinder(classes)
@@ -44,19 +63,55 @@ def replay_outcomes(
         found = finder.position(label)
         return len(classes) if found is None else found
 
-    rows, groups, trained_on, refused = [], [], 0, 0
+    rows, groups, weights, left_out = [], [], [], LeftOut()
     for source in sources:
-        for batch in walk_records(database, source, filters):
-            for new, old in zip(replay(candidate, batch), replay(served, batch), strict=True):
-                if new.label is None or old.label is None:
-                    refused += 1
-                elif new.trained_on or old.trained_on:
-                    trained_on += 1
-                else:
-                    rows.append([position(label) for label in (new.outcome, new.label, old.label)])
-                    groups.append(old.fingerprint)
+        for weight, new, old in _weighted(database, source, filters, candidate, served, left_out):
+            rows.append([position(label) for label in (new.outcome, new.label, old.label)])
+            groups.append(old.fingerprint)
+            weights.append(weight)
     outcomes, of_candidate, of_served = np.array(rows, dtype=np.int64).reshape(-1, 3).T
-    # One input that was decided many times is one observation.
-    alike = np.array(groups, dtype=np.uint64).astype(np.int64)
-    truth = Truth(labels=outcomes, classes=classes, objective=served.manifest.objective, groups=alike)
-    return ReplayedOutcomes(truth, of_candidate, of_served, trained_on, refused)
+    truth = Truth(
+        labels=outcomes,
+        classes=classes,
+        objective=served.manifest.objective,
+        # One input that was decided many times is one observation.
+        groups=np.array(groups, dtype=np.uint64).astype(np.int64),
+        weights=np.array(weights) / min(weights, default=1),
+    )
+    return ReplayedOutcomes(truth, of_candidate, of_served, left_out)
+
+
+def _weighted(
+    database: Database, source: Source, filters: Filters, candidate: Model, served: Model, left_out: LeftOut
+) -> list[tuple[float, Replayed, Replayed]]:
+    """One source's usable outcomes, as a sample of its decisions. The others are counted in `left_out`."""
+    tally, usable = Tally(database, source, filters), list[tuple[Case, Replayed, Replayed]]()
+    cases = Counter({case: count for case, count in tally.cases.items() if case.outcome is None})
+    for batch in walk_records(database, source, replace(filters, has_outcome=True)):
+        for record, new, old in zip(batch, replay(candidate, batch), replay(served, batch), strict=True):
+            case = tally.case_of(record, orjson.loads(record.decision))
+            if new.label is None or old.label is None:
+                left_out.refused += 1
+            elif new.trained_on or old.trained_on:
+                left_out.trained_on += 1
+            else:
+                usable.append((case, new, old))
+                cases[case] += 1
+                continue
+            cases[case._replace(outcome=None, drawn=False)] += 1
+    if not usable:
+        return []
+    # Both versions answer the same rows, so a time with no usable outcome favours neither.
+    starts = {case.start for case, _, _ in usable}
+    fair = draws_below(database, source, filters, draw_limit(CONFIDENCE_ROWS, cases.total()))
+    sample = Sample(
+        [(case, count) for case, count in cases.items() if case.start in starts],
+        source.trained.table_schema.classes,
+        by_confidence=reported_by_confidence(database, source, filters, tally, list(fair)),
+    )
+    if sample.reason:
+        left_out.unrepresentative += len(usable)
+        left_out.reason = left_out.reason or sample.reason
+        return []
+    weights = dict(zip(sample.cases, sample.weights.tolist(), strict=True))
+    return [(weights[case], new, old) for case, new, old in usable]

@@ -14,6 +14,9 @@ from truthserum_service.audit.reading import Stored
 from truthserum_service.audit.sources import Training
 
 LARGE_SHIFT = 0.25
+FEWEST_ROWS = 30
+"""With fewer, even a column whose values all lie beyond training's may not be named."""
+
 _FALSE_ALARM = 0.002
 """The chance that a sample of unshifted rows names any shift. A scorecard shows dozens of samples."""
 
@@ -78,4 +81,5 @@ class BinnedRecords:
             training_unanimous_share=profile.disagreement.shares[0],
             shifted_inputs=sorted(moved, key=lambda name: -inputs[name]),
             disagreement_shifted=shifted[0],
+            too_few=len(bins) < FEWEST_ROWS,
         )

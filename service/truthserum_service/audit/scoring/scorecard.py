@@ -1,33 +1,37 @@
-"""The scorecard: how a model and each of its rules do on the decisions whose outcome is known."""
+"""The scorecard: how each version of a model is doing, in all and in each period."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import orjson
 
-from truthserum.api.audit import ClassScore, Drift, Period, RuleScore, Score, VersionScore
-from truthserum.arrays import Integers
+from truthserum.api.audit import Drift, Period, Score, VersionScore
 from truthserum.errors import InputError
-from truthserum.measures.figures import Estimate
-from truthserum.measures.scores import Truth
+from truthserum.measures.shares import differences
 from truthserum.parsing import shown
 from truthserum.rules import POLICIES, Policy
-from truthserum_service.audit.ids import in_utc, start_of_day
-from truthserum_service.audit.reading import Filters, fetch, ids_of, list_sources
+from truthserum_service.audit.ids import day_of, in_utc, start_of_day
+from truthserum_service.audit.reading import Filters, fetch, ids_of, list_records, list_sources
 from truthserum_service.audit.scoring.drift import BinnedRecords
 from truthserum_service.audit.scoring.groups import compare_by
-from truthserum_service.audit.scoring.sampling import draw_limit, draws_below, records_of
-from truthserum_service.audit.scoring.tallies import Case, daily_tallies
-from truthserum_service.audit.sources import Source, Training
+from truthserum_service.audit.scoring.sampling import draws_below, records_of, reported_by_confidence
+from truthserum_service.audit.scoring.scores import change_of, score_of
+from truthserum_service.audit.scoring.tallies import Case, Tally
+from truthserum_service.audit.scoring.weighting import Sample
+from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store.database import Database
+from truthserum_service.audit.store.tables import draw_limit
 
 DRIFT_PERIODS = 31
 """Drift reads records, so only this many of a version's newest periods have it."""
+
+DAYS_BY_THE_HOUR = 7
+"""No index counts hours, so with no `since` a scorecard by the hour has only the newest days."""
 
 _DRIFT_ROWS = 2000
 """Shared among a scorecard's periods, and again among its versions, within the bounds below."""
@@ -38,63 +42,99 @@ _Span = tuple[datetime, datetime]
 _Periods = Mapping[_Span, Counter[Case]]
 
 
+class _Counted(NamedTuple):
+    source: Source
+    tally: Tally
+    periods: _Periods  # newest first
+
+
 class _DriftRows(NamedTuple):
     period: int
     whole: int
 
 
 def score_versions(
-    database: Database, filters: Filters, period: Period, by: str | None = None
+    database: Database,
+    filters: Filters,
+    period: Period,
+    by: str | None = None,
+    loaded: Collection[Source] = (),
 ) -> list[VersionScore]:
-    counted = [
-        (source, periods)
-        for source in list_sources(database, filters)
-        if source.training and (periods := _periods(database, source, filters, period))
-    ]
-    samples = sum(min(len(periods), DRIFT_PERIODS) for _, periods in counted)
+    """The `loaded` sources are used in place of their stored copies, which may lack the referral limit."""
+    if period == "hour" and filters.since is None:
+        for newest in list_records(database, filters, limit=1, cursor=None).decisions:
+            filters = replace(filters, since=start_of_day(day_of(newest.id) + 1 - DAYS_BY_THE_HOUR))
+    at_hand, counted = {source.key: source for source in loaded}, []
+    for source in list_sources(database, filters):
+        if source.training and (tally := Tally(database, source, filters, hourly=period == "hour")).cases:
+            counted.append(_Counted(at_hand.get(source.key, source), tally, _periods(tally, period, filters)))
+    served = {one.source.bundle_hash for one in counted if not one.source.trial}
+    counted = [one for one in counted if not (one.source.trial and one.source.bundle_hash in served)]
+    samples = sum(min(len(one.periods), DRIFT_PERIODS) for one in counted)
     drift_rows = _DriftRows(period=_share_of_drift_rows(samples), whole=_share_of_drift_rows(len(counted)))
-    scores = [
-        _score_version(database, source, filters, periods, drift_rows, by) for source, periods in counted
-    ]
+    scores = [_score_version(database, one, filters, drift_rows, by) for one in counted]
     if by is not None and scores and not any(score.by for score in scores):
         raise InputError(f"No recorded input has the key {shown(by)}, so there are no groups to compare.")
-    return scores
+    return [
+        replace(newer, total=_with_change(newer.total, older.total)) if _comparable(newer, older) else newer
+        for newer, older in pairwise(scores)
+    ] + scores[-1:]
+
+
+def _comparable(newer: VersionScore, older: VersionScore) -> bool:
+    judged_alike = (newer.objective.name, newer.objective.costs) == (
+        older.objective.name,
+        older.objective.costs,
+    )
+    return judged_alike and not newer.trial and not older.trial
+
+
+def _with_change(score: Score, earlier: Score) -> Score:
+    return replace(score, change=change_of(score, earlier))
 
 
 def _share_of_drift_rows(samples: int) -> int:
     return int(np.clip(_DRIFT_ROWS / max(samples, 1), _FEWEST_DRIFT_ROWS, _MOST_DRIFT_ROWS))
 
 
-def _periods(database: Database, source: Source, filters: Filters, period: Period) -> _Periods:
-    """Newest first."""
+def _periods(tally: Tally, period: Period, filters: Filters) -> _Periods:
+    spans = {start: _span(start, period, filters) for start in {case.start for case in tally.cases}}
     periods: defaultdict[_Span, Counter[Case]] = defaultdict(Counter)
-    for day, cases in sorted(daily_tallies(database, source, filters).items(), reverse=True):
-        periods[_span(start_of_day(day), period, filters)].update(cases)
-    return periods
+    for case, count in tally.cases.items():
+        periods[spans[case.start]][case] = count
+    return dict(sorted(periods.items(), reverse=True))
 
 
 def _score_version(
-    database: Database,
-    source: Source,
-    filters: Filters,
-    periods: _Periods,
-    drift_rows: _DriftRows,
-    by: str | None,
+    database: Database, counted: _Counted, filters: Filters, drift_rows: _DriftRows, by: str | None
 ) -> VersionScore:
+    source, tally, periods = counted
     training, policies = source.trained, _policies(database, source)
-    drifts, drift = _drifts(database, source, filters, periods, drift_rows)
-    cases: Counter[Case] = Counter()
-    for own in periods.values():
-        cases.update(own)
+    samples, whole = _drift_samples(database, source, filters, periods, drift_rows)
+    binned = BinnedRecords(training, records_of(database, sorted(set(whole).union(*samples.values()))))
+    by_confidence = reported_by_confidence(database, source, filters, tally, whole)
+
+    def score(span: _Span, cases: Counter[Case], drift: Drift | None) -> Score:
+        sample = Sample(cases.items(), training.table_schema.classes, by_confidence=by_confidence)
+        return score_of(span, sample, training, policies, drift)
+
+    scores = [score(span, cases, binned.drift(samples.get(span, ()))) for span, cases in periods.items()]
+    groups = (
+        None if by is None else compare_by(database, source, filters, by, tally, by_confidence=by_confidence)
+    )
     return VersionScore(
         version=source.version or 0,
         bundle_hash=source.bundle_hash or "",
+        trial=source.trial,
         held_out_accuracy=training.held_out_accuracy,
-        total=_score((min(periods)[0], max(periods)[1]), cases, training, policies, drift),
-        periods=[_score(span, own, training, policies, drifts.get(span)) for span, own in periods.items()],
+        total=score((min(periods)[0], max(periods)[1]), tally.cases, binned.drift(whole)),
+        periods=[*map(_with_change, scores, scores[1:]), scores[-1]],
         objective=training.objective,
         held_out_score=training.held_out_score,
-        by=None if by is None else compare_by(database, source, filters, by, cases.total()),
+        max_error=training.max_error,
+        by=groups.comparison if groups else None,
+        groups=groups.shares if groups else None,
+        differences=differences(groups.shares) if groups else None,
     )
 
 
@@ -105,9 +145,9 @@ def _policies(database: Database, source: Source) -> list[Policy]:
     return [policy for row in found for policy in POLICIES if orjson.loads(row.decision).get(policy)]
 
 
-def _drifts(
+def _drift_samples(
     database: Database, source: Source, filters: Filters, periods: _Periods, rows: _DriftRows
-) -> tuple[dict[_Span, Drift | None], Drift | None]:
+) -> tuple[dict[_Span, dict[str, int]], list[str]]:
     """Of the newest periods, and of the whole. A period's sample holds its part of the whole's."""
     of_whole = draw_limit(rows.whole, sum(cases.total() for cases in periods.values()))
     samples, whole = {}, []
@@ -118,74 +158,15 @@ def _drifts(
         whole += [id for id, draw in samples[span].items() if draw < of_whole]
     if older := spans[DRIFT_PERIODS:]:
         whole += draws_below(database, source, replace(filters, until=older[0][1]), of_whole)
-    binned = BinnedRecords(source.trained, records_of(database, sorted(set(whole).union(*samples.values()))))
-    return {span: binned.drift(ids) for span, ids in samples.items()}, binned.drift(whole)
+    return samples, whole
 
 
-def _score(
-    span: _Span, cases: Counter[Case], training: Training, policies: Sequence[Policy], drift: Drift | None
-) -> Score:
-    classes = training.table_schema.classes
-    positions = {label: position for position, label in enumerate(classes)}
-    known = [case for case in cases if case.outcome is not None]
-    truth = Truth(
-        labels=np.array([positions[case.outcome or ""] for case in known], dtype=np.int64),
-        classes=classes,
-        objective=training.objective,
-        counts=np.array([cases[case] for case in known], dtype=np.int64),
-    )
-
-    def answers(policy: Policy | None) -> Integers:
-        return np.array([positions[_answer(case, policy)] for case in known], dtype=np.int64)
-
-    def rule_score(policy: Policy) -> RuleScore:
-        given = answers(policy)
-        overturned = (cases[case] for case in cases if _answer(case, policy) != _answer(case, "majority"))
-        accuracy = truth.accuracy(given).value if known else None
-        return RuleScore(accuracy, sum(overturned), **dict(truth.change(given, answers("majority"))))
-
-    labels, support, constant = answers(None), truth.support, truth.best_constant() if known else None
-    unreferred = np.array([not case.referred for case in known], dtype=bool)
-    return Score(
-        since=span[0],
-        until=span[1],
-        decisions=cases.total(),
-        outcomes=int(support.sum()),
-        outcome_share=int(support.sum()) / cases.total(),
-        accuracy=truth.accuracy(labels).value if known else None,
-        rules={policy: rule_score(policy) for policy in policies},
-        drift=drift,
-        score=truth.score(labels).value if known else None,
-        constant_label=constant.label if constant else None,
-        constant_score=constant.score if constant else None,
-        classes={
-            label: ClassScore(
-                int(support[at]), _value(truth.precision(labels, at)), _value(truth.recall(labels, at))
-            )
-            for label, at in positions.items()
-        },
-        referred_share=sum(count for case, count in cases.items() if case.referred) / cases.total(),
-        unreferred_error=_value(truth.rate_among(labels != truth.labels, unreferred)),
-    )
-
-
-def _answer(case: Case, policy: Policy | None) -> str:
-    """With no policy, the label that was served."""
-    return _dissenting(case.dissent).get(policy, case.label)
-
-
-@lru_cache(maxsize=4096)
-def _dissenting(dissent: str | None) -> dict[Policy | None, str]:
-    return orjson.loads(dissent) if dissent else {}
-
-
-def _value(estimate: Estimate | None) -> float | None:
-    return estimate.value if estimate else None
-
-
-def _span(start: datetime, period: Period, filters: Filters) -> _Span:
-    """The period that holds the day with this `start`, cut to the time that was asked for."""
-    if period == "day":
+def _span(time: datetime, period: Period, filters: Filters) -> _Span:
+    """The period that holds this time, cut to the time that was asked for."""
+    start = time.replace(hour=time.hour if period == "hour" else 0, minute=0, second=0, microsecond=0)
+    if period == "hour":
+        end = start + timedelta(hours=1)
+    elif period == "day":
         end = start + timedelta(days=1)
     elif period == "week":
         start -= timedelta(days=start.weekday())

@@ -1,6 +1,7 @@
 """The audit database, for SQLite and PostgreSQL alike. Any change here needs a migration."""
 
 from functools import cache
+from math import ceil
 
 from sqlalchemy import (
     BigInteger,
@@ -11,10 +12,12 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    ScalarSelect,
     Table,
     Text,
     Uuid,
     literal_column,
+    select,
 )
 
 REVISION = "0003"
@@ -25,6 +28,9 @@ MOVING = "0001a"
 
 DRAWS = 2**15
 """Each decision has a random `draw` below this, so those below any smaller number are a fair sample."""
+
+WITHDRAWN = ""
+"""As an outcome's label, which no class has, it says that the decision has no outcome after all."""
 
 _ID = Text().with_variant(Uuid(as_uuid=False), "postgresql")
 
@@ -87,6 +93,19 @@ outcomes = Table(
     Column("time", Text, nullable=False),
     Column("key_name", Text),
     Column("salt", Text, nullable=False),
+    Column("reviewer", Text, info=_ADDED),
+    Column("drawn", Text, info=_ADDED),
+)
+
+reviews = Table(
+    "reviews",
+    metadata,
+    Column("decision", _ID, primary_key=True),
+    Column("source", BigInteger, nullable=False),
+    Column("key_name", Text),
+    Column("holder", Text),
+    Column("offered", Double, nullable=False),
+    Column("skipped_by", Text),
 )
 
 receipts = Table(
@@ -136,6 +155,17 @@ HAS_OUTCOME = decisions.c.outcome.is_not(None)
 
 TALLIED = ("day", "label", "dissent", "referred", "outcome")
 """All that a scorecard counts. It reads them from their index, in order, and never touches a record."""
+
+
+def draw_limit(wanted: int, among: int) -> int:
+    """Of so many decisions, about `wanted` have a draw below this."""
+    return min(DRAWS, ceil(DRAWS * wanted / among))
+
+
+def newest_outcome(column: ColumnElement[str]) -> ScalarSelect[str]:
+    """For a query of `decisions`: this column of each one's last row in `outcomes`."""
+    own = select(column).where(outcomes.c.decision == decisions.c.id)
+    return own.order_by(outcomes.c.number.desc()).limit(1).scalar_subquery()
 
 
 @cache

@@ -49,7 +49,7 @@ def export(
 ) -> None:
     """Write a model's recorded inputs, with outcomes as the target, for `truthserum train`."""
     database = open_store(audit_url)
-    sources = sources_of(database, reference)
+    sources = sources_of(database, reference, trials=False)
     if len(names := sorted({source.model or "" for source in sources})) > 1:
         raise InputError(f"Each model has its own columns: pass --model with one of {', '.join(names)}.")
     if isinstance(database, Sqlite) and output and output.exists() and output.samefile(database.path):

@@ -13,7 +13,8 @@ from truthserum.errors import InputError
 from truthserum.parsing import CellError, listed, shown
 from truthserum.parsing.words import text_of
 from truthserum.tables import ReadOptions, Table, read_table
-from truthserum_service.audit.outcomes import BATCH_ROWS, match_outcomes, write_outcomes
+from truthserum_service.audit.outcome_history import BATCH_ROWS, write_outcomes
+from truthserum_service.audit.outcomes import match_outcomes
 from truthserum_service.audit.reading import Filters, list_sources
 from truthserum_service.audit.sources import Source
 from truthserum_service.commands.options import audit_url_option

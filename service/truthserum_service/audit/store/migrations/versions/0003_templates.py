@@ -33,6 +33,17 @@ def upgrade() -> None:
         sa.Column("owner", sa.Text, nullable=False),
         sa.Column("expires", sa.Double, nullable=False),
     )
+    op.create_table(
+        "reviews",
+        sa.Column("decision", _ID, primary_key=True),
+        sa.Column("source", sa.BigInteger, nullable=False),
+        sa.Column("key_name", sa.Text),
+        sa.Column("holder", sa.Text),
+        sa.Column("offered", sa.Double, nullable=False),
+        sa.Column("skipped_by", sa.Text),
+    )
+    op.add_column("outcomes", sa.Column("reviewer", sa.Text))
+    op.add_column("outcomes", sa.Column("drawn", sa.Text))
     op.add_column("decisions", sa.Column("template", sa.BigInteger))
     if op.get_bind().dialect.name == "postgresql":
         for table, column, kind in _PERSONAL:
