@@ -32,7 +32,7 @@ from truthserum.rules.cascade import lead
 from truthserum.rules.definition import GraphOutputs, named
 from truthserum.rules.majority import tally
 
-CHUNK_ROWS = 128
+CHUNK_ROWS = 256
 """Rows in one run of the graphs, whose working memory grows with it."""
 
 SCORE_TOLERANCE = 1e-3
