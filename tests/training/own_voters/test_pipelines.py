@@ -175,6 +175,7 @@ def test_boosters_answer_from_their_best_iteration(classes):
     ("model", "method", "classes"),
     [
         (LIGHTGBM, "sigmoid", 3),
+        (MODELS["catboost"][-1], "sigmoid", 2),
         (XGBClassifier(n_estimators=8, n_jobs=1), "isotonic", 2),
         (make_pipeline(SimpleImputer(), LogisticRegression()), "temperature", 2),
     ],
@@ -186,7 +187,9 @@ def test_a_frozen_model_is_calibrated(model, method, classes):
     )
     expected = clone(calibrated).fit(X, y).predict_proba(fresh)
     assert exported(calibrated, X.assign(unread=1.0), y)(fresh) == pytest.approx(expected, abs=1e-4)
-    assert exported(FrozenEstimator(calibrated.fit(X, y)), X, y)(fresh) == pytest.approx(expected, abs=1e-4)
+    assert exported(FrozenEstimator(calibrated.fit(X, y)), X[X.columns[::-1]], y)(fresh) == pytest.approx(
+        expected, abs=1e-4
+    )
 
 
 def test_a_calibrated_frozen_model_keeps_its_own_labels():

@@ -101,7 +101,7 @@ def _with_values(rows: Any, changed: Integers, values: dict[int, Any]) -> Any:
             # A booster refuses a frame with other levels than it knows, so these get a blank instead.
             column = column.mask(changed == at)
         elif at in values:
-            column = cells.astype(float if form_of(cells) == "number" else object)
+            column = cells.astype(float if form_of(column) == "number" else object)
             column[changed == at] = values[at]
         columns[name] = column
     return type(rows)(columns)

@@ -85,6 +85,8 @@ def _taken_by(model: Any, rows: Any, table: Table) -> tuple[list[str], Any]:
     """The columns that the model takes, in its order, and those columns of the rows."""
     if not (hasattr(model, "classes_") and gives_scores(model)):
         raise ExportError("it is not a fitted classifier with probabilities or scores")
+    if pairs := getattr(model, "calibrated_classifiers_", None):
+        return _taken_by(pairs[0].estimator, rows, table)
     known = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
     # LightGBM puts underscores for spaces. It and CatBoost number the columns of an array.
     spelt = {name.replace(" ", "_"): name for name in table.names} | {name: name for name in table.names}
