@@ -38,6 +38,7 @@ class OwnGraph(FrozenModel):
     inputs: dict[str, str]  # from each of the graph's inputs to its column
     output: str | None
     classes: list[int]  # the class that each of the probabilities is for
+    blank_score_is_zero: bool = True  # as in format 2; otherwise its class shares what the others leave
 
 
 class Graphs(FrozenModel):

@@ -50,11 +50,12 @@ class OwnVoters:
         )
 
     def _from_scores(self, scores: Floats, voter: OwnGraph) -> Floats:
-        """What the scores leave is spread evenly over the classes that have no column."""
-        given, others = np.nan_to_num(scores), self._classes - len(voter.classes)
-        left = (1 - given.sum(axis=1, keepdims=True)).clip(min=0) / max(others, 1)
-        probabilities = np.repeat(left, self._classes, axis=1)
-        probabilities[:, voter.classes] = given
+        """What the scores leave is spread evenly over the classes that have none."""
+        given = np.full((len(scores), self._classes), np.nan)
+        given[:, voter.classes] = np.nan_to_num(scores) if voter.blank_score_is_zero else scores
+        absent = np.isnan(given)
+        left = (1 - np.nansum(given, axis=1, keepdims=True)).clip(min=0)
+        probabilities = np.where(absent, left / absent.sum(axis=1, keepdims=True).clip(min=1), given)
         return np.where(np.isnan(scores).all(axis=1, keepdims=True), 0, probabilities)
 
 

@@ -187,6 +187,14 @@ def test_scores_vote_with_their_probabilities_in_files_and_requests(tmp_path):
         model.predict([{**rows[0], "p": 90}])
 
 
+def test_a_blank_score_gets_what_the_others_leave(tmp_path):
+    frame = loans(40, seed=1).assign(p=np.linspace(0, 1, 40), q=np.linspace(1, 0, 40))
+    flags = ["--scores", "legacy:bad=p", "--scores", "legacy:good=q", "--panel", "none"]
+    train(tmp_path, "--target", "risk", *flags, frame=frame)
+    rows = frame[:3].assign(p=[0.2, None, None], q=[None, 0.3, None])
+    assert chances_of_bad(tmp_path, rows) == [0.2, 0.7, None]
+
+
 def test_scores_need_no_target(tmp_path):
     random = np.random.default_rng(0)
     truth = random.random(600) < 0.5

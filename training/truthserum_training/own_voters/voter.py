@@ -38,7 +38,11 @@ class OwnVoter:
                 f"and the classes are {listed(classes)}: each must be for another of those."
             )
         return OwnGraph(
-            file=file if self.graph else None, inputs=self.inputs, output=self.output, classes=positions
+            file=file if self.graph else None,
+            inputs=self.inputs,
+            output=self.output,
+            classes=positions,
+            blank_score_is_zero=False,
         )
 
 
