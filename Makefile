@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PINS := pyproject.toml constraints.txt
 
-.PHONY: run test test-slow test-installs test-networks lint format
+.PHONY: run test test-slow test-installs test-networks test-llama lint format
 
 run: $(VENV)/installed  ## Train the demo model and serve it
 	$(BIN)/truthserum demo
@@ -19,6 +19,9 @@ test-installs: $(VENV)/installed-dev  ## The wheel, with its newest and its lowe
 
 test-networks: .venv-networks/installed  ## Short real trainings of the image and text networks
 	.venv-networks/bin/pytest -m networks tests/networks
+
+test-llama: .venv-llama/installed  ## From items to served decisions, with a real llama.cpp server
+	PATH="$$PATH:$(CURDIR)/.venv-llama/llama.cpp/bin" .venv-llama/bin/pytest -m llama tests/llama
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check
@@ -45,4 +48,12 @@ $(VENV)/installed-dev: $(PINS) | $(BIN)/pip
 .venv-networks/installed: $(PINS)
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --constraint constraints.txt --editable '.[networks]' psutil pytest
+	touch $@
+
+# llama.cpp comes from conda-forge, unless llama-server is on the path already.
+.venv-llama/installed: $(PINS)
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --constraint constraints.txt --editable . gguf huggingface-hub psutil pytest
+	command -v llama-server || micromamba create --yes --quiet --prefix $(CURDIR)/$(@D)/llama.cpp \
+		--channel conda-forge 'llama.cpp=*=cpu*'
 	touch $@

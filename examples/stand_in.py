@@ -1,7 +1,7 @@
 """A stand-in for the providers of language models, on loopback. It speaks the chat completions API.
 
-Run as a program, it plays the made-up models of `jury.toml`, so that the walk-through needs no key and
-costs nothing. The tests and benchmarks give it answers and faults of their own.
+Run as a program, it plays the made-up models of the walk-through, which so needs no key and costs
+nothing. The tests and benchmarks give it answers and faults of their own.
 """
 
 import asyncio
@@ -50,7 +50,7 @@ async def start(respond, port=0):
     return await asyncio.start_server(converse, "127.0.0.1", port, backlog=2048)
 
 
-SKILLS = {"tiny": 0.8, "small": 1.2, "medium": 1.4, "large": 1.7, "huge": 1.9}
+SKILLS = {"tiny": 0.9, "small": 1.2, "medium": 1.4, "large": 1.6}
 
 
 async def judge_a_sum(request, _headers):

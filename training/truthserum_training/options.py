@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from truthserum.bundles.manifest import Setting
 from truthserum.measures.objective import Objective
 from truthserum.rules import Policy
+from truthserum_training.cascade.settings import CascadeSettings
 from truthserum_training.own_voters.voter import OwnVoter
 from truthserum_training.panel.members import Member, Panel
 from truthserum_training.semi_supervised.settings import NetworkOptions, SemiSupervised
@@ -18,6 +19,7 @@ class Options:
     policy: Policy | None = None  # by default the verdict
     objective: Objective = field(default_factory=Objective)
     max_error: float | None = None  # with it, unsure decisions are referred
+    cascade: CascadeSettings | None = None
     as_published: bool = False
     semi_supervised: SemiSupervised | None = None
     networks: NetworkOptions = field(default_factory=NetworkOptions)

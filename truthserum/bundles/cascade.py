@@ -14,7 +14,7 @@ class AskedVoter(FrozenModel):
     model: str
     prompt_hash: str
     price: dict[str, float] | None
-    cost: float
+    cost: float | None  # None if no voter has a price
 
 
 class StoredCascade(FrozenModel):

@@ -31,5 +31,5 @@ class CascadeFigures(FrozenModel):
     calls: float
     whole_jury: PricedScore
     majority: PricedScore
-    voters: list[PricedVoter]  # in the cascade's order
+    voters: list[PricedVoter]  # the most often asked first
     other_cascades: list[PricedScore] = []  # those that other limits on the price would give

@@ -21,18 +21,9 @@ class Juror(FrozenModel):
     mistakes: list[Mistake]  # its commonest
 
 
-class SmallestJury(FrozenModel):
-    """Both scores are by the objective, on rows that had no part in choosing or weighing the voters."""
-
-    voters: list[str]
-    score: float
-    whole_score: float
-
-
 class JuryFigures(FrozenModel):
     """Unless they are `measured` on true labels, accuracies and mistakes are estimated from the votes."""
 
     measured: bool
     jurors: list[Juror]  # the most accurate first
     copies: list[list[str]]
-    smallest: SmallestJury | None  # None with no true labels, or where no part of the jury will do

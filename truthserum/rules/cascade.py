@@ -36,20 +36,34 @@ class Cascade:
     def has_enough(self, answers: Any, abstentions: Any) -> Any:
         return (answers >= len(self.limits)) & ~too_few(answers, abstentions)
 
-    def replay(self, cast: Flags, lead_after: Callable[[int, Integers], Floats]) -> tuple[Flags, Flags]:
-        """Who would have been asked, (rows, voters), and on which rows too few would have answered.
+    def replay(self, cast: Flags, lead_after: Callable[[int, Integers], Floats]) -> Integers:
+        """(rows,): how many voters would have been asked. `cast`, (rows, voters), marks the recorded votes.
 
-        `cast` marks the recorded votes. `lead_after` gives some rows' lead once the first so many are asked.
+        `lead_after` gives some rows' lead once the first so many voters have been asked.
         """
-        asked, rows = np.zeros_like(cast), np.arange(len(cast))
+        asked, answers, rows = (
+            np.zeros(len(cast), dtype=int),
+            np.zeros(len(cast), dtype=int),
+            np.arange(len(cast)),
+        )
         for count, voter in enumerate(self.order):
-            answers = (cast[rows] & asked[rows]).sum(axis=1)
-            going = ~self.has_enough(answers, count - answers)
-            if going.any():
-                going[going] = ~self.is_sure(lead_after(count, rows[going]), answers[going])
-            rows = rows[going]
-            asked[rows, voter] = True
-        return asked, asked.all(axis=1) & too_few(cast.sum(axis=1), (~cast).sum(axis=1))
+            rows = rows[~self.has_enough(answers[rows], count - answers[rows])]
+            if not len(rows):
+                break
+            rows = rows[~self.is_sure(lead_after(count, rows), answers[rows])]
+            asked[rows] += 1
+            answers[rows] += cast[rows, voter]
+        return asked
+
+    def first(self, counts: Integers) -> Flags:
+        """(rows, voters): marks the first so many voters of the order, for each row."""
+        return np.argsort(self.order) < counts[:, None]
+
+
+def fell_short(asked: Flags, cast: Flags) -> Flags:
+    """(rows,): where every voter was asked, and too few answered."""
+    short: Flags = asked.all(axis=1) & too_few(cast.sum(axis=1), (~cast).sum(axis=1))
+    return short
 
 
 def too_few(answers: Any, abstentions: Any) -> Any:

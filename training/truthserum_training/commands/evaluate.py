@@ -1,5 +1,6 @@
 """`truthserum evaluate`."""
 
+import json
 from pathlib import Path
 
 import click
@@ -9,19 +10,20 @@ from truthserum.arrays import Integers, take_rows
 from truthserum.bundles.repository import Repository
 from truthserum.cli.options import load_model, model_option, models_option
 from truthserum.cli.table_options import data_argument, table_options
-from truthserum.decisions.batch import Decisions
 from truthserum.encoding.rows import Encoded
 from truthserum.encoding.schema import ClassFinder, Schema
 from truthserum.errors import InputError
 from truthserum.inference.model import Model
-from truthserum.measures.figures import Figures
+from truthserum.measures.scores import Truth
 from truthserum.parsing import listed, shown
 from truthserum.tables import ReadOptions, Table, read_table
 from truthserum_training.dataset.ordering import groups_of
 from truthserum_training.dataset.splitting import with_copies
 from truthserum_training.dataset.values import Values
 from truthserum_training.evaluation import UNSEEN, breakdown, measure, summary
+from truthserum_training.evaluation.cascade import cascade_sentences
 from truthserum_training.evaluation.groups import GroupedFigures, group_tables, measure_groups
+from truthserum_training.evaluation.replaying import replay
 from truthserum_training.evaluation.wording import referral_sentence
 
 _ROWS_NAMED = 5
@@ -44,21 +46,41 @@ def evaluate(
     as_json: bool,
     read_options: ReadOptions,
 ) -> None:
-    """Measure a model on a labelled file, with the figures of its report."""
+    """Measure a model on a labelled file, with the figures of its report.
+
+    A cascade is replayed on the file's votes, and no voter is called.
+    """
     model = load_model(repository, reference)
     schema = model.manifest.table_schema
     table = read_table(data, read_options, expected=schema.names)
     for notice in table.notices:
         click.echo(notice, err=True)
+    if model.cascade is not None and target is None and not table.find(schema.target or "") and not by:
+        agreement = replay(model, table, model.encoder.encode_table(table), None).figures
+        in_words = "\n".join(cascade_sentences(agreement, model.manifest.objective))
+        click.echo(json.dumps({"cascade": agreement.model_dump()}, indent=2) if as_json else in_words)
+        return
     labelled, labels = _labelled_rows(table, schema, target)
     encoded = model.encoder.encode_table(labelled)
     fresh = _fresh_rows(model, labelled, encoded)
-    groups = []
+    groups, cascade = [], None if model.manifest.cascade is None else model.manifest.cascade.figures
     if len(fresh):
         labelled, encoded, labels = labelled.take(fresh), take_rows(encoded, fresh), labels[fresh]
-        decisions = model.decide(encoded)
+        truth = _truth(model, labelled, encoded, labels)
+        if model.cascade is None:
+            decisions = model.decide(encoded)
+        else:
+            replayed = replay(model, labelled, encoded, truth)
+            decisions, cascade = replayed.decisions, replayed.figures
         groups = [measure_groups(decisions, labels, table=labelled, column=one, schema=schema) for one in by]
-        figures = _measure(model, labelled, encoded, decisions, labels)
+        figures = measure(
+            decisions,
+            labels,
+            classes=model.classes,
+            voters=model.voters,
+            objective=truth.objective,
+            groups=truth.groups,
+        )
     elif by:
         raise InputError("No row is left to compare by group: pass rows that the model was not trained on.")
     elif model.manifest.figures is not None:
@@ -67,11 +89,15 @@ def evaluate(
     else:
         raise InputError("No row is left to measure the model on.")
     if as_json:
-        click.echo((GroupedFigures(**dict(figures), by=groups) if by else figures).model_dump_json(indent=2))
+        whole = (GroupedFigures(**dict(figures), by=groups) if by else figures).model_dump(mode="json")
+        whole |= {} if cascade is None else {"cascade": cascade.model_dump()}
+        click.echo(json.dumps(whole, indent=2, ensure_ascii=False))
         return
     parts = [summary(figures), breakdown(figures), *map(group_tables, groups)]
     if (referral := model.manifest.referral) is not None:
         parts.insert(1, referral_sentence(figures, referral.max_error))
+    if cascade is not None:
+        parts.insert(1, "\n".join(cascade_sentences(cascade, figures.objective)))
     click.echo("\n\n".join(parts))
 
 
@@ -92,17 +118,15 @@ def _fresh_rows(model: Model, table: Table, encoded: Encoded) -> Integers:
     return np.flatnonzero(~learned)
 
 
-def _measure(model: Model, table: Table, encoded: Encoded, decisions: Decisions, labels: Integers) -> Figures:
+def _truth(model: Model, table: Table, encoded: Encoded, labels: Integers) -> Truth:
     if imputed := sum(map(bool, encoded.warnings)):
         click.echo(f"{imputed:,} of {len(encoded):,} rows have a missing or unseen value.", err=True)
     group = model.manifest.table_schema.group
     group = group and table.find(group)
     groups = groups_of(Values(table, table.names.index(group))) if group else None
-    return measure(
-        decisions,
-        labels,
+    return Truth(
+        labels=np.where(labels == UNSEEN, len(model.classes), labels),
         classes=model.classes,
-        voters=model.voters,
         objective=model.manifest.objective,
         groups=with_copies(encoded, groups),
     )

@@ -3,14 +3,17 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import click
 from joblib import parallel_config
 
 from truthserum.aggregation.columns import with_parts
+from truthserum.asking.jury_file import JuryFile
 from truthserum.bundles.manifest import Setting
 from truthserum.bundles.repository import Repository, check_name
+from truthserum.cli.jury_options import JURY_PATH, Dollars
 from truthserum.cli.options import cluster_option, models_option
 from truthserum.cli.table_options import TABLE_PATH, labels_option, table_options
 from truthserum.encoding.schema import KINDS, Kind
@@ -18,6 +21,7 @@ from truthserum.inference.dask_client import connected
 from truthserum.measures.objective import OBJECTIVES, Objective, ObjectiveName
 from truthserum.rules import POLICIES, Policy
 from truthserum.tables import ReadOptions, read_table
+from truthserum_training.cascade.settings import CascadeSettings, check_voters
 from truthserum_training.commands.costs import parse_cost
 from truthserum_training.commands.retraining import InheritingCommand, for_manifest
 from truthserum_training.commands.semi_supervised import semi_supervised_options
@@ -50,6 +54,7 @@ _SECTIONS = {
     "What is decided": ["--cost", "--max-error", "--policy"],
     "Rows that belong together": ["--group", "--time"],
     "Voters": ["--panel", "--votes", "--labels", "--scores", "--voter", "--unseen-by", "--as-published"],
+    "A jury of language models": ["--jury", "--max-cost"],
     "Columns": ["--ignore", "--type", "--keep-case"],
     "Text, images and unlabeled rows": [
         *["--text-encoder", "--image-encoder", "--image-size", "--unlabeled", "--semi-supervised"],
@@ -125,6 +130,18 @@ _SECTIONS = {
 )
 @labels_option
 @click.option(
+    "--jury",
+    "jury_path",
+    type=JURY_PATH,
+    help="The jury file that `ask` was given. Its voters' columns are the votes, and a cascade is learned.",
+)
+@click.option(
+    "--max-cost",
+    metavar="DOLLARS",
+    type=Dollars(min=0),
+    help="The highest mean price of an item. By default, the least that is within half a point of all.",
+)
+@click.option(
     "--scores",
     metavar="VOTER:CLASS=COLUMN",
     multiple=True,
@@ -185,6 +202,8 @@ def train(
     unlabeled: Path | None,
     votes: tuple[str, ...],
     labels: list[str],
+    jury_path: Path | None,
+    max_cost: float | None,
     scores: tuple[str, ...],
     graphs: tuple[str, ...],
     unseen_by: tuple[str, ...],
@@ -206,12 +225,17 @@ def train(
     DATA is a file, or several whose columns are matched by name.
     """
     check_name(name)
+    jury = _jury(jury_path, max_cost, bool(votes or labels), policy)
+    if jury is not None:
+        votes, labels = tuple(jury.voters), jury.labels
     _check_voters(target, bool(votes or scores or graphs), panel, policy)
     expected = [target] if target else with_parts(votes)
     table = joined_with_voters(
         [read_table(path, read_options, expected=expected) for path in data], votes, target
     )
     extra = None if unlabeled is None else read_table(unlabeled, read_options, expected=table.names)
+    if jury is not None:
+        check_voters(jury, table)
     scorers = score_voters(scores, table)
     own_voters = declared_unseen([*graph_voters(graphs, table), *scorers], unseen_by)
     scored = {
@@ -239,6 +263,9 @@ def train(
         bicubic="image" in networks.frozen,
     )
     settings = for_manifest(settings, table)
+    cascade = None if jury is None else CascadeSettings.of(jury, max_cost, dataset, table, extra)
+    if cascade is not None:
+        dataset = replace(dataset, notices=[*dataset.notices, *cascade.notices])
     del table, extra
     for kind in networks.frozen.keys() - {column.kind for column in dataset.schema.columns}:
         if kind == "image" or semi_supervised is None:
@@ -257,6 +284,7 @@ def train(
             name=objective or "accuracy", costs=[parse_cost(cost, dataset.schema.classes) for cost in costs]
         ),
         max_error=max_error,
+        cascade=cascade,
         as_published=as_published,
         semi_supervised=semi_supervised,
         networks=networks,
@@ -269,7 +297,23 @@ def train(
             dataset, options, repository, name, objective_chosen=bool(objective or costs), stage=stage
         )
     following = ["promote", f"{name}:{published.version}"] if published.staged else ["serve"]
+    if jury_path is not None and not published.staged:
+        following += ["--jury", f"{name}={jury_path}"]
     click.echo(f"Next:   {shlex.join(['truthserum', *following, '--models', str(repository.root)])}")
+
+
+def _jury(path: Path | None, max_cost: float | None, named: bool, policy: Policy | None) -> JuryFile | None:
+    if path is None:
+        if max_cost is not None:
+            raise click.UsageError("--max-cost limits the price of a cascade, which needs --jury.")
+        return None
+    if named:
+        raise click.UsageError("The jury file names the voters and labels: drop --votes and --labels.")
+    if policy not in (None, "verdict"):
+        raise click.UsageError(
+            f"A cascade stops when the verdict is sure, so it cannot have --policy {policy}."
+        )
+    return JuryFile.read(path)
 
 
 def _check_voters(target: str | None, brought: bool, panel: Panel | None, policy: Policy | None) -> None:

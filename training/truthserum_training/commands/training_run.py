@@ -13,6 +13,7 @@ from truthserum.errors import BundleError
 from truthserum_training.dataset.preparing import Dataset
 from truthserum_training.dataset.summary import describe_columns
 from truthserum_training.evaluation import summary
+from truthserum_training.evaluation.cascade import cascade_sentences
 from truthserum_training.evaluation.wording import rare_class_hint, referral_sentence
 from truthserum_training.options import Options
 from truthserum_training.pipeline.fitting import fit
@@ -103,8 +104,10 @@ def _show_figures(manifest: Manifest, *, objective_chosen: bool) -> None:
         click.echo(f"\n{trial_sentence(manifest.pseudo_labels, manifest.objective)}")
     if (figures := manifest.figures) is not None:
         click.echo(f"\n{summary(figures)}\n")
-    if manifest.jury is not None:
-        click.echo("\n".join([*jury_lines(manifest.jury, manifest.objective), ""]))
+    if manifest.jury is not None and (lines := jury_lines(manifest.jury)):
+        click.echo("\n".join([*lines, ""]))
+    if manifest.cascade is not None and manifest.cascade.figures is not None:
+        click.echo("\n".join([*cascade_sentences(manifest.cascade.figures, manifest.objective), ""]))
     if figures is None:
         click.echo(
             "Nothing was measured, and the rules are unguarded. `truthserum evaluate` takes true labels.",

@@ -1,4 +1,4 @@
-"""The figures of the voters that the user brought: who is right, who copies whom, and who is needed."""
+"""The figures of the voters that the user brought: who is right, and who copies whom."""
 
 from collections.abc import Sequence
 
@@ -9,18 +9,13 @@ from truthserum.aggregation.jury.fitting import MAX_TABLE_CELLS, fit_jury
 from truthserum.aggregation.votes import Votes
 from truthserum.arrays import Floats, Integers
 from truthserum.measures.jury import Juror, JuryFigures, Mistake
-from truthserum.measures.objective import Objective
 from truthserum.rules.verdict import softmax
 from truthserum_training.dataset.preparing import Dataset
-from truthserum_training.evaluation.smallest_jury import smallest_jury
-from truthserum_training.rules.nesting import HeldOut
 
 _MISTAKES = 3
 
 
-def jury_figures(
-    matrix: Integers, voters: Sequence[str], dataset: Dataset, held_out: HeldOut | None, objective: Objective
-) -> JuryFigures | None:
+def jury_figures(matrix: Integers, voters: Sequence[str], dataset: Dataset) -> JuryFigures | None:
     """`matrix` has the votes of the last `voters`, on the labelled rows and then the others."""
     classes, labels, brought = dataset.schema.classes, dataset.labels, matrix.shape[1]
     votes, names = Votes.from_matrix(matrix, len(classes)), voters[len(voters) - brought :]
@@ -46,7 +41,6 @@ def jury_figures(
         measured=bool(len(labels)),
         jurors=sorted(jurors, key=lambda juror: -(juror.accuracy or 0)),
         copies=[[names[voter] for voter in group] for group in agreement.copies],
-        smallest=held_out and smallest_jury(held_out, names, objective, classes),
     )
 
 

@@ -29,7 +29,7 @@ def assess(
     held_out: HeldOut | None, voters: Sequence[str], votes: Integers, dataset: Dataset, options: Options
 ) -> Assessment:
     """`votes` are those of the voters that the user brought, on the labelled rows and then the others."""
-    jury = jury_figures(votes, voters, dataset, held_out, options.objective)
+    jury = jury_figures(votes, voters, dataset)
     if held_out is None:
         return Assessment(jury)
     decisions, labels, groups, referral = held_out.decisions, held_out.labels, held_out.groups, None

@@ -9,6 +9,7 @@ from importlib.metadata import version
 import numpy as np
 
 from truthserum.arrays import Floats
+from truthserum.bundles.cascade import StoredCascade
 from truthserum.bundles.files import Bundle, hash_of
 from truthserum.bundles.manifest import Graphs, Manifest, Probe, PseudoLabelTrial, VoterEntry
 from truthserum.bundles.training_rows import TRAINING_ROWS_FILE, TrainingRows
@@ -45,6 +46,7 @@ class Fitted:
     posterior: Floats  # (rows, classes): how the panel's votes split on rows that it had not seen
     notices: Sequence[str] = ()
     trial: PseudoLabelTrial | None = None
+    cascade: StoredCascade | None = None
 
 
 def bundle_of(fitted: Fitted, assessment: Assessment, dataset: Dataset, options: Options) -> Bundle:
@@ -66,6 +68,7 @@ def bundle_of(fitted: Fitted, assessment: Assessment, dataset: Dataset, options:
         verdict=VerdictWeights.of(rules.weights),
         figures=assessment.figures,
         jury=assessment.jury,
+        cascade=fitted.cascade,
         pseudo_labels=fitted.trial,
         profile=profile_of(
             schema, dataset.encoded if len(dataset.encoded) else dataset.unlabeled, fitted.posterior

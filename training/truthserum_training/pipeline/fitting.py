@@ -26,6 +26,7 @@ from truthserum_training.panel.outside_voters import jury_of
 from truthserum_training.panel.voters import Voter, quietly_on_one_thread
 from truthserum_training.pipeline.assessing import assess
 from truthserum_training.pipeline.bundling import Fitted, bundle_of, voter_entries
+from truthserum_training.pipeline.cascading import rules_weighed, with_cascade
 from truthserum_training.pipeline.column_networks import column_networks, train_columns
 from truthserum_training.pipeline.own_voters import (
     brought_votes,
@@ -68,7 +69,11 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
     trained = train_columns(dataset, order, options, progress)
     dataset = trained.dataset
     labelled, labels = take_rows(dataset.encoded, order), dataset.labels[order]
-    unlabeled = take_rows(dataset.unlabeled, random.permutation(len(dataset.unlabeled))[:_MOST_UNLABELED])
+    sample = random.permutation(len(dataset.unlabeled))[:_MOST_UNLABELED]
+    unlabeled = take_rows(dataset.unlabeled, sample)
+    if options.cascade is not None:
+        prices = options.cascade.prices[np.concatenate([order, len(order) + sample])]
+        options = replace(options, cascade=replace(options.cascade, prices=prices))
     groups, times = take_rows(dataset.groups, order), take_rows(dataset.times, order)
     folds = assign_folds(labels, trained.unseen, groups=groups, times=times)
     classes = len(dataset.schema.classes)
@@ -88,7 +93,7 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
                 rows = replace(rows, jury=jury)
             fitted = _fit_rows(rows, networks, dataset, options, progress)
         else:
-            fitted = fit_without_labels(rows.unlabeled, votes, networks, options)
+            fitted = fit_without_labels(rows.unlabeled, votes, networks, dataset, options)
         # Where trained networks read every column, they have had the use of the unlabeled rows.
         if (
             options.semi_supervised
@@ -178,11 +183,16 @@ def _fit_rows(
         as_published=options.as_published,
         seed=options.seed,
         leader=leader,
+        weighed=None if options.cascade is None else rules_weighed(dataset),
     )
     held_out = nesting.held_out(options.policy or "verdict")
-    return Fitted(
+    fitted = Fitted(
         rows.labelled, networks, panel, nesting.rules(), held_out, held_out.decisions.evidence.count.posterior
     )
+    if options.cascade is None:
+        return fitted
+    progress("Choosing the cascade", 0, 1)
+    return with_cascade(fitted, final, folds, rows.folds, nesting.weights_of_folds, dataset, options)
 
 
 def _try_pseudo_labels(

@@ -18,6 +18,7 @@ from truthserum_training.options import Options
 from truthserum_training.panel.out_of_fold import FittedPanel, Round
 from truthserum_training.panel.outside_voters import vote_tables
 from truthserum_training.pipeline.bundling import Fitted
+from truthserum_training.pipeline.cascading import with_unmeasured_cascade
 from truthserum_training.rules.nesting import fit_unguarded_rules
 
 _UNMEASURED = (
@@ -55,7 +56,7 @@ def without_one_sided_labels(dataset: Dataset) -> Dataset:
 
 
 def fit_without_labels(
-    rows: PanelInput, votes: Integers, networks: dict[str, ColumnNetwork], options: Options
+    rows: PanelInput, votes: Integers, networks: dict[str, ColumnNetwork], dataset: Dataset, options: Options
 ) -> Fitted:
     """`rows` are a sample. `votes` are those of the own voters and then the outside ones, on every row."""
     _, given, classes = rows.column_probabilities.shape
@@ -83,4 +84,9 @@ def fit_without_labels(
         in_sample_labels=no_rows,
     )
     rules = fit_unguarded_rules(final, weights, seed=options.seed)
-    return Fitted(rows, networks, panel, rules, None, votes_on_rows.count.posterior, notices=[_UNMEASURED])
+    fitted = Fitted(rows, networks, panel, rules, None, votes_on_rows.count.posterior, notices=[_UNMEASURED])
+    return (
+        fitted
+        if options.cascade is None
+        else with_unmeasured_cascade(fitted, votes_on_rows, dataset, options)
+    )

@@ -10,7 +10,8 @@ from truthserum.bundles.manifest import Manifest
 from truthserum.measures.figures import SIGNIFICANCE
 from truthserum.rules import RULE_TITLES
 from truthserum_training.evaluation import wording
-from truthserum_training.report.jury import smallest_sentence
+from truthserum_training.evaluation.cascade import cascade_sentences, measure_of, price_in_words
+from truthserum_training.report.cascade import PriceAxes
 from truthserum_training.report.pseudo_labels import trial_sentence
 
 
@@ -30,15 +31,18 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters["thousands"] = "{:,}".format
 _TEMPLATES.globals.update(
     axis_top=_axis_top,
+    cascade_sentences=cascade_sentences,
     decimal="{:.3f}".format,
     headline=wording.headline,
+    measure_of=measure_of,
     most_listed=wording.MOST_VOTERS_LISTED,
     p_value=wording.p_value,
     percent=wording.percent,
+    price_axes=PriceAxes.of,
+    price_in_words=price_in_words,
     ranked_voters=wording.ranked_voters,
     referral_sentence=wording.referral_sentence,
     significance=SIGNIFICANCE,
-    smallest_sentence=smallest_sentence,
     subsets=wording.subsets,
     titles=RULE_TITLES,
     trial_sentence=trial_sentence,

@@ -68,7 +68,11 @@ class Nesting:
         as_published: bool,
         seed: int,
         leader: int | None = None,
+        weighed: Sequence[Rule] | None = None,
     ) -> None:
+        """`weighed` are the rules that the verdict may weigh, if not all."""
+        self._weighed = tuple(RULES) if weighed is None else weighed
+        self.weights_of_folds: dict[int, Weights] = {}  # those that `held_out` decided each by
         self._final, self._rounds, self._folds, self._leader = final, rounds, folds, leader
         self._costs, self._as_published, self._seed = costs, as_published, seed
         self._every_fold = frozenset(range(len(rounds)))
@@ -84,7 +88,7 @@ class Nesting:
         for fold in measured:
             training = self._folds.training_folds(fold)
             guards, weights = self._guards_and_weights(self._rounds[fold], training)
-            evidence = self._evidence(fold, training)
+            evidence, self.weights_of_folds[fold] = self._evidence(fold, training), weights
             decided.append(decide(evidence, guards=guards, weights=weights, policy=policy, costs=self._costs))
         folds = np.repeat(measured, [len(decisions) for decisions in decided])
         return HeldOut(join_rows(decided), self._labels(measured), folds, self._groups(measured))
@@ -104,6 +108,7 @@ class Nesting:
         scores = (
             None if own.jury is None else join_rows([self._rounds[fold].jury_scores() for fold in ordered])
         )
+        evidence = replace(evidence, findings={rule: evidence.findings[rule] for rule in self._weighed})
         weights = fit_weights(evidence, labels, jury=own.jury, jury_scores=scores, leader=self._leader)
         # A plain vote is no safe answer where mistakes cost unequally, or where some voters know better.
         if self._costs is None and own.jury is None and self._leader is None:

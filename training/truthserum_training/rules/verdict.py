@@ -54,6 +54,8 @@ def fit_weights(
     _, voters, classes = evidence.probabilities.shape
     voters -= 0 if jury is None else len(jury.weights.together.tables)
     sizes = [voters, voters, len(evidence.findings)]
+    if jury is not None and not any(sizes):
+        return jury.as_weights()
     kept = slice(_MOST_CELLS // (sum(sizes) * classes))
     sample = take_rows(evidence, kept)
     of_voters = voter_evidence(sample.count.votes[:, :voters], sample.probabilities[:, :voters])

@@ -1,0 +1,1 @@
+"""Learning in which order to ask a jury's voters, and when to stop."""
