@@ -92,7 +92,9 @@ def _serving(repository: Repository, port: int) -> Iterator["subprocess.Popen[by
 def _show(client: Client, url: str, held_out: list[dict[str, Any]]) -> None:
     rows = [{key: value for key, value in row.items() if key != _TARGET} for row in held_out]
     refs = [f"patient-{_TRAINING_ROWS + number}" for number in range(1, len(rows) + 1)]
-    decisions = client.predict(rows, model=_NAME, refs=refs).decisions
+    # With this key a second run gets the first one's decisions, and records none again.
+    key = f"demo-{client.model(_NAME).bundle_hash}"
+    decisions = client.predict(rows, model=_NAME, refs=refs, idempotency_key=key).decisions
     outcomes = [row[_TARGET] for row in held_out]
     client.report_outcomes(dict(zip([decision.id for decision in decisions], outcomes, strict=True)))
     click.echo(f"\n{_what_overturns_did(decisions, outcomes)}")
