@@ -82,7 +82,7 @@ class SurpriseBin(FrozenModel):
 
 
 class CalibrationBin(FrozenModel):
-    """Rows on which the verdict was about as sure."""
+    """Rows whose served label had about the same confidence, and how often that label was right."""
 
     rows: int
     confidence: float
@@ -121,6 +121,7 @@ class ClassFigures(FrozenModel):
     recall: Estimate | None  # None where it has no rows
     roc_auc: float | None
     average_precision: float | None
+    against_majority: Change | None = None  # on this class's rows
 
 
 class Curve(FrozenModel):
@@ -140,11 +141,22 @@ class ErrorCurve(FrozenModel):
     error: list[float]
 
 
+class ReferredLabel(FrozenModel):
+    """The rows that were served this label: how many, how many were referred, and the errors in the rest."""
+
+    label: str
+    decided: int
+    referred: int
+    wrong: int
+
+
 class ReferralFigures(FrozenModel):
     """`error` is that on the rest. The rows that chose the limit cannot measure it, and give None."""
 
     referred: Estimate
     error: Estimate | None
+    score: Estimate | None = None  # of the rest, by the objective
+    labels: list[ReferredLabel] = []  # the most referred first
 
 
 class Figures(FrozenModel):
@@ -165,7 +177,7 @@ class Figures(FrozenModel):
     low_disagreement: Subset
     ties: Subset
     surprise: list[SurpriseBin]
-    calibration: list[CalibrationBin]  # empty with no verdict
+    calibration: list[CalibrationBin]  # empty with no confidence
     confusion: Confusion  # of the policy's labels
     agreement: Agreement
     classes: list[ClassFigures] = []

@@ -44,22 +44,23 @@ class AmbiguousCellError(CellError):
 
 
 def shown(cell: object) -> str:
-    """A cell as a message quotes it: short, and with control characters spelt out."""
+    """A cell as a message quotes it: short, and with control characters spelt out.
+
+    A long one loses its middle, since the names of voters, columns and files often differ only at the end.
+    """
     if isinstance(cell, list | dict):
         return "a list" if isinstance(cell, list) else "an object"
     if isinstance(cell, int) and cell.bit_length() > 256:
         return "a huge integer"
-    if isinstance(cell, Path):  # its end says the most
-        return repr(str(cell) if len(str(cell)) <= 58 else f"...{str(cell)[-55:]}")
-    text = repr(cell) if isinstance(cell, str) else str(cell)
-    return text if len(text) <= 60 else f"{text[:57]}..."
+    text = repr(str(cell)) if isinstance(cell, str | Path) else str(cell)
+    return text if len(text) <= 120 else f"{text[:40]}...{text[-77:]}"
 
 
 def listed(cells: Sequence[object], most: int = 10) -> str:
     """The first few, as a message quotes them."""
-    more = len(cells) - most
-    return ", ".join(map(shown, cells[:most])) + f" and {more:,} more" * (more > 0)
+    first = ", ".join(map(shown, cells[:most]))
+    return f"{first} and {len(cells) - most:,} more" if len(cells) > most else first
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -13,8 +13,10 @@ from sklearn.metrics import (
 from tests.training.made_up import decisions_of, figures_of, noisy_votes, overturning
 from truthserum.measures.figures import Change, Figures
 from truthserum.measures.objective import Cost, Objective
+from truthserum.parsing import listed
 from truthserum_training.evaluation import breakdown, headline, measure, summary
 from truthserum_training.evaluation.plot_data import error_curve
+from truthserum_training.evaluation.wording import ranked_voters, rare_class_hint, referral_sentence
 
 
 def test_rows_are_counted_as_by_eye():
@@ -151,3 +153,62 @@ def test_beating_a_majority_that_is_worse_than_a_guess_is_not_claimed():
 
 def test_a_voters_name_cannot_drive_the_terminal():
     assert "\x1b" not in breakdown(figures_of([[0, 1]], [0], voters=["\x1b[2J", "b"]))
+
+
+COSTLY = Objective(costs=[Cost(true="a", decided="b", amount=5)])
+
+
+def test_calibration_is_of_the_served_label_though_another_is_likelier():
+    votes, labels = noisy_votes(200, 5, 2)
+    decisions = decisions_of(votes, 2, policy="majority")
+    figures = measure(decisions, labels, classes="ab", voters="vwxyz")
+    bins, rows = figures.calibration, [one.rows for one in figures.calibration]
+    assert bins[0].confidence < 0.5
+    assert np.average([one.confidence for one in bins], weights=rows) == pytest.approx(
+        decisions.confidence.mean()
+    )
+    assert np.average([one.accuracy.value for one in bins], weights=rows) == pytest.approx(
+        figures.served.accuracy.value
+    )
+    unsupported = replace(decisions, verdict=replace(decisions.verdict, calibrated=False))
+    assert measure(unsupported, labels, classes="ab", voters="vwxyz").calibration == []
+
+
+def test_a_gain_with_more_rows_broken_than_fixed_is_explained():
+    text = summary(overturning(10, 20, objective=COSTLY))
+    assert "fixes 10 rows and breaks 20, yet gains in cost per row, because" in text
+    assert "'a' for 10 of the fixed rows, and 'b' for 20 of the broken ones" in text
+    assert "yet" not in summary(overturning(10, 20)) + summary(overturning(20, 10, objective=COSTLY))
+
+
+def test_referral_is_counted_by_label_and_the_rest_are_scored_by_the_objective():
+    votes = [[0, 1, 1]] * 3 + [[1, 1, 1]] * 2 + [[0, 0, 0]] * 5
+    decisions = replace(decisions_of(votes, 2, policy="majority"), refer_below=0.5)
+    labels = np.array([0, 0, 1, 0, 1, 0, 0, 0, 0, 1])
+    figures = measure(decisions, labels, classes="ab", voters="xyz", objective=COSTLY)
+    assert [tuple(dict(one).values()) for one in figures.referral.labels] == [("b", 5, 3, 1), ("a", 5, 0, 1)]
+    assert referral_sentence(figures, 0.3).endswith(
+        "60.0% for 'b', 0.0% for 'a'. The cost per row is 0.857 on the rows that are not referred, "
+        "against 1.600 on all."
+    )
+
+
+@pytest.mark.parametrize(("found", "hinted"), [(10, False), (9, False), (5, True)])
+def test_a_rare_class_is_pointed_out_only_if_it_is_missed(found, hinted):
+    votes = [[0]] * found + [[1]] * (100 - found)
+    assert bool(rare_class_hint(figures_of(votes, [0] * 10 + [1] * 90))) == hinted
+
+
+def test_voters_are_ranked_by_the_objective_and_one_with_few_votes_comes_last():
+    votes = [[1, 0, 0]] + [[1, 0, -1]] * 39
+    labels = [0] * 10 + [1] * 30
+    for objective, order in [(None, "xyz"), (COSTLY, "yxz")]:
+        figures = figures_of(votes, labels, voters="xyz", objective=objective)
+        assert "".join(voter.name for voter in ranked_voters(figures)) == order
+
+
+@pytest.mark.parametrize("length", [70, 300])
+def test_names_with_a_long_shared_prefix_are_told_apart(length):
+    names = ["x" * length + ending for ending in ("-8b", "-70b")]
+    assert "-8b', " in listed(names)
+    assert listed(names).endswith("-70b'")

@@ -19,6 +19,6 @@ def describe_columns(schema: Schema) -> list[str]:
 
 def _listed(names: list[str]) -> str:
     listed = ", ".join(
-        name if name.isprintable() and len(name) <= 60 else shown(name) for name in names[:_MOST_NAMES]
+        name if name.isprintable() and len(name) <= 120 else shown(name) for name in names[:_MOST_NAMES]
     )
     return listed + (f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else "")

@@ -11,6 +11,7 @@ from truthserum.measures import statistics
 from truthserum.measures.figures import (
     Figures,
     ReferralFigures,
+    ReferredLabel,
     RuleFigures,
     Subset,
     VoterFigures,
@@ -50,7 +51,7 @@ def measure(
     proposed = {rule: ruling.proposed for rule, ruling in decisions.rulings.items()}
     of_voters = [_voter(name, evidence, position, truth) for position, name in enumerate(voters)]
     best_first = np.argsort([-voter.right for voter in of_voters], kind="stable")
-    close, confidence = high_disagreement(count), decisions.confidence
+    close, confidence, right = high_disagreement(count), decisions.confidence, decisions.label == labels
     return Figures(
         rows=len(labels),
         groups=None if groups is None else len(np.unique(groups)),
@@ -68,14 +69,12 @@ def measure(
         low_disagreement=_subset(~close, answers, labels),
         ties=_subset(count.tie, answers, labels),
         surprise=plot_data.surprise(evidence, proposed["surprisingly_popular"], truth, close),
-        calibration=[] if verdict is None else plot_data.calibration(verdict.probabilities, truth),
+        calibration=[] if confidence is None else plot_data.calibration(confidence, right, truth),
         confusion=plot_data.confusion(decisions.label, labels, classes),
         agreement=plot_data.agreement(count.votes, best_first, voters),
-        classes=per_class.class_figures(decisions.label, ranking, truth),
+        classes=per_class.class_figures(decisions.label, count.majority, ranking, truth),
         curves=per_class.curves(ranking, truth),
-        error_curve=None
-        if confidence is None
-        else plot_data.error_curve(confidence, decisions.label != labels),
+        error_curve=None if confidence is None else plot_data.error_curve(confidence, ~right),
         referral=None if decisions.refer_below is None else _referral(decisions, truth),
     )
 
@@ -124,8 +123,23 @@ def _voter(name: str, evidence: Evidence, position: int, truth: Truth) -> VoterF
 
 
 def _referral(decisions: Decisions, truth: Truth) -> ReferralFigures:
-    referred, wrong = decisions.referred, decisions.label != truth.labels
-    return ReferralFigures(referred=truth.rate(referred), error=truth.rate_among(wrong, ~referred))
+    served, referred = decisions.label, decisions.referred
+    wrong, rest = served != truth.labels, ~referred
+    labels = [
+        ReferredLabel(
+            label=truth.classes[label],
+            decided=truth.count(served == label),
+            referred=truth.count((served == label) & referred),
+            wrong=truth.count((served == label) & rest & wrong),
+        )
+        for label in np.unique(served)
+    ]
+    return ReferralFigures(
+        referred=truth.rate(referred),
+        error=truth.rate_among(wrong, rest),
+        score=truth.among(rest).score(served[rest]) if rest.any() else None,
+        labels=sorted(labels, key=lambda one: -one.referred),
+    )
 
 
 def _mean_probabilities(evidence: Evidence) -> Floats:

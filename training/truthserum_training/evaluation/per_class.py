@@ -12,7 +12,9 @@ _FEWEST_FOR_A_CURVE = 5
 _CURVE_POINTS = 40
 
 
-def class_figures(answers: Integers, probabilities: Floats, truth: Truth) -> list[ClassFigures]:
+def class_figures(
+    answers: Integers, majority: Integers, probabilities: Floats, truth: Truth
+) -> list[ClassFigures]:
     found = []
     for position, label in enumerate(truth.classes):
         members, probability = truth.labels == position, probabilities[:, position]
@@ -26,6 +28,7 @@ def class_figures(answers: Integers, probabilities: Floats, truth: Truth) -> lis
                 recall=truth.recall(answers, position),
                 roc_auc=roc_auc_score(members, probability) if mixed else None,
                 average_precision=average_precision_score(members, probability) if mixed else None,
+                against_majority=truth.among(members).change(answers[members], majority[members]),
             )
         )
     return found

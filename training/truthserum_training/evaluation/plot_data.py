@@ -36,9 +36,8 @@ def surprise(evidence: Evidence, proposed: Integers, truth: Truth, close: Flags)
     ]
 
 
-def calibration(probabilities: Floats, truth: Truth) -> list[CalibrationBin]:
-    """Equally wide bins of the likeliest class's probability, less the empty ones."""
-    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == truth.labels
+def calibration(confidence: Floats, right: Flags, truth: Truth) -> list[CalibrationBin]:
+    """Equally wide bins of the served label's confidence, less the empty ones."""
     bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
     return [
         CalibrationBin(

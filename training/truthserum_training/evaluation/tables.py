@@ -14,12 +14,14 @@ from truthserum.measures.figures import (
 from truthserum.measures.objective import Objective
 from truthserum_training.evaluation.wording import (
     MOST_VOTERS_LISTED,
+    best_voter_share,
     headline,
     p_value,
     percent,
     printable,
     ranked_voters,
     subsets,
+    trade_off_sentence,
     with_interval,
 )
 
@@ -34,6 +36,8 @@ def summary(figures: Figures) -> str:
         f"{name} (served)" if name == figures.policy else name: rule for name, rule in figures.rules.items()
     }
     parts = [headline(figures), _comparison_table("Rule", rules, figures.objective)]
+    if trade_off := trade_off_sentence(figures):
+        parts.append(trade_off)
     return "\n\n".join([*parts, _class_table(figures.classes)] if figures.classes else parts)
 
 
@@ -54,7 +58,7 @@ def breakdown(figures: Figures) -> str:
     )
     bounds = (
         f"Best single voter: {printable(figures.best_voter)}, "
-        f"right on {percent(listed[0].right / figures.rows)} of all rows.\n"
+        f"right on {percent(best_voter_share(figures))} of all rows.\n"
         f"Oracle bound (some voter is right): {percent(figures.oracle.value)}.\n"
         f"Always answering the commonest class: {percent(figures.commonest_class.value)}."
     )

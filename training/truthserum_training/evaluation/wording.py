@@ -1,15 +1,19 @@
 """Figures as sentences, for the terminal and the report."""
 
 import shlex
+from math import inf
 
 from truthserum.measures.figures import Comparison, Estimate, Figures, Subset, VoterFigures
-from truthserum.parsing import shown
+from truthserum.parsing import counted, shown
 from truthserum.rules import RULE_TITLES
 
 MOST_VOTERS_LISTED = 20
 
 _IMBALANCED = 2
 _FEWEST_OF_A_RARE_CLASS = 5
+_GOOD_RECALL = 0.9
+_FEWEST_VOTES_TO_RANK = 20
+_LABELS_NAMED = 3
 
 _CLOSE_IN_ACCURACY, _CLOSE_IN_COST = 0.01, 0.05
 """An interval that stays within a point, or within this share of the majority's cost, shows a draw."""
@@ -39,37 +43,87 @@ def headline(figures: Figures) -> str:
     return f"{opening} {_against_majority(figures, comparison)}"
 
 
-def referral_sentence(figures: Figures, max_error: float) -> str:
-    assert figures.referral is not None
-    referred = f"{percent(figures.referral.referred.value)} of these rows are referred"
-    if (error := figures.referral.error) is None:
-        return (
-            f"{referred}, so that with 90% confidence at most {100 * max_error:g}% of the others are wrong."
-        )
-    return (
-        f"{referred}, and {with_interval(error, '.1%')} of the others are wrong, "
-        f"against a limit of {100 * max_error:g}%."
+def trade_off_sentence(figures: Figures) -> str | None:
+    """Why the count of fixed and broken rows and the objective disagree, where they do."""
+    change = figures.served.against_majority
+    if change is None or change.gain.value * (change.fixed - change.broken) >= 0:
+        return None
+    fixed, broken = f"fixes {counted(change.fixed, 'row')}", f"breaks {change.broken:,}"
+    outcome, size = ("gains", "more") if change.gain.value > 0 else ("loses", "less")
+    sentence = (
+        f"{RULE_TITLES[figures.policy]} {fixed} and {broken}, yet {outcome} in {figures.objective.title}, "
+        f"because the mistakes that it fixes count for {size} than those that it makes."
     )
+    by_class = {one.label: one.against_majority for one in figures.classes if one.against_majority}
+    if not by_class or not (change.fixed and change.broken):
+        return sentence
+    helped = max(by_class, key=lambda label: by_class[label].fixed)
+    harmed = max(by_class, key=lambda label: by_class[label].broken)
+    return (
+        f"{sentence} The true class is {shown(helped)} for {by_class[helped].fixed:,} of the fixed rows, "
+        f"and {shown(harmed)} for {by_class[harmed].broken:,} of the broken ones."
+    )
+
+
+def referral_sentence(figures: Figures, max_error: float) -> str:
+    """How many rows are referred, of which labels, and how good the rest are."""
+    referral, objective, limit = figures.referral, figures.objective, f"{100 * max_error:g}%"
+    assert referral is not None
+    referred = f"{percent(referral.referred.value)} of these rows are referred"
+    if referral.error is None:
+        sentences = [f"{referred}, so that with 90% confidence at most {limit} of the others are wrong."]
+    else:
+        error = with_interval(referral.error, ".1%")
+        sentences = [f"{referred}, and {error} of the others are wrong, against a limit of {limit}."]
+    if referral.referred.value and referral.labels:
+        shares = [
+            f"{percent(one.referred / one.decided)} for {shown(one.label)}"
+            for one in referral.labels[:_LABELS_NAMED]
+        ]
+        sentences.append(f"By the label that was decided, the share referred is {', '.join(shares)}.")
+    if referral.score is not None and objective.title != "accuracy":
+        sentences.append(
+            f"The {objective.title} is {objective.shown(referral.score.value)} on the rows that are not "
+            f"referred, against {objective.shown(figures.served.score.value)} on all."
+        )
+    return " ".join(sentences)
 
 
 def rare_class_hint(figures: Figures) -> str | None:
-    """For an imbalanced table that was trained for plain accuracy."""
-    present = sorted(
-        (one for one in figures.classes if one.rows >= _FEWEST_OF_A_RARE_CLASS), key=lambda one: one.rows
-    )
-    if not present or present[-1].rows < _IMBALANCED * present[0].rows:
+    """For a table that was trained for plain accuracy, and whose rare class is missed more for it."""
+    recalls = {one.label: one.recall.value for one in figures.classes if one.recall}
+    present = [one for one in figures.classes if one.rows >= _FEWEST_OF_A_RARE_CLASS]
+    if not present:
         return None
-    rare, common = present[0], present[-1]
-    assert rare.recall is not None
-    cost = shlex.quote(f"{printable(rare.label)}:{printable(common.label)}=5")
+    common = max(present, key=lambda one: one.rows)
+    missed = [
+        one.label
+        for one in present
+        if _IMBALANCED * one.rows <= common.rows
+        and recalls[one.label] < min(_GOOD_RECALL, recalls[common.label])
+    ]
+    if not missed:
+        return None
+    rare = min(missed, key=recalls.__getitem__)
+    cost = shlex.quote(f"{printable(rare)}:{printable(common.label)}=5")
     return (
-        f"The rare class {shown(rare.label)} has a recall of {rare.recall.value:.0%}: "
+        f"The rare class {shown(rare)} has a recall of {recalls[rare]:.0%}: "
         f"if finding it matters more, pass --objective balanced, or a cost such as --cost {cost}."
     )
 
 
 def ranked_voters(figures: Figures) -> list[VoterFigures]:
-    return sorted(figures.voters, key=lambda voter: -voter.right)
+    """The best by the objective first. Those with few votes come last, since their scores say little."""
+    enough, sign = min(_FEWEST_VOTES_TO_RANK, figures.rows / 2), 1 if figures.objective.costs else -1
+    return sorted(
+        figures.voters,
+        key=lambda voter: (voter.voted < enough, sign * voter.scores.score.value if voter.scores else inf),
+    )
+
+
+def best_voter_share(figures: Figures) -> float:
+    """The share of all rows that `figures.best_voter` has right."""
+    return max(voter.right for voter in figures.voters) / figures.rows
 
 
 def subsets(figures: Figures) -> dict[str, Subset]:
