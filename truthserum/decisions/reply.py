@@ -7,12 +7,10 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-import orjson
 from pydantic import TypeAdapter
 
 from truthserum.decisions.batch import Decisions
 from truthserum.decisions.ids import new_ids
-from truthserum.decisions.json_rows import json_rows
 from truthserum.encoding.rows import RowWarning
 from truthserum.rules import RULES, Overturner, Policy, Rule, RuleAnswers
 from truthserum.rules.definition import ByClass, named
@@ -127,11 +125,6 @@ def replies_of(
         "asked": None,
         "cost": None,
     }
-
-
-def spell_out(decisions: Decisions, classes: Sequence[str]) -> list[Any]:
-    """Each row's reply, as parsed JSON."""
-    return list(map(orjson.loads, json_rows(replies_of(decisions, classes))))
 
 
 def read_reply(text: bytes | str) -> Decision:

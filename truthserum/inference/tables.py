@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from truthserum.decisions.calls import Asking
-from truthserum.decisions.columns import output_columns, output_types
+from truthserum.decisions.columns import output_types, reply_columns
 from truthserum.decisions.explanation import Explanation, explain
-from truthserum.decisions.reply import Decision, Reason, Reasons, spell_out
+from truthserum.decisions.reply import Decision, Reason, Reasons, replies_of
 from truthserum.encoding.rows import REFERRING_CODES, Encoded
 from truthserum.inference.model import Model
 from truthserum.parsing import counted, shown
@@ -68,7 +68,7 @@ def score(
     if askings:
         decisions = decisions.referring(np.array([asking.fell_short for asking in askings]))
     types = output_types(model.classes)
-    columns = output_columns(spell_out(decisions, model.classes), model.classes)
+    columns = reply_columns(replies_of(decisions, model.classes), model.classes)
     for unvoted in np.flatnonzero(decisions.evidence.count.cast == 0).tolist():
         for title in types.keys() - {"overturned", "referred", "support"}:
             columns[title][unvoted] = None
@@ -104,11 +104,11 @@ def score(
 def explained(model: Model, table: Table, *, reasons: int = 0) -> list[tuple[Decision, Explanation]]:
     """Each row's decision as the server would give it, and why it came out so."""
     encoded = model.encoder.encode_table(table)
-    decisions, grounds = model.answer(encoded)
+    decisions, evidence = model.answer(encoded)
     if reasons:
         for decision, found in zip(decisions, _reasons(model, table, encoded), strict=True):
             decision.reasons = found.reasons[:reasons]
-    return list(zip(decisions, map(explain, decisions, grounds), strict=True))
+    return list(zip(decisions, map(explain, decisions, evidence), strict=True))
 
 
 def reasons_of(model: Model, table: Table) -> list[Reasons]:

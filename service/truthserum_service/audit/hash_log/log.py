@@ -34,16 +34,21 @@ def salts(count: int) -> list[str]:
 
 
 def entry_of(table: Table, row: Sequence[Any]) -> bytes:
-    """A row's id and hash. A decision's outcome is left out, since `outcomes` has its own entries."""
-    name, body = str(table.name), b""
-    if name == "decisions":
-        fields, body = [name, *row[1:-1]], row[-1]
-    else:
-        fields = [name, *row]
+    """A row's id and hash."""
+    name = str(table.name)
+    return _id_bytes(row[1] if name == "decisions" else row[0]) + row_hash(name, row)
+
+
+def row_hash(table: str, row: Sequence[Any]) -> bytes:
+    """A decision's outcome is left out, since `outcomes` has its own entries."""
+    fields, body = [table, *row], b""
+    if table == "decisions":
+        del fields[1]
+        body = fields.pop()
     # A row that is older than its table's last columns keeps the hash that it had without them.
-    while fields[-1] is None and len(fields) > _FIELDS_IN_FORMAT_2[name]:
+    while fields[-1] is None and len(fields) > _FIELDS_IN_FORMAT_2[table]:
         fields.pop()
-    return _id_bytes(fields[1]) + sha256(b"\0%b%b" % (orjson.dumps(fields), body)).digest()
+    return sha256(b"\0%b%b" % (orjson.dumps(fields), body)).digest()
 
 
 def erasure_of(id: str) -> bytes:

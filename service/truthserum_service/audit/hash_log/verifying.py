@@ -14,7 +14,7 @@ from uuid import UUID
 from sqlalchemy import Connection, Table, func, select
 
 from truthserum_service.audit.hash_log.checkpoints import Checkpoint
-from truthserum_service.audit.hash_log.log import ERASED, ID_BYTES, LOGGED, block_hash, entries_in, entry_of
+from truthserum_service.audit.hash_log.log import ERASED, ID_BYTES, LOGGED, block_hash, entries_in, row_hash
 from truthserum_service.audit.store.tables import WITHDRAWN, decisions, newest_outcome, outcomes, receipts
 
 _ROWS_AT_ONCE = 100
@@ -112,11 +112,11 @@ class Verification:
         yield from before(None)
 
     def _stored(self, table: Table) -> Iterator[tuple[str, bytes | None, Any]]:
-        names = table.c.keys()
-        id_at = names.index("id")
-        for row in self._stream(f"SELECT {', '.join(names)} FROM {table.name} ORDER BY id"):
+        name, columns = str(table.name), table.c.keys()
+        id_at = columns.index("id")
+        for row in self._stream(f"SELECT {', '.join(columns)} FROM {name} ORDER BY id"):
             try:
-                digest = entry_of(table, row)[ID_BYTES:]
+                digest = row_hash(name, row)
             except (TypeError, ValueError):  # SQLite lets any column hold a value of any type
                 digest = None
             yield str(row[id_at]).replace("-", ""), digest, (table, row)

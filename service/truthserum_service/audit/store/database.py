@@ -131,7 +131,7 @@ class Database:
             return False
 
     def _lock_for_migration(self, connection: Connection) -> None:
-        """Shut other migrations out, if beginning a transaction has not."""
+        """Keep other migrations out, if beginning a transaction has not."""
 
     @contextmanager
     def _holding(self, lock: threading.Lock) -> Iterator[None]:
