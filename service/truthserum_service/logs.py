@@ -15,6 +15,9 @@ class _Events:
     def info(self, event: str, **facts: object) -> None:
         self._logger.info(event, extra={"facts": facts})
 
+    def warning(self, event: str, **facts: object) -> None:
+        self._logger.warning(event, extra={"facts": facts})
+
     def error(self, event: str, exception: BaseException | None = None, **facts: object) -> None:
         self._logger.error(event, exc_info=exception, extra={"facts": facts})
 

@@ -9,7 +9,7 @@ import numpy as np
 from truthserum.arrays import Floats, Integers
 from truthserum.encoding.columns import NO_FEATURE, LevelCoder
 from truthserum.encoding.encoder import Encoder
-from truthserum.encoding.rows import Encoded
+from truthserum.encoding.rows import Encoded, RowWarning
 from truthserum.encoding.schema import DateColumn, NumberColumn, Schema
 from truthserum.frozen import FrozenModel
 from truthserum.parsing.dates import date_text
@@ -17,6 +17,8 @@ from truthserum.parsing.dates import date_text
 _BINS = 10
 _DISAGREEMENT_EDGES = [0.001, 0.205, 0.355]
 _DISAGREEMENT_BINS = ["unanimous", "up to 20%", "20% to 35%", "over 35%"]
+
+_Warnings = Sequence[Sequence[RowWarning]]
 
 
 class Spread(FrozenModel):
@@ -44,7 +46,7 @@ class Profile(FrozenModel):
 
 def profile_of(schema: Schema, encoded: Encoded, posterior: Floats) -> Profile:
     """From the training rows, and the panel's out-of-fold posterior, (rows, classes)."""
-    binner = _Binner(schema, encoded)
+    binner = _Binner(_encoder_of_binned(schema), encoded.features, encoded.warnings)
     columns = []
     for column in schema.columns:
         edges: list[float] = []
@@ -75,12 +77,17 @@ def profile_of(schema: Schema, encoded: Encoded, posterior: Floats) -> Profile:
 
 def bin_rows(profile: Profile, schema: Schema, rows: Sequence[Mapping[str, Any]]) -> dict[str, Integers]:
     """For each profiled column, the bin of each of these rows. They are rows that were served."""
-    profiled = {spread.name for spread in profile.columns}
-    schema = schema.model_copy(update={"columns": [c for c in schema.columns if c.name in profiled]})
-    binner = _Binner(schema, Encoder(schema).encode_rows(rows))
-    return {
-        spread.name: binner.bins(spread.name, spread.edges, len(spread.bins)) for spread in profile.columns
-    }
+    encoder = _encoder_of_binned(schema)
+    encoded = encoder.encode_rows(rows)
+    return bin_features(profile.columns, encoder, encoded.features, encoded.warnings)
+
+
+def bin_features(
+    columns: Sequence[ColumnSpread], encoder: Encoder, features: Floats, warnings: _Warnings
+) -> dict[str, Integers]:
+    """As `bin_rows`, for rows that this encoder has read."""
+    binner = _Binner(encoder, features, warnings)
+    return {spread.name: binner.bins(spread.name, spread.edges, len(spread.bins)) for spread in columns}
 
 
 def bin_disagreement(profile: Profile, disagreement: Sequence[float] | Floats) -> Integers:
@@ -88,19 +95,23 @@ def bin_disagreement(profile: Profile, disagreement: Sequence[float] | Floats) -
     return np.searchsorted(profile.disagreement.edges, disagreement)
 
 
+def _encoder_of_binned(schema: Schema) -> Encoder:
+    """It gives the same features as the whole schema's, and needs no file of the bundle."""
+    binned = [c for c in schema.columns if c.kind in ("number", "date", "category", "boolean")]
+    return Encoder(schema.model_copy(update={"columns": binned}))
+
+
 class _Binner:
     """Bins encoded rows, so that a cell's bin follows from the one reading that the voters get."""
 
-    def __init__(self, schema: Schema, encoded: Encoded) -> None:
-        self._columns = {column.name: column for column in schema.columns}
-        binned = [c for c in schema.columns if c.kind in ("number", "date", "category", "boolean")]
-        encoder = Encoder(schema.model_copy(update={"columns": binned}))
-        self._features = {name: encoded.features[:, span] for name, span in encoder.spans.items()}
+    def __init__(self, encoder: Encoder, features: Floats, warnings: _Warnings) -> None:
+        self._columns = {column.name: column for column in encoder.schema.columns}
+        self._features = {name: features[:, span] for name, span in encoder.spans.items()}
         self._coders = {coder.name: coder for coder in encoder.coders if isinstance(coder, LevelCoder)}
-        self._rows = len(encoded)
+        self._rows = len(features)
         self._warned: dict[tuple[str, str], list[int]] = {}
-        for row, warnings in enumerate(encoded.warnings):
-            for warning in warnings:
+        for row, own in enumerate(warnings):
+            for warning in own:
                 self._warned.setdefault((warning.column, warning.code), []).append(row)
 
     def flagged(self, name: str, code: str) -> np.ndarray[Any, np.dtype[np.bool_]]:

@@ -24,6 +24,7 @@ class RowWarning:
         return RowWarning(self.column, self.code, f"{finding}.") if clause else self
 
 
+WARNING_CODES = ("missing", "unseen", "extreme", "rounded")
 REFERRING_CODES = ("extreme", "rounded")
 """A row with a warning of one of these codes is referred."""
 

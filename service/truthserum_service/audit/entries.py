@@ -11,6 +11,7 @@ import orjson
 from truthserum.decisions.json_rows import json_rows
 from truthserum.decisions.record import Answers
 from truthserum.decisions.reply import Replies
+from truthserum.encoding.rows import RowWarning
 from truthserum.rules import POLICIES, RULES, Overturner, Policy, Rule
 from truthserum_service.audit.hash_log.log import entry_of, salts
 from truthserum_service.audit.ids import day_of
@@ -40,7 +41,10 @@ class Packed(NamedTuple):
 
     id: str
     reply: bytes
+    label: str
+    referred: int
     overturned_by: Sequence[Overturner]
+    warnings: Sequence[RowWarning]
     columns: tuple[Any, ...]  # those of `decisions` from `day` on
 
 
@@ -50,6 +54,7 @@ def pack_answers(
     """`extras` has for each row None, or whatever else is to be recorded with it as JSON."""
     replies, own_salts = answers.replies, salts(len(inputs))
     ids, confidence, texts = replies["id"], replies["confidence"], json_rows(replies)
+    referred = replies["referred"].astype(int).tolist()
     records = list(starmap(join_record, zip(inputs, texts, extras, answers.evidence, strict=True)))
     columns = zip(
         map(day_of, ids),
@@ -57,7 +62,7 @@ def pack_answers(
         replies["ref"],
         replies["label"],
         repeat(None) if confidence is None else confidence.tolist(),
-        replies["referred"].astype(int).tolist(),
+        referred,
         *zip(*disagreements(replies), strict=True),
         map(len, records),
         own_salts,
@@ -65,7 +70,8 @@ def pack_answers(
         packer.pack(records),
         strict=False,
     )
-    return map(Packed._make, zip(ids, texts, replies["overturned_by"], columns, strict=True))
+    counted = replies["label"], referred, replies["overturned_by"], replies["warnings"]
+    return map(Packed._make, zip(ids, texts, *counted, columns, strict=True))
 
 
 class Entry:

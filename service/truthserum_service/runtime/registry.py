@@ -17,6 +17,7 @@ from truthserum_service.audit.packing import Packer
 from truthserum_service.audit.sources import Source, Training
 from truthserum_service.errors import UnavailableError
 from truthserum_service.logs import log
+from truthserum_service.runtime.drift import DriftMonitor
 
 SPARE_VERSIONS = 4
 """How many versions, besides those served, stay loaded for requests that name them."""
@@ -38,11 +39,13 @@ class Loaded:
         training = Training.of(model.manifest).model_dump_json()
         self.source = Source("trial" if trial else "predict", name, version, model.hash, training)
         self.slow = bool(model.manifest.graphs.columns)
-        example = self.answer([model.manifest.probes[0].row], [None])
+        self.drift = DriftMonitor(model.manifest.profile, model.encoder)
+        example = model.answers(model.encoder.encode_rows([model.manifest.probes[0].row]))
         self.packer = Packer.for_records_like(dict.fromkeys(model.manifest.table_schema.names, 0.0), example)
 
     def answer(self, rows: Sequence[Mapping[str, Any]], refs: Sequence[str | None]) -> Answers:
         encoded = self.model.encoder.encode_rows(rows)
+        self.drift.add(encoded)
         if self._discreet and any(encoded.warnings):
             warnings = [tuple(one.without_training_values() for one in own) for own in encoded.warnings]
             encoded = replace(encoded, warnings=warnings)

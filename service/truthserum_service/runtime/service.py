@@ -43,6 +43,7 @@ _LARGE_THREADS = 2
 """While one runs a graph, which needs no GIL, the other can do the rest of its request."""
 
 _REFRESH_SECONDS = 1.0
+_DRIFT_SECONDS = 2.0
 _CHECK_SECONDS = 4.0
 _STALL_SECONDS = 3.0
 
@@ -120,6 +121,7 @@ class Service:
             log.info("no_models", folder=str(self.settings.models))
         self._repeat("rollouts", self._refresh, _REFRESH_SECONDS)
         self._repeat("store watch", self._watch_store, _REFRESH_SECONDS)
+        self._repeat("drift", self._check_drift, _DRIFT_SECONDS)
 
     async def close(self) -> None:
         self._closed.set()
@@ -281,6 +283,22 @@ class Service:
             self.models.refresh()
         except Exception as error:
             log.error("repository_unreadable", error)
+        for loaded in self.models.served.values():
+            self.metrics.start_at_zero(loaded.source)
+
+    def _check_drift(self) -> None:
+        for name, loaded in self.models.served.items():
+            if (check := loaded.drift.check()) is None:
+                continue
+            self.metrics.count_drift(loaded.source, check.shifted)
+            if check.news:
+                log.warning(
+                    "inputs_shifted",
+                    model=name,
+                    version=loaded.version,
+                    rows=check.rows,
+                    columns=check.shifted,
+                )
 
 
 def _entries_by_decider(jobs: Sequence[_Job]) -> list[Entry | Exception]:

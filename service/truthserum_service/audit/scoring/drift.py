@@ -45,6 +45,13 @@ def by_chance(bins: int, rows: int, training_rows: int, chance: float) -> float:
     return quantile * (1 / rows + 1 / training_rows)
 
 
+def shift_of(bins: Integers, spread: Spread, training_rows: int, chance: float) -> tuple[float, bool]:
+    """The index of rows that fell into these bins, and whether it is both large and beyond `chance`."""
+    index = stability_index(np.bincount(bins, minlength=len(spread.bins)), spread.shares)
+    used = int(np.count_nonzero(spread.shares))
+    return index, index > LARGE_SHIFT and index > by_chance(used, len(bins), training_rows, chance)
+
+
 class BinnedRecords:
     """Records of one source, each kept only as its bins."""
 
@@ -65,12 +72,9 @@ class BinnedRecords:
             return None
         indices, shifted = [], []
         for spread, own in zip(self._spreads, bins.T, strict=True):
-            indices.append(stability_index(np.bincount(own, minlength=len(spread.bins)), spread.shares))
-            used = int(np.count_nonzero(spread.shares))
-            shifted.append(
-                indices[-1] > LARGE_SHIFT
-                and indices[-1] > by_chance(used, len(bins), profile.rows, _FALSE_ALARM / len(self._spreads))
-            )
+            index, is_large = shift_of(own, spread, profile.rows, _FALSE_ALARM / len(self._spreads))
+            indices.append(index)
+            shifted.append(is_large)
         inputs = {column.name: index for column, index in zip(profile.columns, indices[1:], strict=True)}
         moved = [name for name, large in zip(inputs, shifted[1:], strict=True) if large]
         return Drift(
