@@ -10,6 +10,7 @@ from truthserum.bundles.repository import Repository
 from truthserum.encoding.encoder import Encoder
 from truthserum.errors import BundleError, InputError
 from truthserum.parsing import listed
+from truthserum.parsing.words import match_names
 from truthserum_training.report import render
 
 _MOST_LEVELS = 100
@@ -30,7 +31,7 @@ def publish(
     stage: bool,
     importance: Mapping[str, float] | None = None,
 ) -> Published:
-    """With its report. A version that would refuse the served one's requests is staged."""
+    """With its report. A version that would refuse or misread the served one's requests is staged."""
     try:
         served = repository.served(name)
         refusal = served and _refusal(bundle, read_manifest(repository.folder(name, served)))
@@ -47,7 +48,7 @@ def publish(
 
 
 def _refusal(bundle: Bundle, served: Manifest) -> str | None:
-    """What the new bundle does to rows of the kind that the served one takes, if it refuses them."""
+    """What the new bundle does to the requests that the served one takes, if it refuses or misreads them."""
     schema = served.table_schema
     example = schema.example_row()
     rows = [example, *(probe.row for probe in served.probes)]
@@ -61,4 +62,18 @@ def _refusal(bundle: Bundle, served: Manifest) -> str | None:
         if absent := [column for column in columns if column not in schema.names]:
             return f"needs {listed(absent, 5)}"
         return f"reads {listed(columns, 5)} as another kind"
-    return None
+    return _other_positions(schema.names, bundle.manifest.table_schema.names)
+
+
+def _other_positions(old: list[str], new: list[str]) -> str | None:
+    """A matrix of the Open Inference Protocol has no names: its columns are known by their order alone."""
+    found = match_names(old, new)
+    if [found.get(name) for name in old] == new:
+        return None
+    if dropped := [name for name in old if name not in found]:
+        change = f"drops {listed(dropped, 5)}"
+    elif added := [name for name in new if name not in found.values()]:
+        change = f"adds {listed(added, 5)}"
+    else:
+        change = "has its columns in another order"
+    return f"{change}, which breaks callers that send one matrix to /v2"

@@ -85,7 +85,9 @@ def test_a_time_column_that_an_earlier_format_did_not_record_is_asked_for(bundle
     ("change", "cause"),
     [
         (lambda columns: columns, None),
-        (lambda columns: columns[1:], None),
+        (lambda columns: columns[1:], "drops 'age'"),
+        (lambda columns: columns[::-1], "another order"),
+        (lambda columns: [one.model_copy(update={"name": one.name.upper()}) for one in columns], None),
         (lambda columns: [*columns, NumberColumn(name="debt", median=0, scale=1)], "needs 'debt'"),
         (lambda _: [NumberColumn(name="purpose", median=0, scale=1)], "reads 'purpose' as another kind"),
     ],
