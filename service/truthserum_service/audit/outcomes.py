@@ -15,7 +15,7 @@ from truthserum.arrays import in_chunks
 from truthserum.encoding.schema import ClassFinder
 from truthserum.errors import Detail, InputError, NotFoundError
 from truthserum.parsing import listed, shown
-from truthserum_service.audit.ids import is_id
+from truthserum_service.audit.ids import is_id, time_of
 from truthserum_service.audit.outcome_history import BATCH_ROWS, Report, write_outcomes
 from truthserum_service.audit.reading import fetch, source_by_key
 from truthserum_service.audit.sources import Source
@@ -63,8 +63,13 @@ def record_outcomes(
     return write_outcomes(database, matched.reports, key_name, holder)
 
 
-def match_outcomes(database: Database, outcomes: Sequence[Outcome], reporter: str | None) -> Matched:
-    """A label may be in any spelling. Of two for one decision, one by id counts, or else the later."""
+def match_outcomes(
+    database: Database, outcomes: Sequence[Outcome], reporter: str | None, *, written: datetime | None = None
+) -> Matched:
+    """A label may be in any spelling. Of two for one decision, one by id counts, or else the later.
+
+    `written` is when the file that holds the outcomes was last changed.
+    """
     rows_by_name = defaultdict(list)
     for row, outcome in enumerate(outcomes):
         name = (outcome.model, outcome.ref) if outcome.id is None else (None, outcome.id.lower())
@@ -73,7 +78,8 @@ def match_outcomes(database: Database, outcomes: Sequence[Outcome], reporter: st
     finder, now, matched = cache(ClassFinder), datetime.now(UTC), Matched({}, [], [])
     for (name, _), rows in rows_by_name.items():
         try:
-            meant = _without_own_outcome(_of_one_key(found.get(name, {}), outcomes, rows, reporter))
+            candidates = _of_one_key(found.get(name, {}), outcomes, rows, reporter)
+            meant = _without_own_outcome(_until_first_load(candidates, written or now))
             labels = {
                 classes: _label(outcomes, rows, classes, finder(classes), shared=len(meant) > 1)
                 for classes in {one.classes for one in meant}
@@ -118,6 +124,17 @@ def _of_one_key(
         else f"There is no decision {name}."
     )
     raise NotFoundError(message, [Detail(row=row, column=column, message=message) for row in rows])
+
+
+def _until_first_load(candidates: Sequence[_Candidate], written: datetime) -> Sequence[_Candidate]:
+    """A ref that has had an outcome since the file was written is settled: later decisions are new cases."""
+    reported = [
+        (datetime.fromisoformat(one.last_report.time), one.id) for one in candidates if one.last_report
+    ]
+    if not (since := [max(time, time_of(id)) for time, id in reported if time > written]):
+        return candidates
+    loaded = min(since)
+    return [one for one in candidates if time_of(one.id) <= loaded]
 
 
 def _without_own_outcome(candidates: Sequence[_Candidate]) -> list[_Candidate]:

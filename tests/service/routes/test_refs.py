@@ -80,6 +80,21 @@ def test_this_months_outcome_leaves_last_months_alone(server, load):
     assert labels(server, "monthly") == ["good", "bad", "bad", "good"]
 
 
+def test_an_old_file_loaded_again_leaves_newer_decisions_alone(server, load, module_audit_url, tmp_path):
+    def load_again():
+        run("audit", "outcomes", tmp_path / "may.csv", "--audit-url", module_audit_url)
+
+    (tmp_path / "may.csv").write_text("ref,risk\nreturning,good\n")
+    decide(server, "returning")
+    load_again()
+    decide(server, "returning")
+    load_again()
+    assert labels(server, "returning") == ["good", None]
+    load("ref,risk\nreturning,bad\n")
+    load_again()
+    assert labels(server, "returning") == ["good", "bad"]
+
+
 def test_an_outcome_by_id_is_the_decisions_own(server):
     server.report((id, "good") for id in decide(server, "by id", count=2))
     report(server, "by id", "bad")

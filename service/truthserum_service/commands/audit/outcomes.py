@@ -1,6 +1,7 @@
 """`truthserum audit outcomes`."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 import click
@@ -44,7 +45,8 @@ def outcomes(
     database, table = open_store(audit_url), read_table(file, read_options)
     sources = sources_of(database, model) if model else list_sources(database, Filters())
     rows, given = _outcomes(table, sources, model, ref_column, label_column, key_name)
-    matched = match_outcomes(database, given, None)
+    written = datetime.fromtimestamp(file.stat().st_mtime, UTC) if file.is_file() else None
+    matched = match_outcomes(database, given, None, written=written)
     for detail in matched.invalid[:1]:
         raise InputError(f"{table.place(rows[detail.row or 0])}: {detail.message} Nothing was recorded.")
     ids, recorded, corrected = sorted(matched.reports), 0, 0
