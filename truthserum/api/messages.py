@@ -13,15 +13,17 @@ from truthserum.encoding.outline import SchemaOutline
 from truthserum.encoding.schema import Schema
 from truthserum.errors import Detail
 from truthserum.measures.figures import Figures
+from truthserum.parsing import DateOrder, Mark
 from truthserum.rules import Policy
 
 LAST_VERSION = 999_999_999
+LONGEST_REF = 256
 MAX_KEYS = 100
 
 ModelName = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 Version = Annotated[int, Field(ge=1, le=LAST_VERSION)]
 # PostgreSQL can neither store a NUL in text nor index a long one.
-Ref = Annotated[str, Field(max_length=256, pattern=r"^[^\x00]*$")]
+Ref = Annotated[str, Field(max_length=LONGEST_REF, pattern=r"^[^\x00]*$")]
 LONGEST_REVIEWER = 64
 Reviewer = Annotated[str, Field(min_length=1, max_length=LONGEST_REVIEWER, pattern=r"^[^\x00]*$")]
 # Only checked, since validating a dict would copy it.
@@ -42,6 +44,13 @@ class RequestPart(BaseModel):
         return value
 
 
+class FileNotation(RequestPart):
+    """How the file that the rows come from writes 1,234 and 01/02/2024. Null is as in training."""
+
+    decimal: Mark | None = None
+    date_order: DateOrder | None = None
+
+
 class PredictRequest(RequestPart):
     """Rows to decide. A cell of `null` is missing; keys that the model does not use are only recorded."""
 
@@ -54,6 +63,18 @@ class PredictRequest(RequestPart):
     reasons: int | None = Field(
         None, ge=0, description="How many of its strongest reasons each decision gets. For up to 100 rows."
     )
+    notation: FileNotation | None = Field(
+        None, description="For cells copied from a file. They are recorded in a spelling that needs none."
+    )
+
+
+@dataclass(frozen=True)
+class CheckReply:
+    """The version that would answer. `recorded` says that the Idempotency-Key has its decisions already."""
+
+    model: str
+    version: int
+    recorded: bool
 
 
 @dataclass(frozen=True)

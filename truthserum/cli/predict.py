@@ -1,5 +1,6 @@
 """`truthserum predict`."""
 
+import re
 from collections.abc import Generator
 from contextlib import closing
 from itertools import chain
@@ -16,6 +17,14 @@ from truthserum.inference.model import Model
 from truthserum.inference.tables import Scored, Warnings, score
 from truthserum.tables import ReadOptions, open_writer, read_batches, read_table
 from truthserum.tables.writer import check_output
+
+
+def _address(_context: click.Context, _option: click.Parameter, url: str | None) -> str | None:
+    if url is not None and not re.fullmatch(
+        r"https?://(\[[\w:.]+\]|[\w.-]+)(:\d+)?(/[!-~]*)?", url, re.ASCII
+    ):
+        raise click.BadParameter("give an address such as http://127.0.0.1:8000.")
+    return url
 
 
 @click.command()
@@ -40,6 +49,12 @@ from truthserum.tables.writer import check_output
 )
 @spend_limit_option
 @cluster_option
+@click.option(
+    "--server",
+    metavar="URL",
+    callback=_address,
+    help="Have this running server decide and record the rows. Its key is read from TRUTHSERUM_API_KEY.",
+)
 @table_options
 def predict(
     data: Path,
@@ -51,6 +66,7 @@ def predict(
     jury_path: Path | None,
     spend_limit: float | None,
     cluster: str | None,
+    server: str | None,
     read_options: ReadOptions,
 ) -> None:
     """Decide each row of DATA: a file, a folder of Parquet files, or - for standard input."""
@@ -62,24 +78,33 @@ def predict(
         raise click.UsageError(
             "--jury asks row by row from here, so it cannot have --transductive or --cluster."
         )
+    if server and (transductive or cluster or jury_path):
+        raise click.UsageError(
+            "--server decides as that server does: drop --transductive, --cluster and --jury."
+        )
     if spend_limit is not None and not jury_path:
         raise click.UsageError("--spend-limit is for the calls that --jury makes.")
     check_output(output, [data])
     name, version = parse_reference(reference)
-    folder = repository.folder(name, repository.resolve(name, version))
-    model = Model.load(folder)
     jury_run = None
-    if jury_path is not None:
-        from truthserum.cli.predict_with_jury import JuryRun
+    if server is not None:
+        from truthserum.cli.predict_on_server import score_on_server
 
-        jury_run = JuryRun(model, reference, jury_path, output, spend_limit)
-        batches = jury_run.scored(data, read_options, reasons=reasons)
-    elif cluster is None:
-        batches = _score_here(model, data, read_options, transductive=transductive, reasons=reasons)
+        batches = score_on_server(server, name, version, data, read_options, reasons=reasons)
     else:
-        from truthserum.inference.cluster import score_on_cluster
+        folder = repository.folder(name, repository.resolve(name, version))
+        model = Model.load(folder)
+        if jury_path is not None:
+            from truthserum.cli.predict_with_jury import JuryRun
 
-        batches = score_on_cluster(cluster, read_bundle(folder), data, read_options, reasons=reasons)
+            jury_run = JuryRun(model, reference, jury_path, output, spend_limit)
+            batches = jury_run.scored(data, read_options, reasons=reasons)
+        elif cluster is None:
+            batches = _score_here(model, data, read_options, transductive=transductive, reasons=reasons)
+        else:
+            from truthserum.inference.cluster import score_on_cluster
+
+            batches = score_on_cluster(cluster, read_bundle(folder), data, read_options, reasons=reasons)
     warnings = Warnings()
     with closing(batches):
         first = next(batches)

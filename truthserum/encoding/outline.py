@@ -1,10 +1,12 @@
 """A model's columns for callers who may use the model, but may not see what it was trained on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from truthserum.encoding.schema import Column, Schema
 from truthserum.parsing.dates import date_text
+from truthserum.tables import Table
 
 
 @dataclass(frozen=True)
@@ -20,12 +22,24 @@ class SchemaOutline:
     target: str | None
     classes: list[str]
     columns: list[ColumnOutline]
+    left_out: list[str]
+    identifiers: list[str]
 
     @classmethod
     def of(cls, schema: Schema) -> "SchemaOutline":
+        columns = [ColumnOutline(one.name, one.kind) for one in schema.columns]
         return cls(
-            schema.target, schema.classes, [ColumnOutline(one.name, one.kind) for one in schema.columns]
+            schema.target, schema.classes, columns, [one.name for one in schema.left_out], schema.identifiers
         )
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def positions_in(self, table: Table, needed: Sequence[str] = ()) -> dict[str, int]:
+        """Where each column of the training table is. Raises InputError if a `needed` one is absent."""
+        trained = [*self.names, *self.left_out, *filter(None, [self.target])]
+        return table.positions(trained, optional=self.target, needed=needed)
 
 
 def made_up_row(schema: Schema) -> dict[str, Any]:

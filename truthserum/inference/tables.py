@@ -1,9 +1,9 @@
 """A table's rows, decided: the columns that `predict` writes, and a count of its warnings."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import dropwhile
+from itertools import dropwhile, product
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,16 @@ from truthserum.decisions.calls import Asking
 from truthserum.decisions.columns import output_types, reply_columns
 from truthserum.decisions.explanation import Explanation, explain
 from truthserum.decisions.reply import Decision, Reason, Reasons, replies_of
-from truthserum.encoding.rows import REFERRING_CODES, Encoded
+from truthserum.encoding.rows import REFERRING_CODES, Encoded, RowWarning
 from truthserum.inference.model import Model
 from truthserum.parsing import counted, shown
 from truthserum.tables import Table
 
 _MOST_WARNINGS = 20
 _LONGEST_VALUE = 100
+
+_Extra = dict[str, tuple[type, list[Any]]]
+"""Further columns by name, each with the type of its values."""
 
 
 @dataclass
@@ -27,6 +30,17 @@ class Warnings:
 
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)
     first: dict[tuple[str, str], str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, by_row: Iterable[Sequence[RowWarning]], place: Callable[[int], str]) -> "Warnings":
+        warnings = cls()
+        for row, of_row in enumerate(by_row):
+            for warning in of_row:
+                kind = warning.column, warning.code
+                warnings.counts[kind] += 1
+                if kind not in warnings.first:
+                    warnings.first[kind] = f"{place(row)}: {warning.message}"
+        return warnings
 
     def add(self, later: "Warnings") -> None:
         self.counts += later.counts
@@ -67,38 +81,55 @@ def score(
     decisions = model.decide_transductively(encoded) if transductive else model.decide(encoded)
     if askings:
         decisions = decisions.referring(np.array([asking.fell_short for asking in askings]))
-    types = output_types(model.classes)
-    columns = reply_columns(replies_of(decisions, model.classes), model.classes)
-    for unvoted in np.flatnonzero(decisions.evidence.count.cast == 0).tolist():
-        for title in types.keys() - {"overturned", "referred", "support"}:
-            columns[title][unvoted] = None
-    if askings:
-        types |= {"asked": str, "cost": float}
-        columns["asked"] = [",".join(asking.asked) for asking in askings]
-        columns["cost"] = [asking.cost for asking in askings]
+    extra = jury_columns([one.asked for one in askings], [one.cost for one in askings]) if askings else {}
     if reasons:
-        strongest = [one.reasons[:reasons] for one in _reasons(model, table, encoded)]
-        for rank in range(min(reasons, len(model.manifest.table_schema.columns))):
-            title = f"reason_{rank + 1}"
-            types[title], columns[title] = str, [_in_words(own[rank]) for own in strongest]
+        extra |= reason_columns([one.reasons[:reasons] for one in _reasons(model, table, encoded)])
+    table = model.encoder.completed(table)
+    found, schema = model.encoder.positions_in(table), model.manifest.table_schema
+    types, columns = tabulate(
+        reply_columns(replies_of(decisions, model.classes), model.classes),
+        model.classes,
+        unvoted=np.flatnonzero(decisions.evidence.count.cast == 0).tolist(),
+        identifiers={
+            name: table.columns[found[name]].tolist() for name in schema.identifiers if name in found
+        },
+        extra=extra,
+    )
+    return Scored(types, columns, Warnings.of(encoded.warnings, table.place), table.notices)
+
+
+def tabulate(
+    answers: Mapping[str, list[Any]],
+    classes: Sequence[str],
+    *,
+    unvoted: Sequence[int],
+    identifiers: Mapping[str, Sequence[Any]],
+    extra: _Extra,
+) -> tuple[dict[str, type], dict[str, list[Any]]]:
+    """The types and the values of the output's columns. Rows on which nobody voted get no answer."""
+    types, columns = output_types(classes), dict(answers)
+    for title, row in product(types.keys() - {"overturned", "referred", "support"}, unvoted):
+        columns[title][row] = None
+    for title, (kind, values) in extra.items():
+        types[title], columns[title] = kind, values
     # These follow the identifiers, whose positions programs may rely on.
     last = list(dropwhile(lambda title: title != "referred", types))
-    table = model.encoder.completed(table)
-    found = model.encoder.positions_in(table)
-    for name in model.manifest.table_schema.identifiers:
-        if name in found:
-            title = f"input_{name}" if name in types else name
-            types[title], columns[title] = str, _texts(table.columns[found[name]].tolist())
+    for name, cells in identifiers.items():
+        title = f"input_{name}" if name in types else name
+        types[title], columns[title] = str, _texts(cells)
     for title in last:
         types[title], columns[title] = types.pop(title), columns.pop(title)
-    warnings = Warnings()
-    for row, of_row in enumerate(encoded.warnings):
-        for warning in of_row:
-            kind = warning.column, warning.code
-            warnings.counts[kind] += 1
-            if kind not in warnings.first:
-                warnings.first[kind] = f"{table.place(row)}: {warning.message}"
-    return Scored(types, columns, warnings, table.notices)
+    return types, columns
+
+
+def jury_columns(asked: Sequence[Sequence[str]], costs: list[float | None]) -> _Extra:
+    return {"asked": (str, list(map(",".join, asked))), "cost": (float, costs)}
+
+
+def reason_columns(strongest: Sequence[Sequence[Reason]]) -> _Extra:
+    """From each row's reasons."""
+    by_rank = enumerate(zip(*strongest, strict=True), 1)
+    return {f"reason_{rank}": (str, list(map(_in_words, reasons))) for rank, reasons in by_rank}
 
 
 def explained(model: Model, table: Table, *, reasons: int = 0) -> list[tuple[Decision, Explanation]]:

@@ -73,6 +73,11 @@ def image_text(pixels: NDArray[np.uint8]) -> str:
     return base64.b64encode(content.getvalue()).decode()
 
 
+def file_text(path: Path) -> str:
+    """An image file as a request carries it. Raises CellError."""
+    return base64.b64encode(_content(path)).decode()
+
+
 def _in_colour(image: "Image") -> "Image":
     # Converted as they are, 16 bits of grey would be cut off at 255.
     return (image.point(lambda grey: grey / 257) if image.mode == "I;16" else image).convert("RGBA")

@@ -25,7 +25,7 @@ from truthserum_service.http.exchange import (
     service_of,
     takes,
 )
-from truthserum_service.runtime.service import Question, Rows
+from truthserum_service.runtime.questions import Question, Rows
 
 router = APIRouter(route_class=DirectRoute, tags=["Decide"], responses=ERRORS)
 

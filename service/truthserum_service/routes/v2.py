@@ -24,8 +24,9 @@ from truthserum_service.http.exchange import (
     takes,
 )
 from truthserum_service.routes.health import OPEN
+from truthserum_service.runtime.questions import Question
 from truthserum_service.runtime.registry import Loaded
-from truthserum_service.runtime.service import SMALL_REQUEST_ROWS, Answer, Question, Service
+from truthserum_service.runtime.service import SMALL_REQUEST_ROWS, Answer, Service
 from truthserum_service.v2.infer import (
     JSON_LENGTH,
     classes_shown_by,

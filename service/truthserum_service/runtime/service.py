@@ -3,24 +3,20 @@
 import asyncio
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, islice
-from typing import Any, Protocol
+from itertools import compress
 
 from anyio import CapacityLimiter
 from anyio.to_thread import run_sync
 
 from truthserum.api.audit import Record
+from truthserum.api.messages import CheckReply
 from truthserum.bundles.repository import Repository
-from truthserum.decisions.calls import Asking, add_askings
-from truthserum.decisions.record import Answers
 from truthserum.decisions.reply import Reasons
 from truthserum.errors import InputError, LimitError, NotFoundError, TruthSerumError
-from truthserum_service.audit.entries import Entry, IdempotencyKey, pack_answers
+from truthserum_service.audit.entries import Entry, IdempotencyKey
 from truthserum_service.audit.opening import open_database
-from truthserum_service.audit.packing import Packer
 from truthserum_service.audit.reading import first_answer
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.writing import Recorder
@@ -29,11 +25,10 @@ from truthserum_service.logs import log
 from truthserum_service.runtime.batching import Batcher
 from truthserum_service.runtime.juries import Juries
 from truthserum_service.runtime.metrics import Metrics
+from truthserum_service.runtime.questions import Decider, Job, Question, entries_by_decider
 from truthserum_service.runtime.reasons import Quota, WithReasons, reasons_of
 from truthserum_service.runtime.registry import Loaded, Registry
 from truthserum_service.settings import Settings
-
-Rows = Sequence[Mapping[str, Any]]
 
 SMALL_REQUEST_ROWS = 32
 """Larger requests have threads of their own, so that small ones never queue behind them."""
@@ -48,28 +43,6 @@ _CHECK_SECONDS = 4.0
 _STALL_SECONDS = 3.0
 
 
-class Decider(Protocol):
-    """Whatever turns rows into decisions, such as a loaded model. It raises `InputError` for a bad row."""
-
-    source: Source
-    packer: Packer
-    slow: bool
-
-    def answer(self, rows: Rows, refs: Sequence[str | None]) -> Answers: ...
-
-
-@dataclass(slots=True)
-class Question:
-    """One request's rows, and who asks. Where a jury was asked, `askings` has one entry for each row."""
-
-    rows: Rows
-    refs: Sequence[str | None] | None = None
-    key_name: str | None = None
-    idempotency: IdempotencyKey | None = None
-    reasons: int = 0
-    askings: Sequence[Asking] | None = None
-
-
 @dataclass(slots=True)
 class Answer:
     """Recorded decisions, each as JSON. `replayed` says that an earlier request made them."""
@@ -77,9 +50,6 @@ class Answer:
     source: Source
     decisions: list[bytes]
     replayed: bool = False
-
-
-_Job = tuple[Decider, Question]
 
 
 class Service:
@@ -96,11 +66,11 @@ class Service:
         self.database = open_database(settings.audit_url, serving=True)
         self.metrics = Metrics(self.models)
         self._recorder = Recorder(self.database)
-        self._small: Batcher[_Job, Answer | None] = Batcher(
+        self._small: Batcher[Job, Answer | None] = Batcher(
             "small requests", self._decide_and_record, capacity=_BATCH_ROWS
         )
-        self._large: Batcher[_Job, Entry] = Batcher(
-            "large requests", _entries_by_decider, capacity=_BATCH_ROWS, threads=_LARGE_THREADS
+        self._large: Batcher[Job, Entry] = Batcher(
+            "large requests", entries_by_decider, capacity=_BATCH_ROWS, threads=_LARGE_THREADS
         )
         self._large_commits: Batcher[Entry, Answer | None] = Batcher(
             "large commits", self._record, capacity=_BATCH_ROWS
@@ -136,12 +106,23 @@ class Service:
     async def predict(self, name: str | None, version: int | None, question: Question) -> Answer:
         try:
             loaded = await self.model(name, version)
+            if question.notation is not None:
+                question = replace(question, rows=await run_sync(question.rows_for, loaded))
             if not question.reasons:
                 return await self.ask_and_answer(loaded, loaded, question)
             async with self._quota.taken(question.key_name, len(question.rows)):
                 return await self.ask_and_answer(loaded, WithReasons(loaded, question.reasons), question)
         except TruthSerumError as error:
             return await self.first_answer_despite(error, question.idempotency)
+
+    async def dry_run(self, name: str | None, version: int | None, question: Question) -> CheckReply:
+        """Raise what `predict` would for a bad row. Nothing is decided or recorded, and no jury is asked."""
+        if question.idempotency and (first := await self._first_answer(question.idempotency)):
+            return CheckReply(first.source.model or "", first.source.version or 0, recorded=True)
+        self._check(question)
+        loaded = await self.model(name, version)
+        await run_sync(lambda: loaded.model.encoder.encode_rows(question.rows_for(loaded)))
+        return CheckReply(loaded.name, loaded.version, recorded=False)
 
     async def reasons(self, record: Record, key_name: str | None) -> Reasons:
         """Worked out afresh, by the bundle that made the decision."""
@@ -226,7 +207,7 @@ class Service:
         """None if the request's idempotency key is taken."""
         job, rows = (decider, question), len(question.rows)
         if question.reasons:
-            (entry,) = await run_sync(_entries_by_decider, [job], limiter=self._reasoning)
+            (entry,) = await run_sync(entries_by_decider, [job], limiter=self._reasoning)
             if isinstance(entry, Exception):
                 raise entry
             return await self._large_commits.submit(entry, rows)
@@ -235,8 +216,8 @@ class Service:
         # A large commit takes long enough to be worth a thread of its own, while the next request is decided.
         return await self._large_commits.submit(await self._large.submit(job, rows), rows)
 
-    def _decide_and_record(self, jobs: Sequence[_Job]) -> list[Answer | Exception | None]:
-        entries = _entries_by_decider(jobs)
+    def _decide_and_record(self, jobs: Sequence[Job]) -> list[Answer | Exception | None]:
+        entries = entries_by_decider(jobs)
         self._writing_since = time.monotonic()
         try:
             return self._record(entries)
@@ -299,37 +280,3 @@ class Service:
                     rows=check.rows,
                     columns=check.shifted,
                 )
-
-
-def _entries_by_decider(jobs: Sequence[_Job]) -> list[Entry | Exception]:
-    """One run of each decider."""
-    positions = defaultdict(list)
-    for position, (decider, _) in enumerate(jobs):
-        positions[decider].append(position)
-    results: dict[int, Entry | Exception] = {}
-    for decider, own in positions.items():
-        results.update(zip(own, _entries(decider, [jobs[position][1] for position in own]), strict=True))
-    return [results[position] for position in range(len(jobs))]
-
-
-def _entries(decider: Decider, questions: Sequence[Question]) -> list[Entry | Exception]:
-    """Decide the questions together. A bad one fails alone, and its rows are numbered as it sent them."""
-    rows = [row for question in questions for row in question.rows]
-    refs = [ref for question in questions for ref in question.refs or [None] * len(question.rows)]
-    askings = [one for question in questions for one in question.askings or ()]
-    source, packer = decider.source, decider.packer
-    try:
-        answers = decider.answer(rows, refs)
-        if askings:
-            add_askings(answers.replies, askings)
-        packed = pack_answers(packer, rows, answers, askings or [None] * len(rows))
-        return [
-            Entry(source, packer, list(islice(packed, len(one.rows))), one.key_name, one.idempotency)
-            for one in questions
-        ]
-    except Exception as error:
-        if len(questions) == 1:
-            return [error]
-        # Halving finds a bad request in a few steps, and the rest are still decided in batches.
-        half = len(questions) // 2
-        return _entries(decider, questions[:half]) + _entries(decider, questions[half:])

@@ -9,7 +9,7 @@ from tests.support import run
 from truthserum.decisions.batch import decide
 from truthserum.decisions.record import answers_of
 from truthserum_service.audit.sources import Source
-from truthserum_service.runtime.service import Question
+from truthserum_service.runtime.questions import Question
 
 
 class WithoutAModel:

@@ -11,7 +11,7 @@ from tests.service.servers import ROW, in_thread
 from truthserum_service.audit.packing import Packer
 from truthserum_service.audit.reading import fetch
 from truthserum_service.audit.store.tables import templates
-from truthserum_service.runtime.service import Question
+from truthserum_service.runtime.questions import Question
 
 
 def test_a_record_holds_its_input_its_very_reply_and_any_extras(api):

@@ -12,7 +12,7 @@ from tests.service.servers import in_thread, refused
 from tests.support import credit_rows, fit_rows, publish
 from truthserum.decisions.columns import output_types
 from truthserum_service.audit.entries import IdempotencyKey
-from truthserum_service.runtime.service import Question
+from truthserum_service.runtime.questions import Question
 
 ROWS = [{"age": 41, "purpose": "car", "savings": 900.1}, {"age": 70, "purpose": "étude", "savings": None}]
 INFER = "/v2/models/credit/infer"
