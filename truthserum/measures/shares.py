@@ -19,6 +19,12 @@ from truthserum.measures.statistics import Z, wilson
 _FEWEST_TO_WEIGH = 10
 """With fewer checked items, how good the predictions are cannot be told, and they are not used."""
 
+_TRUST_IN_SKEW = 0.5
+"""A sample's skew is partly chance, and that part leans the same way as the chance in its mean."""
+
+_UNSEEN_ERRORS = 1.5
+"""A sample with no mistake does not show that there are none."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Stratum:
@@ -123,11 +129,11 @@ def _reach(errors: Floats, counts: Integers, pull: float) -> Floats:
     """How far the mean error may lie above that of these centred errors, (checked items, columns).
 
     It is Wilson's interval for any values: were the mean d higher, the variance would be higher by
-    `slope` * d - d * d. The slope comes from the errors' skew, and from one more whole error in that
-    direction, since a sample with no mistake does not show that there are none.
+    `slope` * d - d * d. The slope comes from the errors' skew, and from unseen errors in that direction.
     """
-    squares = counts @ np.square(errors)
-    variance, slope = squares / max(counts.sum() - 2, 1), (counts @ errors**3 + 1) / (squares + 1)
+    squares, cubes = counts @ np.square(errors), counts @ errors**3
+    variance = squares / max(counts.sum() - 2, 1)
+    slope = (_TRUST_IN_SKEW * cubes + _UNSEEN_ERRORS) / (squares + _UNSEEN_ERRORS)
     root = np.sqrt(np.square(pull * slope) + 4 * (1 + pull) * pull * variance)
     reach: Floats = (pull * slope + root) / (2 * (1 + pull))
     return reach
