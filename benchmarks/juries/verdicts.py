@@ -1,169 +1,157 @@
-"""The verdict of `train --votes` with no labels, 50 and 2,000, against the majority and crowd-kit."""
+"""A jury's verdict with no labels, 50, and half, against the majority, a weighted vote and crowd-kit."""
 
 import subprocess
 import sys
-import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
 
-from benchmarks.cache import cached
-from benchmarks.data import TARGET
+from benchmarks.cache import cached, cpu_seconds
 from benchmarks.environments import add_environments_option, run_peer
-from benchmarks.juries.data import CROWDS, MODELS, load_jury
-from benchmarks.reporting import parser_for, percent, print_table
-from truthserum.inference.model import Model
-from truthserum.tables import Table
-from truthserum_training.dataset.preparing import prepare
-from truthserum_training.options import Options
-from truthserum_training.pipeline.fitting import fit
+from benchmarks.juries.data import CROWDS, MODELS
+from benchmarks.juries.splits import FEW, Answers, right
+from benchmarks.reporting import parser_for, print_table
+from truthserum.aggregation.deciding import decide_votes
+from truthserum.aggregation.jury.labels import verdict_of
+from truthserum.aggregation.jury.minimising import log_loss
+from truthserum.rules.majority import ABSTAIN
+from truthserum.rules.verdict import softmax
 
-FEW, MANY = 50, 2000
-DRAWS = {FEW: 10, MANY: 3}
-SMALL_JURIES, SMALL_DRAWS = (3, 5, 9), 20
-
-
-def trained(votes: pd.DataFrame, labels: pd.Series | None = None) -> Model:
-    """`labels` are those of some of the rows."""
-    frame = votes if labels is None else votes.assign(**{TARGET: labels}).fillna("")
-    dataset = prepare(_as_read(frame), target=None if labels is None else TARGET, votes=list(votes))
-    return Model(fit(dataset, Options(panel="none")).bundle)
+GRADED = ("relevance", "trec_dl")
 
 
-def accuracy(model: Model, votes: pd.DataFrame, truth: pd.Series) -> float:
-    labels = np.array(model.classes)[model.decide(model.encoder.encode_table(_as_read(votes))).label]
-    return float((labels == truth).mean())
+def plain_vote(answers: Answers, known: np.ndarray) -> np.ndarray:
+    """The scores of a logit with a bias, and a ridge-penalised weight of 0 or more for each voter."""
+    votes, truth = answers.jury.votes, np.eye(answers.classes)[answers.truth[known]]
+    taught, voters = votes.on(known), votes.voters
+
+    def loss_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, errors = log_loss(taught.totals(point[taught.voter]) + point[voters:], truth)
+        return loss + point @ point / 2, point + np.append(
+            taught.hits(errors).sum(axis=1), errors.sum(axis=0)
+        )
+
+    bounds = [(0, None)] * voters + [(None, None)] * answers.classes
+    point = minimize(loss_and_gradient, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+    return votes.totals(point[votes.voter]) + point[voters:]
 
 
-def majority(votes: pd.DataFrame, truth: pd.Series) -> float:
-    """With each tie shared among its labels."""
-    classes = np.unique(truth)
-    counts = np.column_stack([(votes == label).sum(axis=1) for label in classes])
-    tied = counts == counts.max(axis=1, keepdims=True)
-    return float((tied[truth.to_numpy()[:, None] == classes] / tied.sum(axis=1)).mean())
-
-
-def best_voter(votes: pd.DataFrame, truth: pd.Series) -> float:
-    """Picked with hindsight, on these very rows."""
-    return float(votes.eq(truth, axis=0).mean().max())
-
-
-def without_labels(votes: pd.DataFrame, truth: pd.Series) -> dict[str, float]:
-    verdict = accuracy(trained(votes), votes, truth)
-    return {"majority": majority(votes, truth), "best_voter": best_voter(votes, truth), "verdict": verdict}
-
-
-def with_labels(votes: pd.DataFrame, truth: pd.Series, count: int, seed: int) -> dict[str, Any]:
-    """Every method is tested on the rows whose labels were not given."""
-    known = truth.sample(count, random_state=seed)
-    test = votes.drop(known.index), truth.drop(known.index)
-    both = trained(votes, known)
-    smallest = both.manifest.jury.smallest
+def without_labels(answers: Answers) -> dict[str, float]:
+    votes = answers.jury.votes
     return {
-        "majority": majority(*test),
-        "best_voter": best_voter(*test),
-        "votes_alone": accuracy(trained(votes), *test),
-        "labels_alone": accuracy(trained(votes.loc[known.index], known), *test),
-        "both": accuracy(both, *test),
-        "seats": len(smallest.voters) if smallest else votes.shape[1],
-        "smallest": accuracy(trained(votes[smallest.voters], known) if smallest else both, *test),
+        "majority": right(votes.counts, answers.truth),
+        "verdict": right(votes.scores(-answers.jury.leads), answers.truth),
     }
 
 
-def crowd_kit(votes: pd.DataFrame, truth: pd.Series, folder: Path, environments: Path) -> dict[str, float]:
+def with_labels(answers: Answers, count: int) -> dict[str, float]:
+    """Means over the draws, on the items whose labels were not given."""
+    runs = []
+    for known, test in answers.splits(count):
+        verdict, truth = verdict_of(answers.jury, answers.only(known)), answers.truth[test]
+        is_best = (
+            np.arange(answers.matrix.shape[1]) == (answers.truth == answers.matrix.T).sum(axis=1).argmax()
+        )
+        run = {"plain": right(plain_vote(answers, known)[test], truth)}
+        for name, present in {"all": True, "alone": is_best, "missing": ~is_best}.items():
+            matrix = np.where(present, answers.matrix[test], ABSTAIN)
+            voted = (matrix != ABSTAIN).any(axis=1)
+            scores = verdict.scores(matrix, answers.probability[test])[voted]
+            run[name] = right(scores, truth[voted])
+            run[f"{name}_confidence"] = softmax(scores).max(axis=1).mean()
+        runs.append(run)
+    return pd.DataFrame(runs).mean().to_dict()
+
+
+def mean_errors(answers: Answers) -> dict[str, float]:
+    """Of grades, whose classes are 0, 1, 2 and so on."""
+    grades, truth, jury = np.arange(answers.classes), answers.truth, replace(answers.jury, grades=True)
+    costs = np.abs(grades[:, None] - grades)
+    median = np.nanmedian(np.where(answers.matrix == ABSTAIN, np.nan, answers.matrix), axis=1)
+    alone = decide_votes(jury.votes, costs=costs, grades=True).gather(lambda decisions: decisions.label)
+    taught = []
+    for known, test in answers.splits(FEW):
+        scores = verdict_of(jury, answers.only(known)).scores(answers.matrix[test], None)
+        taught.append(np.abs((softmax(scores) @ costs).argmin(axis=1) - truth[test]).mean())
+    return {
+        "median": np.nanmean(np.abs(median - truth)),
+        "none": np.abs(alone - truth).mean(),
+        "few": np.mean(taught),
+    }
+
+
+def crowd_kit(answers: Answers, folder: Path, environments: Path) -> dict[str, float]:
     folder.mkdir(parents=True, exist_ok=True)
-    long = votes.rename_axis(index="task", columns="worker").stack().rename("label")
-    long[long != ""].to_csv(folder / "votes.csv")
+    votes = answers.jury.votes
+    pd.DataFrame({"task": votes.item, "worker": votes.voter, "label": votes.vote}).to_csv(
+        folder / "votes.csv", index=False
+    )
     run_peer("crowdkit", environments, folder / "votes.csv", folder / "labels.csv")
-    found = pd.read_csv(folder / "labels.csv", dtype=str).astype({"task": int}).set_index("task")
-    return found.reindex(truth.index).eq(truth, axis=0).mean().to_dict()
+    found = pd.read_csv(folder / "labels.csv", index_col="task").reindex(range(votes.items))
+    return found.eq(answers.truth, axis=0).mean().to_dict()
 
 
 def million_votes(folder: Path) -> dict[str, float]:
-    """`truthserum aggregate` on 100,000 items, each with ten votes from among 1,000 voters."""
+    """`truthserum aggregate` on 100,000 items, each with ten votes from among 1,000 voters, and 50 labels."""
     random, folder = np.random.default_rng(0), folder.absolute()
     item = np.arange(1_000_000) // 10
     voter = (random.integers(1000, size=100_000)[item] + np.arange(1_000_000) % 10 * 97) % 1000
-    right = random.random(len(item)) < random.uniform(0.2, 0.9, 1000)[voter]
-    vote = np.where(right, item % 5, random.integers(5, size=len(item)))
-    pd.DataFrame({"item": item, "voter": voter, "vote": vote}).to_csv(folder / "million.csv", index=False)
-    started = time.perf_counter()
+    is_right = random.random(len(item)) < random.uniform(0.2, 0.9, 1000)[voter]
+    vote = np.where(is_right, item % 5, random.integers(5, size=len(item)))
+    truth = pd.Series(item % 5, dtype="Int64").where(item < FEW)
+    table = pd.DataFrame({"item": item, "voter": voter, "vote": vote, "truth": truth})
+    table.to_csv(folder / "million.csv", index=False)
+    started = cpu_seconds()
     command = [sys.executable, "-m", "truthserum", "aggregate", folder / "million.csv"]
     subprocess.run(command, check=True, capture_output=True)
-    return {"seconds": time.perf_counter() - started}
+    return {"seconds": cpu_seconds() - started}
 
 
-def _as_read(frame: pd.DataFrame) -> Table:
-    return Table.from_columns({name: column.tolist() for name, column in frame.items()})
-
-
-def _means(runs: list[dict[str, Any]], *keys: str) -> list[str]:
-    return [percent(np.mean([run[key] for run in runs])) for key in keys]
+def _print(title: str, header: list[str], table: pd.DataFrame) -> None:
+    """In percent, with the mean of the juries of language models."""
+    table = pd.concat([table, table[table.index.isin(MODELS)].mean().to_frame("Mean of the models").T])
+    print_table(
+        title, ["Jury", *header], [[name, *map("{:.1%}".format, row)] for name, row in table.iterrows()]
+    )
 
 
 def main() -> None:
     parser = parser_for("juries.verdicts", __doc__)
     add_environments_option(parser)
     arguments = parser.parse_args()
-    results, names = arguments.results, arguments.sets or [*MODELS, *CROWDS]
-    juries = {name: load_jury(arguments.data, name) for name in names}
+    juries = {name: Answers.load(arguments.data, name) for name in arguments.sets or [*MODELS, *CROWDS]}
 
-    rows = []
-    for name, jury in juries.items():
-        found = cached(results / "none" / f"{name}.json", partial(without_labels, *jury))
-        peer = partial(crowd_kit, *jury, results / "crowdkit" / name, arguments.environments)
-        found |= cached(results / "crowdkit" / f"{name}.json", peer)
-        rows.append(
-            [name, *jury[0].shape, *_means([found], "majority", "dawid_skene", "one_coin", "verdict")]
-        )
-    print_table(
-        "No labels", ["Jury", "Items", "Voters", "Majority", "Dawid-Skene", "One coin", "Verdict"], rows
+    def measured(
+        part: str, work: Callable[[Answers], dict[str, float]], names: Iterable[str] = juries
+    ) -> pd.DataFrame:
+        found = {
+            name: cached(arguments.results / part / f"{name}.json", partial(work, juries[name]))
+            for name in names
+        }
+        return pd.DataFrame(found).T
+
+    none = measured("none", without_labels)
+    few = measured("few", lambda answers: with_labels(answers, FEW))
+    half = measured("half", lambda answers: with_labels(answers, len(answers.truth) // 2))
+    peer = measured(
+        "crowdkit", lambda answers: crowd_kit(answers, arguments.results / "crowdkit", arguments.environments)
     )
-
-    def runs(name: str, count: int) -> list[dict[str, Any]]:
-        return [
-            cached(
-                results / str(count) / f"{name}.{seed}.json", partial(with_labels, *juries[name], count, seed)
-            )
-            for seed in range(DRAWS[count])
-        ]
-
-    rows = [[name, *_means(runs(name, FEW), "votes_alone", "labels_alone", "both")] for name in names]
-    print_table(f"{FEW} labels", ["Jury", "Votes alone", "Labelled rows alone", "Both"], rows)
-    rows = [
-        [
-            name,
-            *_means(found := runs(name, MANY), "majority", "best_voter", "both", "smallest"),
-            ", ".join(str(run["seats"]) for run in found),
-        ]
-        for name in names
-        if name in MODELS
-    ]
-    print_table(
-        f"{MANY} labels", ["Jury", "Majority", "Best voter", "Verdict", "Smallest jury", "Its voters"], rows
-    )
-
-    if "mmlu_pro" in juries:
-        print_table(
-            "Random juries from mmlu_pro",
-            ["Voters", "Majority", "Best voter", "No labels", f"{FEW} labels"],
-            [_small_juries(*juries["mmlu_pro"], size, results) for size in SMALL_JURIES],
-        )
-    seconds = cached(results / "million.json", partial(million_votes, results))["seconds"]
-    print(f"A million votes took {seconds:.0f} seconds.")
-
-
-def _small_juries(votes: pd.DataFrame, truth: pd.Series, size: int, results: Path) -> list[object]:
-    def run(seed: int) -> dict[str, Any]:
-        return with_labels(votes.sample(size, axis=1, random_state=seed), truth, FEW, seed)
-
-    runs = [
-        cached(results / "small" / f"{size}.{seed}.json", partial(run, seed)) for seed in range(SMALL_DRAWS)
-    ]
-    return [size, *_means(runs, "majority", "best_voter", "votes_alone", "both")]
+    table = pd.concat([none.majority, peer.dawid_skene, peer.one_coin, none.verdict], axis=1)
+    _print("No labels", ["Majority", "Dawid-Skene", "One coin", "Verdict"], table)
+    table = pd.concat([part[["plain", "all", "all_confidence"]] for part in (few, half)], axis=1)
+    _print(f"{FEW} labels, then half", ["Plain vote", "Verdict", "Confidence"] * 2, table)
+    table = half.loc[half.index.isin(MODELS), ["alone", "alone_confidence", "missing", "missing_confidence"]]
+    _print("The best voter, with half labelled", ["Alone", "Confidence", "Missing", "Confidence"], table)
+    errors = measured("grades", mean_errors, [name for name in juries if name in GRADED])
+    rows = [[name, *map("{:.3f}".format, row)] for name, row in errors.iterrows()]
+    print_table("Mean error of grades", ["Jury", "Median vote", "No labels", f"{FEW} labels"], rows)
+    seconds = cached(arguments.results / "million.json", partial(million_votes, arguments.results))["seconds"]
+    print(f"A million votes took {seconds:.0f} seconds of one core.")
 
 
 if __name__ == "__main__":

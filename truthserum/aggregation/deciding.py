@@ -75,7 +75,7 @@ def decide_votes(
         return Aggregation(list(_groups(votes, np.arange(votes.items), None, None)))
     truth = np.full(votes.items, ABSTAIN) if truth is None else truth
     cast, known = votes.without_abstentions(), truth != ABSTAIN
-    jury = fit_jury(cast, equal=grades and not known.any())
+    jury = fit_jury(cast, grades=grades)
     chosen = known & (why_not_random(cast.counts, truth) is not None)
     if picked is not None:
         chosen &= ~picked

@@ -9,7 +9,7 @@ import numpy as np
 from truthserum.arrays import Flags, Floats, Integers
 from truthserum.rules import RULES, Policy, Rule, verdict
 from truthserum.rules.guard import Guard, allows, vote_margin
-from truthserum.rules.majority import Tally
+from truthserum.rules.majority import ABSTAIN, Tally
 from truthserum.rules.proposal import Proposal
 from truthserum.rules.surprisingly_popular import Beliefs
 
@@ -48,6 +48,9 @@ class Evidence:
         parts[:, :first_rule], parts[:, -1] = voters, weights.bias
         for position, (rule, weight) in enumerate(weights.rules.items(), first_rule):
             parts[:, position] = RULES[rule].evidence(self.count, self.findings[rule]) * weight
+        if weights.scales is not None:
+            voted = (self.count.votes[:, weights.voters.shape[1] :] != ABSTAIN).sum(axis=1)
+            parts *= weights.scales[voted, None, None]
         return parts
 
 
@@ -71,6 +74,7 @@ class Verdict:
     probabilities: Floats  # (rows, classes): shown only if `calibrated`
     support: Floats  # (rows, classes)
     calibrated: bool
+    absent: Floats  # (rows,): the share of a jury's usual voters that did not vote
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,7 @@ class Decisions:
     policy: Policy
     always_referred: Flags  # (rows,): whatever their confidence, as where nobody voted
     refer_below: float | None = None  # a confidence
+    refer_alone_below: float = 0.0  # where higher, the limit rises to this as a jury's voters are absent
 
     def __len__(self) -> int:
         return len(self.evidence.count.majority)
@@ -135,9 +140,11 @@ class Decisions:
     @property
     def referred(self) -> Flags:
         """(rows,): whether each decision is too unsure to stand without a person."""
-        if self.refer_below is None or (confidence := self.confidence) is None:
+        if self.refer_below is None or self.verdict is None or (confidence := self.confidence) is None:
             return self.always_referred
-        return self.always_referred | (confidence < self.refer_below)
+        # The limit was measured on the usual voters. Fewer have fewer sure rows to make up for unsure ones.
+        stricter = max(self.refer_alone_below - self.refer_below, 0) * self.verdict.absent
+        return self.always_referred | (confidence < self.refer_below + stricter)
 
     def referring(self, rows: Flags) -> "Decisions":
         """The same decisions, with these rows referred too."""
@@ -152,6 +159,7 @@ def decide(
     policy: Policy,
     costs: Floats | None = None,
     refer_below: float | None = None,
+    refer_alone_below: float = 0.0,
 ) -> Decisions:
     """Put each proposal to its guard, and weigh the evidence. Without `costs`, all mistakes cost the same."""
     rulings = {
@@ -159,7 +167,9 @@ def decide(
         for rule, proposal in evidence.proposals().items()
     }
     weighed, account = (None, None) if weights is None else _weigh(evidence, weights, costs)
-    return Decisions(evidence, rulings, weighed, account, policy, evidence.count.cast == 0, refer_below)
+    return Decisions(
+        evidence, rulings, weighed, account, policy, evidence.count.cast == 0, refer_below, refer_alone_below
+    )
 
 
 def _rule_on(count: Tally, proposal: Proposal, guard: Guard) -> Ruling:
@@ -191,6 +201,12 @@ def _weigh(evidence: Evidence, weights: verdict.Weights, costs: Floats | None) -
     if costs is not None:
         of_costs = verdict.log_odds_in_cost(chances, costs, label, against) - contributions.sum(axis=1)
     return (
-        Verdict(label, probabilities, support, weights.calibrated),
+        Verdict(
+            label,
+            probabilities,
+            support,
+            weights.calibrated,
+            verdict.absent_share(weights, votes, evidence.voters),
+        ),
         Account(against, tuple(weights.rules), contributions, of_costs),
     )

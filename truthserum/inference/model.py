@@ -204,6 +204,7 @@ class Model:
             policy=manifest.policy,
             costs=self._costs,
             refer_below=None if manifest.referral is None else manifest.referral.smallest_confidence,
+            refer_alone_below=0 if manifest.referral is None else 1 - manifest.referral.max_error,
         )
 
 

@@ -44,6 +44,14 @@ class Absences:
     company: Floats  # (voters,): the influence of the others that usually vote beside it
     correlation: float  # between the errors of two voters
 
+    def absent_share(self, voters: Integers, votes: Integers) -> Floats:
+        """(rows,): the share of the influence that usually votes and here did not."""
+        voted = votes != ABSTAIN
+        present = (self.influence[voters] * voted).sum(axis=1)
+        usual = ((self.influence + self.company)[voters] * voted).sum(axis=1)
+        share: Floats = np.maximum(1 - present * voted.sum(axis=1) / np.maximum(usual, 1e-12), 0)
+        return share
+
     def lone_share(self, voters: Integers, votes: Integers) -> Floats:
         """(rows, columns): how far each vote counts as it would alone. It is 0 in its usual company."""
         voted = votes != ABSTAIN

@@ -27,6 +27,7 @@ class Weights:
     majority: float = 0.0  # a head start for the majority's class, which its voters share
     jury: JuryWeights | None = None  # for the voters that follow those of `voters`
     calibrated: bool = True  # whether true labels stand behind the probabilities
+    scales: Floats | None = None  # (jurors + 1,): a cascade's factor on all the scores, by how many voted
 
 
 def voter_evidence(votes: Integers, probabilities: Floats) -> Floats:
@@ -55,6 +56,19 @@ def voter_parts(
         backed = (count.votes == count.majority[:, None]) / np.maximum(count.most, 1)[:, None]
         parts[np.arange(len(parts)), :, count.majority] += weights.majority * backed
     return parts
+
+
+def absent_share(weights: Weights, votes: Integers, voters: Integers | None = None) -> Floats:
+    """(rows,): how much of the jury that usually votes did not, by influence.
+
+    It is 0 with no jury, and for a cascade, whose absences are usual and were measured.
+    """
+    if weights.jury is None or weights.jury.absences is None or weights.scales is not None:
+        return np.zeros(len(votes))
+    of_jury = votes[:, weights.voters.shape[1] :]
+    return weights.jury.absences.absent_share(
+        np.arange(of_jury.shape[1]) if voters is None else voters, of_jury
+    )
 
 
 def support(votes: Integers, parts: Floats) -> Floats:

@@ -8,7 +8,8 @@ from truthserum.aggregation.deciding import decide_votes
 from truthserum.aggregation.jury.fitting import fit_jury
 from truthserum.aggregation.jury.labels import verdict_of
 from truthserum.aggregation.votes import Votes
-from truthserum.rules.majority import ABSTAIN
+from truthserum.decisions.batch import Evidence, decide
+from truthserum.rules.majority import ABSTAIN, tally
 from truthserum.rules.verdict import softmax
 
 TRUTH, MATRIX, CHANCE = by_difficulty(2400, [2.0, 1.0, 0.8, 0.6, 0.4, 0.2, -0.5])
@@ -61,7 +62,7 @@ def test_a_vote_counts_against_its_own_class_only_where_the_labels_show_it():
 def test_fifty_labels_bring_lenient_graders_closer_than_their_median():
     truth, matrix = graded(1000, np.linspace(-1, 0, 7))
     distances = np.abs(np.subtract.outer(range(4), range(4)))
-    decided = decide_votes(Votes.from_matrix(matrix, 4), known(truth, slice(50)), distances)
+    decided = decide_votes(Votes.from_matrix(matrix, 4), known(truth, slice(50)), distances, grades=True)
     errors = [
         np.abs(grades - truth).mean()
         for grades in (decided.gather(lambda own: own.label), np.median(matrix, 1))
@@ -107,3 +108,12 @@ def test_labels_all_of_one_class_set_no_shares_and_no_confidence_until_random_on
 
 def test_a_handful_of_labels_give_no_confidence():
     assert not decide_votes(Votes.from_matrix(MATRIX[:200], 4), known(TRUTH[:200], slice(8))).calibrated
+
+
+def test_the_limit_for_referral_rises_as_voters_are_absent(plain):
+    matrix = np.where([[True] * 7, [False, *[True] * 6], [*[False] * 6, True]], 1, ABSTAIN)
+    evidence = Evidence(tally(matrix, np.zeros((3, 7, 4))), np.empty((3, 0, 4)), {})
+    limits = {"refer_below": 0.3, "refer_alone_below": 0.8}
+    decisions = decide(evidence, guards={}, weights=plain.as_weights(), policy="verdict", **limits)
+    assert decisions.verdict.absent[0] == pytest.approx(0, abs=1e-9)
+    assert (decisions.confidence.min() > 0.3, decisions.referred.tolist()) == (True, [False, False, True])

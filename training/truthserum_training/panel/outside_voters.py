@@ -12,11 +12,11 @@ from truthserum.rules.majority import ABSTAIN
 from truthserum.rules.verdict import softmax
 
 
-def jury_of(matrix: Integers, probability: Floats, classes: int) -> Jury:
+def jury_of(matrix: Integers, probability: Floats, classes: int, *, grades: bool = False) -> Jury:
     """From the votes and their stated probabilities, (rows, voters) each."""
     votes = Votes.from_matrix(matrix, classes)
     stated = probability[votes.item, votes.voter]
-    return fit_jury(votes if np.isnan(stated).all() else replace(votes, probability=stated))
+    return fit_jury(votes if np.isnan(stated).all() else replace(votes, probability=stated), grades=grades)
 
 
 def vote_tables(verdict: JuryVerdict | None, classes: int) -> Floats:

@@ -42,7 +42,9 @@ def assess(
         confidence = decisions.confidence * ~decisions.always_referred
         periods = None if dataset.times is None else held_out.folds
         referral = fit_referral(confidence, decisions.label != labels, groups, options.max_error, periods)
-        decisions = replace(decisions, refer_below=referral.smallest_confidence)
+        decisions = replace(
+            decisions, refer_below=referral.smallest_confidence, refer_alone_below=1 - referral.max_error
+        )
     classes, objective = dataset.schema.classes, options.objective
     figures = measure(decisions, labels, classes=classes, voters=voters, objective=objective, groups=groups)
     # These rows chose the limit, so their error under it would flatter.

@@ -89,7 +89,8 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
             refuse_seen_rows(rows, options.own_voters, own, dataset.schema)
             if dataset.schema.outside_voters:
                 shuffled = np.concatenate([order, np.arange(len(order), len(every_row))])
-                jury = jury_of(every_row.votes[shuffled], every_row.vote_probability[shuffled], classes)
+                stated, grades = every_row.vote_probability[shuffled], options.objective.name == "distance"
+                jury = jury_of(every_row.votes[shuffled], stated, classes, grades=grades)
                 rows = replace(rows, jury=jury)
             fitted = _fit_rows(rows, networks, dataset, options, progress)
         else:

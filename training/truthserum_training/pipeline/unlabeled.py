@@ -62,7 +62,7 @@ def fit_without_labels(
     _, given, classes = rows.column_probabilities.shape
     if (votes == ABSTAIN).all():
         raise InputError("Every vote is blank, and there are no true labels to learn from.")
-    jury = fit_jury(Votes.from_matrix(votes, classes), equal=options.objective.name == "distance")
+    jury = fit_jury(Votes.from_matrix(votes, classes), grades=options.objective.name == "distance")
     own = given - len(networks)
     outside = verdict_of(replace(jury, leads=jury.leads[own:]), np.empty(0, dtype=np.int64))
     panel = FittedPanel([], vote_tables(outside, classes))

@@ -22,7 +22,9 @@ _ODDS_OF_ALIKE = 4.0
 _LARGEST_DRIFT = 0.05
 """The share of the items that would have to change class for two models' class shares to agree."""
 
-_TIE_BREAK = 0.01
+TIE_BREAK = 0.01
+"""A part of a voter's trust that is too small to do more than break a tie."""
+
 _LEAST_LEAD = 1e-3
 
 
@@ -33,14 +35,11 @@ class Jury:
     votes: Votes
     leads: Floats  # (voters, vote, class): how much more a vote counts for its own class than for this one
     agreement: Agreement
+    grades: bool  # whether a mistake costs the distance between two classes
 
 
-def fit_jury(votes: Votes, *, equal: bool = False) -> Jury:
-    """Every lead is positive and no class has a head start, so a unanimous vote is never overturned.
-
-    With `equal`, trust only breaks ties. That is for grades with no true labels, where the median is safer:
-    graders who are all too lenient agree best.
-    """
+def fit_jury(votes: Votes, *, grades: bool = False) -> Jury:
+    """Every lead is positive and no class has a head start, so a unanimous vote is never overturned."""
     if votes.voters * votes.classes**2 > MAX_TABLE_CELLS:
         raise LimitError(
             f"{votes.voters:,} voters with {votes.classes} by {votes.classes} labels each are over the "
@@ -51,19 +50,16 @@ def fit_jury(votes: Votes, *, equal: bool = False) -> Jury:
     worth = np.log1p(votes.classes * skill / (1 - skill))
     typical = np.average(worth, weights=votes.cast + 1e-9)
     if agreement.divided:
-        return Jury(votes, np.full((votes.voters, 1, 1), typical) * others, agreement)
-    about_equal = typical + _TIE_BREAK * (worth - typical)
-    if equal:
-        return Jury(votes, about_equal[:, None, None] * others, agreement)
+        return Jury(votes, np.full((votes.voters, 1, 1), typical) * others, agreement, grades)
+    about_equal = typical + TIE_BREAK * (worth - typical)
     # A voter that gives one label or abstains tells by when it votes, which the models do not look at.
     # It counts as any other, unless its peers agree with it less than half as well.
     modelled = np.count_nonzero(votes.habits, axis=1) > 1
-    leads = (agreement.weight * np.where(modelled, about_equal, np.minimum(about_equal, 2 * worth)))[
-        :, None, None
-    ] * others
+    lead = agreement.weight * np.where(modelled, about_equal, np.minimum(about_equal, 2 * worth))
+    leads = lead[:, None, None] * others
     if (fit := _best_fit(votes.where(modelled[votes.voter]), agreement.weight, skill)) is not None:
         leads[modelled] = _with_shares(fit, votes)[modelled]
-    return Jury(votes, leads.clip(min=_LEAST_LEAD) * others, agreement)
+    return Jury(votes, leads.clip(min=_LEAST_LEAD) * others, agreement, grades)
 
 
 def leads_of(tables: Floats) -> Floats:

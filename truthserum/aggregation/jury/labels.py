@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from truthserum.aggregation.jury.absences import fit_absences, surer_than_usual, usual_sureness
-from truthserum.aggregation.jury.fitting import Jury, leads_of
+from truthserum.aggregation.jury.fitting import TIE_BREAK, Jury, leads_of
 from truthserum.aggregation.jury.likelihoods import confusion_tables
 from truthserum.aggregation.jury.minimising import log_loss, minimise
 from truthserum.aggregation.votes import Votes
@@ -30,21 +30,24 @@ _SHARPNESS = 50.0
 
 @dataclass(frozen=True)
 class Prior:
-    """Normal priors, as standard deviations in log-odds. `benchmarks.juries.priors` compares others."""
+    """Normal priors, as standard deviations in log-odds. `benchmarks.juries.priors` chooses them."""
 
     voter: float = 0.35  # of one voter's weight
     jury_table: float = 0.7  # of how the whole jury's votes for one class bear on another
     cell: float = 0.5  # of the same for each voter, summed over the jury
     bias: float = 0.2
     slope: float = 0.3
-    scale: float = 0.5  # of a factor on all that the votes alone suggested
+    scale: float = 0.25  # of a factor on all that the votes alone suggested
     overlap: float = 0.85  # n voters count for n ** (1 - overlap) independent ones
-    equal: float = 0.15  # how far the prior mean is drawn towards equal trust
-    focus: float = 0.7  # how much freer the weights of the voters that the labels favour are
+    equal: float = 0.075  # how far the prior mean is drawn towards equal trust
+    focus: float = 0.35  # how much freer the weights of the voters that the labels favour are
     prior_votes: float = 12.0  # against the labels showing that a vote points away from its own class
 
 
 PRIOR = Prior()
+
+_PRIOR_OF_GRADES = Prior(voter=0.08, jury_table=0.35, cell=0.25, bias=0.4, equal=0)
+"""Graders differ more in strictness than in skill, and their median is hard to beat with few labels."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,9 @@ class JuryVerdict:
         return Weights(nobody, {}, self.bias, jury=self.weights, calibrated=self.calibrated)
 
 
-def verdict_of(jury: Jury, truth: Integers, chosen: Flags | None = None, prior: Prior = PRIOR) -> JuryVerdict:
+def verdict_of(
+    jury: Jury, truth: Integers, chosen: Flags | None = None, prior: Prior | None = None
+) -> JuryVerdict:
     """`truth` is (items,), with ABSTAIN where it is not known.
 
     `chosen` marks the items whose labels are no random sample. Those show who is right, but neither how
@@ -73,9 +78,12 @@ def verdict_of(jury: Jury, truth: Integers, chosen: Flags | None = None, prior: 
     """
     votes, classes = jury.votes, jury.votes.classes
     if not len(known := np.flatnonzero(truth != ABSTAIN)):
-        weights = VoteWeights(-jury.leads, *np.zeros((2, len(jury.leads))))
+        # Graders who are all too lenient agree best, so of grades the median is safer than their trust.
+        leads = 1 - np.eye(classes) + TIE_BREAK * jury.leads if jury.grades else jury.leads
+        weights = VoteWeights(-leads, *np.zeros((2, len(leads))))
         return JuryVerdict(JuryWeights(weights), np.zeros(classes), calibrated=False)
     chosen = np.zeros(votes.items, dtype=np.bool_) if chosen is None else chosen
+    prior = prior or (_PRIOR_OF_GRADES if jury.grades else PRIOR)
     cells = np.isin(votes.item, known).sum() * classes
     known, usual = known[:: 1 + cells // _MOST_CELLS], usual_sureness(votes)
 
