@@ -30,9 +30,9 @@ def document(request: Request, service: TheService) -> Response:
                 "model": loaded.name,
                 "rows": [schema.example_row() if auditor else made_up_row(schema)],
             }
-            content["paths"]["/predict"]["post"]["requestBody"]["content"]["application/json"]["example"] = (
-                example
-            )
+            for path in ("/predict", "/predict/check"):
+                body = content["paths"][path]["post"]["requestBody"]
+                body["content"]["application/json"]["example"] = example
     return json_reply(content)
 
 
