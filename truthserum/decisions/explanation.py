@@ -5,12 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from truthserum.decisions.calls import Asking
 from truthserum.decisions.record import RecordedEvidence
 from truthserum.decisions.reply import Decision
+from truthserum.encoding.rows import REFERRING_CODES
+from truthserum.parsing import listed
 from truthserum.rules import RULE_TITLES, RULES, Rule
 from truthserum.rules.guard import UNGUARDED, Guard
 
 _PARTS_NAMED = 2
+_COLUMNS_NAMED = 3
 _Part = TypeVar("_Part")
 
 
@@ -33,7 +37,7 @@ class GuardCheck:
 class Contributions:
     """Parts that add up to `log_odds`: the verdict's log-odds of `label` against `against`.
 
-    `bias` is the head start that training gave `label`. `costs` is the objective's part: without it, the rest
+    `bias` is what `label` gets before any vote counts. `costs` is the objective's part: without it, the rest
     add up to the log-odds of the two probabilities.
     """
 
@@ -67,13 +71,20 @@ class Explanation:
     neighbours: list[Neighbour] | None
 
 
-def explain(decision: Decision, evidence: RecordedEvidence) -> Explanation:
+def explain(decision: Decision, evidence: RecordedEvidence, asking: Asking | None = None) -> Explanation:
     """Name the recorded evidence, and sum it up in plain words."""
     votes, contributions = _by_voter(evidence, evidence.votes), _contributions(decision, evidence)
     checks = zip(evidence.guards.items(), evidence.margins, evidence.strengths, strict=True)
     distances, labels = (evidence.findings.get(f"neighbour_{part}") for part in ("distances", "labels"))
+    if any(vote is not None for vote in votes.values()):
+        sentences = [_on_the_vote(decision, votes), *_on_the_answer(decision, votes, contributions)]
+        if decision.referred:
+            sentences.append(_on_the_referral(decision, evidence.refer_below, asking))
+    else:
+        referred = ", and the decision is referred to a person" if decision.referred else ""
+        sentences = [f"Nobody voted. So '{decision.label}' is only a default{referred}."]
     return Explanation(
-        summary=" ".join([_on_the_vote(decision, votes), *_on_the_answer(decision, votes, contributions)]),
+        summary=" ".join(sentences),
         votes=votes,
         probabilities=_probabilities(evidence),
         beliefs=_by_voter(evidence, evidence.findings.get("beliefs") or [None] * len(evidence.voters)),
@@ -128,11 +139,9 @@ def _contributions(decision: Decision, evidence: RecordedEvidence) -> Contributi
 
 def _on_the_vote(decision: Decision, votes: Mapping[str, str | None]) -> str:
     counts = Counter(vote for vote in votes.values() if vote is not None)
-    if not counts:
-        return "Nobody voted."
     majority = decision.majority
     tie = ", which won a tie" if majority.tie else ""
-    return f"{counts[majority.label]} of {counts.total()} voters chose '{majority.label}'{tie}."
+    return f"{counts[majority.label]:,} of {counts.total():,} voters chose '{majority.label}'{tie}."
 
 
 def _on_the_answer(
@@ -143,7 +152,11 @@ def _on_the_answer(
             return _what_counted(contributions, votes)
         return RULES[rule].because(getattr(decision, rule))
 
-    chance = "" if decision.confidence is None else f" (probability {decision.confidence:.0%})"
+    chance = ""
+    if decision.confidence is not None:
+        chance = f" (probability {decision.confidence:.0%})"
+    elif decision.verdict is not None and decision.support is not None:
+        chance = f" (support {decision.support:.0%})"
     decider = decision.decided_by
     if not decision.overturned:
         sentences = [f"The decision is '{decision.label}'{chance}."]
@@ -157,9 +170,21 @@ def _on_the_answer(
             label = getattr(decision, rule).label
             stance = "agreed on" if label == decision.label else "would have chosen"
             sentences.append(f"{RULE_TITLES[rule]} {stance} '{label}': {because(rule)}.")
-    if decision.referred:
-        sentences.append("The decision is not sure enough to stand alone, and is referred to a person.")
     return sentences
+
+
+def _on_the_referral(decision: Decision, limit: float | None, asking: Asking | None) -> str:
+    if asking is not None and asking.fell_short:
+        return "Too few voters answered, so the decision is referred to a person."
+    suspect = [warning for warning in decision.warnings if warning.code in REFERRING_CODES]
+    unsure = limit is not None and decision.confidence is not None and decision.confidence < limit
+    if not decision.warnings or (unsure and not suspect):
+        return "The decision is not sure enough to stand alone, and is referred to a person."
+    columns = listed([warning.column for warning in suspect or decision.warnings], _COLUMNS_NAMED)
+    return (
+        "Whatever its confidence, the model has no basis for this row, so the decision is referred to a "
+        f"person: see the warnings on {columns}."
+    )
 
 
 def _on_the_costs(decision: Decision, contributions: Contributions | None) -> list[str]:
@@ -190,7 +215,7 @@ def _what_counted(contributions: Contributions, votes: Mapping[str, str | None])
             for voter, part in contributions.voters.items()
         ),
         *((f"the evidence of {RULE_TITLES[rule].replace('The ', 'the ')}", rules[rule]) for rule in rules),
-        (f"the head start that training gave '{label}'", contributions.bias),
+        (f"the bias towards '{label}'", contributions.bias),
         ("the costs of mistakes", contributions.costs),
     ]
     largest = sorted(parts, key=lambda named: -named[1])[:_PARTS_NAMED]

@@ -44,6 +44,7 @@ class RecordedEvidence:
     weighed_rules: list[Rule] = field(default_factory=list)
     contributions: list[float] | None = None
     of_costs: float = 0.0
+    refer_below: float | None = None  # the model's limit on confidence
     findings: dict[str, Any]  # what the rules' definitions have recorded
 
 
@@ -91,6 +92,7 @@ def _pack_evidence(decisions: Decisions, classes: Sequence[str], voters: Sequenc
         "classes": classes,
         "guards": {rule: ruling.guard for rule, ruling in decisions.rulings.items()},
         "weighed_rules": () if decisions.account is None else decisions.account.rules,
+        "refer_below": decisions.refer_below,
         "arrays": listed,
     }
 

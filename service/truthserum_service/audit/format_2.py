@@ -50,6 +50,7 @@ def read_evidence(reply: bytes, text: bytes) -> RecordedEvidence:
         probabilities=stored.get("probabilities"),
         margins=stored["margins"],
         strengths=stored["strengths"],
+        refer_below=1.0,  # these formats referred a decision for its confidence alone
         findings={name: stored[name] for name in _FINDINGS if stored[name] is not None},
     )
     if account := stored.get("account"):

@@ -76,6 +76,7 @@ class Filters:
     """All must hold. Without `all`, `overturned_by`, `proposed_by` or `referred`, something must overturn."""
 
     all: bool = False
+    overturned: bool = False  # the label that was served is not the majority's
     overturned_by: Overturner | None = None
     proposed_by: Rule | None = None
     referred: bool | None = None
@@ -96,6 +97,8 @@ class Filters:
 
     def on_decisions(self) -> list[Condition]:
         columns, conditions = decisions.c, list[Condition]()
+        if self.overturned:
+            conditions += [OVERTURNED, columns.dissent.contains('"majority":')]
         if self.overturned_by:
             conditions += [OVERTURNED, columns.overturned_by.contains(listed([self.overturned_by]))]
         if self.proposed_by:
@@ -271,10 +274,10 @@ def _records(connection: Connection, rows: Sequence[Stored]) -> list[Record]:
 
 
 def _record(row: Stored, history: list[ReportedOutcome]) -> Record:
-    decision, source = read_reply(row.decision), row.source
+    decision, source, asking = read_reply(row.decision), row.source, row.asking()
     return Record(
         **vars(decision),
-        **vars(explain(decision, row.evidence())),
+        **vars(explain(decision, row.evidence(), asking)),
         kind="predict" if source.kind == "trial" else source.kind,
         trial=source.trial,
         time=time_of(row.id),
@@ -286,5 +289,5 @@ def _record(row: Stored, history: list[ReportedOutcome]) -> Record:
         outcome=history[-1].label if history else None,
         outcome_time=history[-1].time if history and history[-1].label else None,
         outcome_history=history,
-        asking=row.asking(),
+        asking=asking,
     )

@@ -41,12 +41,11 @@ _CODE = "truthserum.error_code"
 def error_response(
     scope: Scope, error: TruthSerumError, headers: Mapping[str, str] | None = None
 ) -> Response:
+    sent = Headers(scope=scope)
+    # A person may follow a link to JSON too, and signs in there as on a page.
+    in_browser = is_page(scope) or (scope["method"] == "GET" and "text/html" in sent.get("accept", ""))
     # A browser asks for another password only after a 401.
-    if (
-        isinstance(error, ForbiddenError)
-        and is_page(scope)
-        and Headers(scope=scope).get("authorization", "").startswith("Basic")
-    ):
+    if isinstance(error, ForbiddenError) and in_browser and sent.get("authorization", "").startswith("Basic"):
         error = UnauthenticatedError(error.message)
     scope[_CODE] = error.code
     # Probes need no key, and the driver's words name the store's host and user.
@@ -63,7 +62,7 @@ def error_response(
     if error.status == 503:
         response.headers["Retry-After"] = "1"
     if error.status == 401:
-        response.headers["WWW-Authenticate"] = 'Basic realm="truthserum"' if is_page(scope) else "Bearer"
+        response.headers["WWW-Authenticate"] = 'Basic realm="truthserum"' if in_browser else "Bearer"
     return response
 
 

@@ -1,6 +1,8 @@
 """Templates to HTML."""
 
 from base64 import b64encode
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cache
 from hashlib import sha256
@@ -17,6 +19,9 @@ from truthserum.rules import heading_of
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+
+_Term = tuple[str, str | None, float]
+"""A name, perhaps its value, and its part in a sum."""
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
@@ -69,6 +74,8 @@ def _environment() -> "Environment":
         "rule": heading_of,
         "dollars": dollars,
         "as_sent": _as_sent,
+        "tally": _tally,
+        "largest": _largest,
         "thousands": "{:,}".format,
     }
     return environment
@@ -80,6 +87,20 @@ def _percent(share: float | None, decimals: int = 0) -> str:
 
 def _as_sent(cell: object) -> str:
     return cell if isinstance(cell, str) else orjson.dumps(cell).decode()
+
+
+def _tally(votes: Iterable[str | None]) -> list[tuple[str | None, int]]:
+    return Counter(votes).most_common()
+
+
+def _largest(terms: Sequence[_Term], most: int, noun: str) -> list[_Term]:
+    """At most so many, in their order. The last stands for all the smaller ones, so the sum is kept."""
+    if len(terms) <= most:
+        return list(terms)
+    by_size = sorted(range(len(terms)), key=lambda position: -abs(terms[position][2]))
+    kept, rest = sorted(by_size[: most - 1]), by_size[most - 1 :]
+    others = counted(len(rest), f"other {noun}"), None, sum(terms[position][2] for position in rest)
+    return [*(terms[position] for position in kept), others]
 
 
 def _moment(time: datetime) -> str:

@@ -1,17 +1,20 @@
 """GET /, /audit, /audit/scorecard and /audit/{id}."""
 
 from contextlib import suppress
+from dataclasses import replace
 from urllib.parse import urlencode
 
 from anyio.to_thread import run_sync
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
+from truthserum.api.audit import RecordPage
 from truthserum.errors import InputError, NotFoundError, TruthSerumError
 from truthserum.rules import OVERTURNERS, RULES
 from truthserum_service.audit.outcomes import labels_of
 from truthserum_service.audit.reading import Filters, find_record, list_records, list_sources, newer_cursor
+from truthserum_service.audit.store.database import Database
 from truthserum_service.http.bodies import validate
 from truthserum_service.http.exchange import KEY_NAME, TheService, needs
 from truthserum_service.pages.rendering import render
@@ -33,33 +36,61 @@ async def home(request: Request) -> Response:
 @router.get("/audit", dependencies=_AUDITOR)
 def decisions_page(request: Request, service: TheService) -> Response:
     given, database = filled_in(request, Search), service.database
+    faults = _faults(given)
+    given = {name: value for name, value in given.items() if name not in faults}
     if "ref" in given:
         # Whoever looks for one case wants all of its decisions.
         given["all"] = "true"
-    search = validate(Search, given)
-    page = search.page(database)
-    if search.ref and not page.decisions:
-        given["ref"] = pasted = search.ref.strip()
+    search, widened = validate(Search, given), False
+    page = RecordPage([], None) if faults else _listed(database, search)
+    if search.ref and not (faults or page.decisions):
+        pasted = search.ref.strip() or search.ref
         with suppress(NotFoundError):
             return RedirectResponse(f"/audit/{find_record(database, pasted).id}")
-        page = (search := validate(Search, given)).page(database)
+        # The form keeps the filters of the tab that it is on, which must not hide the ref.
+        alone = {"ref": pasted, "all": "true"}
+        if (found := _listed(database, wider := validate(Search, alone))).decisions:
+            page, search, given, widened = found, wider, alone, given.keys() != alone.keys()
     given.pop("cursor", None)
 
     def address(cursor: str | None) -> str:
         return f"/audit?{urlencode(given | ({'cursor': cursor} if cursor else {}))}"
 
-    cursor = search.cursor
+    cursor, filters = search.cursor, _filters(search)
     return render(
         "decisions.html",
+        status=InputError.status if faults else 200,
         records=page.decisions,
         search=search,
+        only_overturned=filters.overturned,
+        faults=faults,
+        widened=widened,
         models=model_names(service),
         overturners=OVERTURNERS,
         rules=RULES,
         newest=address(None),
-        newer=cursor and address(newer_cursor(database, search.filters, limit=search.limit, cursor=cursor)),
+        newer=cursor and address(newer_cursor(database, filters, limit=search.limit, cursor=cursor)),
         older=page.next_cursor and address(page.next_cursor),
     )
+
+
+def _faults(given: dict[str, str]) -> dict[str, str]:
+    """What is wrong with each filter that cannot be read. The page keeps its form, and the other filters."""
+    try:
+        Search.model_validate(given)
+    except ValidationError as error:
+        return {str(fault["loc"][0]): fault["msg"] for fault in error.errors()}
+    return {}
+
+
+def _filters(search: Search) -> Filters:
+    """Unlike /explain, the page leaves out by default what a rule only would have overturned."""
+    chosen = search.all or search.overturned_by or search.proposed_by or search.referred
+    return replace(search.filters, overturned=not chosen)
+
+
+def _listed(database: Database, search: Search) -> RecordPage:
+    return list_records(database, _filters(search), limit=search.limit, cursor=search.cursor)
 
 
 @router.get("/audit/scorecard", dependencies=_AUDITOR)

@@ -6,6 +6,7 @@ import pytest
 from tests.support import credit_rows
 from truthserum.bundles.files import Bundle
 from truthserum.bundles.manifest import Referral
+from truthserum.decisions.calls import Asking
 from truthserum.decisions.explanation import explain
 from truthserum.inference.model import Model
 from truthserum.measures.objective import Cost, Objective
@@ -41,7 +42,7 @@ def test_a_sentence_names_the_largest_parts_and_only_voters_that_chose_the_label
         (
             [0, 0.2, 0],
             0.4,
-            "the head start that training gave 'bad' (+0.40) and the probabilities of a voter",
+            "the bias towards 'bad' (+0.40) and the probabilities of a voter",
         ),
         ([0.001, 0, 0], 0, "the evidence was all but even"),
     ],
@@ -74,3 +75,21 @@ def test_a_referred_decision_says_so(credit_bundle):
         credit_bundle, referral=Referral(max_error=0.1, smallest_confidence=0.8)
     ):
         assert ("referred to a person" in explain(decision, evidence).summary) == (decision.confidence < 0.8)
+
+
+@pytest.mark.parametrize("limit", [None, Referral(max_error=0.1, smallest_confidence=0.5)])
+def test_a_row_with_no_basis_is_not_called_unsure(credit_bundle, limit):
+    manifest = credit_bundle.manifest.model_copy(update={"referral": limit})
+    model = Model(Bundle.of(manifest, credit_bundle.files))
+    rows = [{"age": 41e9, "purpose": "car", "savings": None}, dict.fromkeys(["age", "purpose", "savings"])]
+    extreme, empty = (
+        explain(*pair).summary for pair in zip(*model.answer(model.encoder.encode_rows(rows)), strict=True)
+    )
+    assert extreme.endswith("so the decision is referred to a person: see the warnings on 'age'.")
+    assert "no basis for this row" in empty
+
+
+def test_a_jury_that_fell_short_is_named_as_the_cause_of_a_referral(costly):
+    decision, evidence = costly[0]
+    summary = explain(replace(decision, referred=True), evidence, Asking([], "out_of_time")).summary
+    assert summary.endswith("Too few voters answered, so the decision is referred to a person.")

@@ -1,5 +1,6 @@
 """The pages as people meet them: with long names, on a phone, in print, and with no internet."""
 
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -72,6 +73,9 @@ def test_a_decision_shows_its_reasons_its_voters_probabilities_and_its_input_as_
     expect(page.locator("#votes tbody td:nth-child(3)")).to_have_text(shares)
     expect(page.locator("#input")).to_contain_text('["承認"]')
     assert "the end" not in page.locator("#input").inner_text()
+    page.emulate_media(media="print")
+    assert "the end" in page.locator("#input").inner_text()
+    page.emulate_media(media="screen")
     page.locator("#input summary").click()
     assert "the end" in page.locator("#input").inner_text()
 
@@ -108,6 +112,81 @@ def test_referred_decisions_that_await_an_outcome_are_listed(site, page):
     )
 
 
+def test_a_ref_is_found_from_a_tab_whose_filters_would_hide_it(site, page):
+    page.goto("/audit?referred=true&has_outcome=false")
+    page.get_by_label("Ref or id").fill(site.decisions[1]["ref"])
+    page.get_by_role("button", name="Filter").click()
+    expect(page.locator("#decisions tbody td:nth-child(2)")).to_have_text([site.decisions[1]["ref"]])
+    expect(page.get_by_role("status")).to_contain_text("cleared")
+
+
+def test_a_links_filters_outlast_the_form_and_are_printed(site, page):
+    page.goto("/audit?all=true&model=tickets&max_confidence=0.9&limit=7&since=2020-01-02T05:30:15%2B02:00")
+    page.get_by_role("button", name="Filter").click()
+    page.emulate_media(media="print")
+    expect(page.locator("#filters")).to_be_visible()
+    expect(page.locator("#filters")).to_contain_text(
+        "Model: tickets. From: 2020-01-02 03:30:15. Confidence up to: 0.9."
+    )
+    expect(page.locator("#decisions tbody tr")).to_have_count(7)
+
+
+def test_a_filter_that_cannot_be_read_leaves_the_form_and_the_other_filters(page):
+    assert page.goto("/audit?model=tickets&since=May").status == 422
+    expect(page.get_by_role("alert")).to_contain_text("“since” cannot be read")
+    expect(page.get_by_label("Model")).to_have_value("tickets")
+
+
+def test_one_long_ref_leaves_the_other_columns_their_room(site, page):
+    site.api.decide(site.rows[1:2], model="tickets", refs=["x" * 200])
+    page.goto("/audit?all=true")
+    time, ref = (page.locator(f"#decisions tbody {cell}").first.bounding_box() for cell in ("th a", "td"))
+    assert time["height"] < 25
+    assert ref["width"] < page.viewport_size["width"] / 4
+
+
+def test_a_shared_page_leads_to_its_json_and_says_whether_the_decision_was_wrong(site, page):
+    wrong = next(one for one in site.api.records(all=True) if one["outcome"] not in (None, one["label"]))
+    page.goto(f"/audit/{wrong['id']}")
+    expect(page.locator("main")).to_contain_text(f"true label {wrong['outcome']} (the decision was wrong)")
+    # Playwright would answer any challenge with its password, where a browser answers only this kind.
+    for accept, challenge in [("text/html", 'Basic realm="truthserum"'), ("*/*", "Bearer")]:
+        refused = site.api.get(f"/explain/{wrong['id']}", headers={"X-API-Key": "", "Accept": accept})
+        assert refused.headers["www-authenticate"] == challenge
+    page.get_by_role("link", name="JSON").click()
+    expect(page.locator("body")).to_contain_text(f'"id":"{wrong["id"]}"')
+
+
+def test_plain_votes_show_their_support_and_an_item_without_votes_says_so(site, page):
+    items = [
+        {
+            "ref": ref,
+            "votes": [{"voter": voter, "vote": vote} for voter, vote in zip("abc", votes, strict=True)],
+        }
+        for ref, votes in [("split", ["yes", "yes", "no"]), ("silent", [None] * 3)]
+    ]
+    reply = site.api.post("/aggregate", json={"labels": ["yes", "no"], "items": items})
+    split, silent = reply.raise_for_status().json()["decisions"]
+    page.goto("/audit?all=true")
+    rows = page.locator("#decisions tbody tr")
+    expect(rows.filter(has_text="split")).to_contain_text(f"support {split['support']:.0%}")
+    expect(rows.filter(has_text="silent")).to_contain_text("nobody voted")
+    page.goto(f"/audit/{split['id']}")
+    expect(page.locator("#support")).to_contain_text("is not a probability")
+    expect(page.locator("main")).not_to_contain_text(re.compile("Belief|guard|training"))
+    page.goto(f"/audit/{silent['id']}")
+    expect(page.locator("h1")).to_contain_text("with no votes, and referred to a person")
+    expect(page.locator("main")).not_to_contain_text(re.compile("majority|not sure"))
+
+
+def test_a_row_with_no_basis_shows_why_it_was_referred(site, page):
+    column = next(iter(site.rows[1]))
+    (decision,) = site.api.decide([site.rows[1] | {column: 1e12}], model="tickets")
+    page.goto(f"/audit/{decision['id']}")
+    expect(page.locator(".summary")).to_contain_text("no basis for this row")
+    expect(page.locator("#warnings")).to_contain_text(f"{column}: It lies far beyond")
+
+
 def test_the_scorecard_opens_on_a_model_with_decisions_and_names_every_shifted_column(page):
     page.goto("/audit/scorecard")
     expect(page.locator("h1")).to_have_text("Scorecard of tickets")
@@ -121,21 +200,33 @@ def test_a_key_without_the_audit_scope_is_asked_for_again(site):
         assert (response.status, response.headers["www-authenticate"]) == (401, 'Basic realm="truthserum"')
 
 
-def test_a_first_request_works_from_the_docs_with_a_key_and_no_internet(site):
+@pytest.mark.parametrize("tried_first", [False, True])
+def test_a_first_request_works_from_the_docs_with_a_key_and_no_internet(site, tried_first):
+    def try_it_out():
+        page.locator("[data-path='/predict']").click()
+        page.get_by_role("button", name="Try it out").click()
+
+    def execute():
+        with page.expect_response("**/predict") as answer:
+            page.get_by_role("button", name="Execute").click()
+        return answer.value.status
+
     with site.browser.new_context() as context:
         page, asked = context.new_page(), []
         page.on("request", lambda request: asked.append(request.url))
         page.goto(f"{site.api.url}/docs")
+        if tried_first:
+            try_it_out()
+            assert execute() == 401
         page.get_by_role("button", name="Authorize").first.click()
         page.locator(".auth-container input").first.fill(SHOP)
         with page.expect_response("**/openapi.json"):
             page.get_by_role("button", name="Apply credentials").first.click()
         page.get_by_role("button", name="Close").first.click()
-        page.locator("[data-path='/predict']").click()
-        page.get_by_role("button", name="Try it out").click()
-        with page.expect_response("**/predict") as answer:
-            page.get_by_role("button", name="Execute").click()
-        assert answer.value.status == 200
+        if not tried_first:
+            try_it_out()
+        expect(page.locator(".body-param__text")).to_have_value(re.compile("minutes_since"))
+        assert execute() == 200
         assert all(address.startswith((site.api.url, "data:")) for address in asked)
 
 

@@ -1,9 +1,12 @@
+import re
+from html import unescape
 from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser import chromium
+from tests.service.audit.test_stored_formats import restored
 from tests.service.servers import applications, in_thread
 from tests.support import credit_rows, fit_rows, publish
 from truthserum_service.access import parse_keys
@@ -63,6 +66,35 @@ def test_a_mistake_is_a_page_too(site, address, status):
     assert (response.status_code, response.headers["content-type"]) == (status, "text/html; charset=utf-8")
 
 
+def test_overturned_votes_are_those_whose_served_label_is_not_the_majoritys(two_versions, audit_url):
+    with in_thread(two_versions, audit_url) as api:
+        decisions = api.decide(applications(120)[0])
+        listed, by_verdict = api.get("/audit").text, api.get("/audit?overturned_by=verdict").text
+    assert [one["id"] in listed for one in decisions] == [one["overturned"] for one in decisions]
+    assert any(one["overturned"] for one in decisions)
+    only_would = [one for one in decisions if "verdict" in one["overturned_by"] and not one["overturned"]]
+    assert only_would
+    assert len(re.findall(r'"words"><small>Verdict[^<]* would have', by_verdict)) == len(only_would)
+
+
+@pytest.mark.slow
+def test_an_item_with_a_great_many_voters_makes_a_small_page(api):
+    votes = [{"voter": f"v{number}", "vote": "no" if number % 4 else "yes"} for number in range(100_000)]
+    reply = api.post("/aggregate", json={"labels": ["yes", "no"], "items": [{"votes": votes}]})
+    page = api.get(f"/audit/{reply.raise_for_status().json()['decisions'][0]['id']}").text
+    assert len(page) < 400_000
+    assert all(words in page for words in ("75,000", "99,900 more voters", "other voters"))
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_records_of_earlier_formats_have_their_pages(version, sqlite_url, tmp_path):
+    with in_thread(tmp_path / "no models", restored(sqlite_url, tmp_path, version)) as api:
+        listed = api.get("/audit?all=true").text
+        for record in api.records(all=True):
+            assert record["id"] in listed
+            assert record["summary"] in unescape(api.get(f"/audit/{record['id']}").text)
+
+
 @pytest.mark.slow
 def test_an_auditor_goes_from_the_list_to_a_decision_and_the_scorecard(site):
     overturned = [one for one in reversed(site.decisions) if one["overturned_by"]]
@@ -75,7 +107,7 @@ def test_an_auditor_goes_from_the_list_to_a_decision_and_the_scorecard(site):
         rows = page.locator("#decisions tbody tr")
 
         page.goto(f"{site.api.url}/audit")
-        expect(rows).to_have_count(len(overturned))
+        expect(rows).to_have_count(sum(one["overturned"] for one in overturned))
         page.get_by_label("All decisions").check()
         page.get_by_role("button", name="Filter").click()
         for _ in range(2):
