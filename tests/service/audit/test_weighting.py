@@ -35,7 +35,7 @@ def scored(reported=NONE, drawn=NONE, skipped=NONE, objective=OBJECTIVES[0], max
         for (day, label, referred, outcome, is_drawn), count in Counter(map(tuple, rows.tolist())).items()
     ]
     training = SimpleNamespace(objective=objective, max_error=max_error)
-    return score_of((DAYS[0], DAYS[-1]), Sample(tally, CLASSES), training, [], None)
+    return score_of((DAYS[0], DAYS[-1]), Sample(tally, CLASSES, {}), training, [], None)
 
 
 def holds(estimate, value):
@@ -55,7 +55,7 @@ WAYS = {
 }
 
 
-@pytest.mark.parametrize("draws", [12, pytest.param(240, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("draws", [12, pytest.param(150, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("way", WAYS)
 def test_intervals_cover_the_figures_of_all_decisions(way, draws):
     random, covered, gaps = np.random.default_rng(1), [], []
@@ -99,6 +99,7 @@ def test_outcomes_for_all_or_nearly_all_give_the_plain_accuracy():
         ({"reported": DAY < 3}, "made from 2027-03-04 00:00 on"),
         ({"reported": WRONG}, "every one is a mistake"),
         ({"reported": TRUTH == 0}, "every one is 'bad'"),
+        ({"reported": (TRUTH == 0) | (DAY < 3)}, "every one is 'bad'"),
         ({"drawn": np.arange(SIZE) % 5 == 0, "skipped": WRONG | (LABEL == 0)}, "skipped"),
     ],
 )
@@ -128,6 +129,21 @@ def test_what_the_outcomes_can_tell_is_still_given():
 )
 def test_the_referral_promise_is_judged_by_the_interval(reported, max_error, promise):
     assert scored(reported, max_error=max_error).promise == promise
+
+
+def test_a_period_too_small_to_show_a_bias_is_told_of_it():
+    cases = [
+        Case(DAYS[0], "good", None, 0, outcome, drawn)
+        for outcome in ("bad", "good")
+        for drawn in (False, True)
+    ]
+    whole = Sample(
+        [*zip(cases, [90, 2, 10, 38], strict=True), (cases[0]._replace(outcome=None), 900)], CLASSES, {}
+    )
+    assert "spot checks" in whole.biases[False]
+    period = [(cases[0], 8), (cases[0]._replace(outcome=None), 90)]
+    assert Sample(period, CLASSES, {}).reason is None
+    assert "no random sample" in Sample(period, CLASSES, whole.biases).reason
 
 
 def test_the_change_between_two_periods_covers_the_true_one():

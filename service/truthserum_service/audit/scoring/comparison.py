@@ -13,12 +13,9 @@ from truthserum.inference.model import Model
 from truthserum.measures.scores import Truth
 from truthserum_service.audit.ids import in_utc
 from truthserum_service.audit.reading import Filters, walk_records
+from truthserum_service.audit.scoring.biases import CONFIDENCE_ROWS, biases_in_confidence
 from truthserum_service.audit.scoring.replay import Replayed, replay
-from truthserum_service.audit.scoring.sampling import (
-    CONFIDENCE_ROWS,
-    draws_below,
-    reported_by_confidence,
-)
+from truthserum_service.audit.scoring.sampling import draws_below
 from truthserum_service.audit.scoring.tallies import Case, Tally
 from truthserum_service.audit.scoring.weighting import Sample
 from truthserum_service.audit.sources import Source
@@ -107,7 +104,7 @@ def _weighted(
     sample = Sample(
         [(case, count) for case, count in cases.items() if case.start in starts],
         source.trained.table_schema.classes,
-        by_confidence=reported_by_confidence(database, source, filters, tally, list(fair)),
+        biases_in_confidence(database, source, filters, tally, list(fair)),
     )
     if sample.reason:
         left_out.unrepresentative += len(usable)

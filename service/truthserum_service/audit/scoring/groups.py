@@ -10,6 +10,7 @@ from truthserum.measures.groups import GroupComparison, compare_groups, divide
 from truthserum.measures.shares import Shares
 from truthserum.parsing.words import match_names
 from truthserum_service.audit.reading import Filters
+from truthserum_service.audit.scoring.biases import Biases
 from truthserum_service.audit.scoring.sampling import draws_below, records_of
 from truthserum_service.audit.scoring.scores import shares_of
 from truthserum_service.audit.scoring.tallies import Tally
@@ -30,7 +31,7 @@ class GroupScores(NamedTuple):
 
 
 def compare_by(
-    database: Database, source: Source, filters: Filters, column: str, tally: Tally, *, by_confidence: bool
+    database: Database, source: Source, filters: Filters, column: str, tally: Tally, biases: Biases
 ) -> GroupScores | None:
     """None if no decision has that key. Each group's outcomes are weighed on their own."""
     schema, limit = source.trained.table_schema, draw_limit(GROUP_ROWS, tally.cases.total())
@@ -51,7 +52,7 @@ def compare_by(
     for position, (_, name) in enumerate(names):
         rows = np.flatnonzero(membership == position)
         own = [cases[row] for row in rows]
-        sample = Sample(Counter(own).items(), schema.classes, by_confidence=by_confidence)
+        sample = Sample(Counter(own).items(), schema.classes, biases)
         shares[name] = shares_of(sample, source.trained.objective, DRAWS / limit)
         if sample.reason is None:
             by_case = dict(zip(sample.cases, sample.weights, strict=True))

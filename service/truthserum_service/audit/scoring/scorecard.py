@@ -1,7 +1,7 @@
 """The scorecard: how each version of a model is doing, in all and in each period."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -10,16 +10,17 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
-from truthserum.api.audit import Drift, Period, Score, VersionScore
+from truthserum.api.audit import Period, Score, VersionScore
 from truthserum.errors import InputError
 from truthserum.measures.shares import differences
 from truthserum.parsing import shown
 from truthserum.rules import POLICIES, Policy
 from truthserum_service.audit.ids import day_of, in_utc, start_of_day
 from truthserum_service.audit.reading import Filters, fetch, ids_of, list_records, list_sources
+from truthserum_service.audit.scoring.biases import biases_in_confidence
 from truthserum_service.audit.scoring.drift import BinnedRecords
 from truthserum_service.audit.scoring.groups import compare_by
-from truthserum_service.audit.scoring.sampling import draws_below, records_of, reported_by_confidence
+from truthserum_service.audit.scoring.sampling import draws_below, records_of
 from truthserum_service.audit.scoring.scores import change_of, score_of
 from truthserum_service.audit.scoring.tallies import Case, Tally
 from truthserum_service.audit.scoring.weighting import Sample
@@ -112,22 +113,25 @@ def _score_version(
     training, policies = source.trained, _policies(database, source)
     samples, whole = _drift_samples(database, source, filters, periods, drift_rows)
     binned = BinnedRecords(training, records_of(database, sorted(set(whole).union(*samples.values()))))
-    by_confidence = reported_by_confidence(database, source, filters, tally, whole)
-
-    def score(span: _Span, cases: Counter[Case], drift: Drift | None) -> Score:
-        sample = Sample(cases.items(), training.table_schema.classes, by_confidence=by_confidence)
-        return score_of(span, sample, training, policies, drift)
-
-    scores = [score(span, cases, binned.drift(samples.get(span, ()))) for span, cases in periods.items()]
-    groups = (
-        None if by is None else compare_by(database, source, filters, by, tally, by_confidence=by_confidence)
+    classes = training.table_schema.classes
+    total = Sample(
+        tally.cases.items(), classes, biases_in_confidence(database, source, filters, tally, whole)
     )
+
+    def score(span: _Span, sample: Sample, drift_ids: Iterable[str]) -> Score:
+        return score_of(span, sample, training, policies, binned.drift(drift_ids))
+
+    scores = [
+        score(span, Sample(cases.items(), classes, total.biases), samples.get(span, ()))
+        for span, cases in periods.items()
+    ]
+    groups = None if by is None else compare_by(database, source, filters, by, tally, total.biases)
     return VersionScore(
         version=source.version or 0,
         bundle_hash=source.bundle_hash or "",
         trial=source.trial,
         held_out_accuracy=training.held_out_accuracy,
-        total=score((min(periods)[0], max(periods)[1]), tally.cases, binned.drift(whole)),
+        total=score((min(periods)[0], max(periods)[1]), total, whole),
         periods=[*map(_with_change, scores, scores[1:]), scores[-1]],
         objective=training.objective,
         held_out_score=training.held_out_score,

@@ -53,7 +53,7 @@ class Tally:
             drawn, cuts = _drawn(_offered(connection, source, filters))
             for day, cases in _counts(connection, source, _parts(filters)).items():
                 midnight = start_of_day(day)
-                start = max(midnight, in_utc(filters.since or midnight).astimezone(UTC))
+                start = max(midnight, in_utc(filters.since or midnight)).astimezone(UTC)
                 end = min(midnight + _DAY, in_utc(filters.until or midnight + _DAY))
                 hours = [midnight + hour * _HOUR for hour in range(24)] if hourly else []
                 for cut, until in pairwise([*sorted(at for at in {*cuts, *hours} if start < at < end), end]):

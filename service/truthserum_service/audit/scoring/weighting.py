@@ -21,6 +21,7 @@ from truthserum.measures.objective import Objective
 from truthserum.measures.scores import Truth
 from truthserum.measures.shares import Stratum
 from truthserum.parsing import counted, listed
+from truthserum_service.audit.scoring.biases import PLAIN, Biases, bias_in_tally, contrasts
 from truthserum_service.audit.scoring.tallies import Case
 
 MOST_UNKNOWN = 0.05
@@ -31,10 +32,8 @@ MOST_PENDING = 0.2
 
 FEWEST_DRAWN = 10
 
-_PLAIN = 9.0
-"""A likelihood ratio statistic that two equal rates exceed 3 times in 1,000."""
-
 _SPOT_CHECK = "Label some of them on the review page."
+_BIASED = "The reported outcomes are no random sample: {}. Label some spot checks on the review page."
 
 _Division = Literal["referral", "label", "dissent", "time"]
 
@@ -47,14 +46,12 @@ class _Part(NamedTuple):
 class Sample:
     """A tally's outcomes as a sample of its decisions. Each array has an entry for each case.
 
-    With `by_confidence`, the reported outcomes are known to favour the sure decisions or the unsure ones.
+    `biases` are known already. A period or a group may be too small to show those of its whole span.
     """
 
-    def __init__(
-        self, tally: Iterable[tuple[Case, int]], classes: Sequence[str], *, by_confidence: bool = False
-    ) -> None:
+    def __init__(self, tally: Iterable[tuple[Case, int]], classes: Sequence[str], biases: Biases) -> None:
         self.cases, counts = zip(*tally, strict=True)
-        self.classes, self._by_confidence = classes, by_confidence
+        self.classes, self.biases = classes, dict(biases)
         starts, labels, dissent, referred, outcomes, drawn = zip(*self.cases, strict=True)
         positions = positions_of(classes)
         self._starts: list[datetime] = sorted(set(starts))
@@ -140,7 +137,9 @@ class Sample:
         if self.known[rows].all():
             return
         drawn, reported = self._count(rows, self._drawn), self._count(rows, self._reported)
-        answered, bias = self._count(rows, self._drawn & self.known), self._bias(rows)
+        answered, referred = self._count(rows, self._drawn & self.known), bool(self.referred[rows[0]])
+        if bias := self.biases.get(referred) or self._bias(rows):
+            self.biases[referred] = bias
         enough = answered >= reported or answered >= max(FEWEST_DRAWN, (1 - MOST_PENDING) * drawn)
         if not bias and not enough:
             self._take_as_typical(whole)
@@ -166,7 +165,7 @@ class Sample:
             awaited = part.division == "time" and not bias
             (self._pending if awaited else self._unknown)[rows] = self.counts[rows]
             if size:
-                self._reasons[bias or self._lacking(part)] += size
+                self._reasons[_BIASED.format(bias) if bias else self._lacking(part)] += size
             if size and awaited and self._time[rows].max() == self._time.max():
                 start = self._starts[self._time[rows].min()]
                 self.outcomes_until = min(start, self.outcomes_until or start)
@@ -192,39 +191,26 @@ class Sample:
                 "dissent": self._dissent,
                 "time": self._time,
             }
-            contrasts = {
-                division: _contrasts(key[rows], sizes[rows], hits[rows], ordered=division == "time")
+            found = {
+                division: contrasts(key[rows], sizes[rows], hits[rows], ordered=division == "time")
                 for division, key in keys.items()
             }
-            division = max(contrasts, key=lambda division: contrasts[division].max())
-            key, value = keys[division][rows], contrasts[division].argmax()
-            if contrasts[division][value] < _PLAIN:
+            division = max(found, key=lambda division: found[division].max())
+            key, value = keys[division][rows], found[division].argmax()
+            if found[division][value] < PLAIN:
                 yield part
             else:
                 side = key <= value if division == "time" else key == value
                 waiting += [_Part(rows[side], division), _Part(rows[~side], division)]
 
     def _bias(self, rows: Integers) -> str | None:
-        """Why the reported outcomes plainly cannot stand for other decisions, if so."""
-        reported = rows[self._reported[rows]]
-        if self.counts[reported].sum() < FEWEST_DRAWN:
-            return None
-        labels, outcomes = self.labels[reported], self.outcomes[reported]
-        if (labels != outcomes).all():
-            sign = "every one is a mistake"
-        elif (
-            np.ptp(labels)
-            and not np.ptp(outcomes)
-            and _contrasts(self.labels[rows], self.counts[rows], (self.counts * self._reported)[rows]).max()
-            > _PLAIN
-        ):
-            sign = f"every one is {listed([self.classes[outcomes[0]]])}"
-        elif self._by_confidence:
-            sign = "their decisions were far surer, or far less sure, than the others"
-        else:
-            return None
-        return (
-            f"The reported outcomes are no random sample: {sign}. Label some spot checks on the review page."
+        """A time whose outcomes are all in would hide a bias among those that come first."""
+        lacking, made = (
+            np.bincount(self._time[rows], own[rows]) for own in (self.counts * ~self.known, self.counts)
+        )
+        rows = rows[(lacking > MOST_UNKNOWN * made)[self._time[rows]]]
+        return bias_in_tally(
+            self.labels[rows], self.outcomes[rows], self._drawn[rows], self.counts[rows], self.classes
         )
 
     def _lacking(self, part: _Part) -> str:
@@ -254,15 +240,3 @@ class Sample:
 def positions_of(classes: Sequence[str]) -> dict[str | None, int]:
     positions: dict[str | None, int] = {label: position for position, label in enumerate(classes)}
     return positions | {None: NO_OUTCOME}
-
-
-def _contrasts(key: Integers, sizes: Integers, hits: Integers, *, ordered: bool = False) -> Floats:
-    """The G statistic of each key's rate of hits against the others', or if `ordered`, of all up to it."""
-    inside = np.array([np.bincount(key, hits), np.bincount(key, sizes - hits)])
-    totals = inside.sum(axis=1, keepdims=True)
-    inside = inside.cumsum(axis=1) if ordered else inside
-    found = np.array([inside, totals - inside])  # (side, hit or not, key)
-    expected = found.sum(axis=1, keepdims=True) * totals / totals.sum()
-    ratios = np.divide(found, expected, out=np.ones_like(found), where=found > 0)
-    statistics: Floats = 2 * (found * np.log(ratios)).sum(axis=(0, 1))
-    return statistics
