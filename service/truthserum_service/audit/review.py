@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, and_, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, and_, func, or_, select
 
 from truthserum_service.audit.entries import listed
 from truthserum_service.audit.reading import Filters, list_records, list_sources
@@ -54,26 +54,19 @@ class ReviewQueue:
         self._spot_checked = [source.key for source in sources if source.version in in_use]
 
     def progress(self) -> Progress:
-        source, referred = decisions.c["source", "referred"]
-        waiting = select(source, referred, func.count()).where(source.in_(self._sources), ~HAS_OUTCOME)
-        offered = select(reviews.c.source, referred, func.count()).where(reviews.c.source.in_(self._sources))
+        waiting = select(decisions.c.source).where(decisions.c.source.in_(self._sources), ~HAS_OUTCOME)
+        offered = select(reviews.c.source).where(reviews.c.source.in_(self._sources))
         offered = offered.join_from(reviews, decisions, reviews.c.decision == decisions.c.id)
-        queries = [
-            waiting.group_by(source, referred),
-            offered.where(HAS_OUTCOME).group_by(reviews.c.source, referred),
-            offered.where(~HAS_OUTCOME, self._skipped()).group_by(reviews.c.source, referred),
-        ]
         with self._database.reading() as connection:
-            left, labelled, skipped = (
-                Counter({(key, kind): count for key, kind, count in connection.execute(query)})
-                for query in queries
-            )
+            referred, unreferred = _counts(connection, waiting)
+            resolved, checked = _counts(connection, offered.where(HAS_OUTCOME))
+            skipped = _counts(connection, offered.where(~HAS_OUTCOME, self._skipped()))
         return Progress(
-            referred=sum(left[key, 1] for key in self._sources),
-            unreferred=sum(left[key, 0] for key in self._spot_checked),
-            labelled=labelled.total(),
-            spot_checks=sum(labelled[key, 0] for key in self._spot_checked),
-            skipped=skipped.total(),
+            referred=referred.total(),
+            unreferred=sum(unreferred[key] for key in self._spot_checked),
+            labelled=resolved.total() + checked.total(),
+            spot_checks=sum(checked[key] for key in self._spot_checked),
+            skipped=sum(part.total() for part in skipped),
         )
 
     def in_hand(self) -> list[str]:
@@ -161,6 +154,16 @@ class ReviewQueue:
 
     def _skipped(self) -> ColumnElement[bool]:
         return reviews.c.skipped_by.contains(listed([self._holder.name or " "]), autoescape=True)
+
+
+def _counts(connection: Connection, sources: Select[int]) -> tuple[Counter[int], Counter[int]]:
+    """By source, how many of the rows that a query finds are referred decisions, and how many are not."""
+    query = sources.add_columns(func.sum(decisions.c.referred), func.count()).group_by(
+        *sources.selected_columns
+    )
+    found = connection.execute(query).all()
+    referred = Counter({key: count for key, count, _ in found})
+    return referred, Counter({key: count for key, _, count in found}) - referred
 
 
 def _held() -> ColumnElement[bool]:

@@ -1,8 +1,8 @@
 """Signs that outcomes which were reported unasked are no random sample of the decisions."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 from sqlalchemy import select
@@ -14,7 +14,7 @@ from truthserum_service.audit.reading import Filters, ids_of
 from truthserum_service.audit.scoring.tallies import Tally
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store.database import Database
-from truthserum_service.audit.store.tables import decisions
+from truthserum_service.audit.store.tables import HAS_OUTCOME, decisions
 
 Biases = Mapping[bool, str]
 """The sign that was found among the referred decisions (True), and among the others."""
@@ -22,7 +22,10 @@ Biases = Mapping[bool, str]
 PLAIN = 9.0
 """A G statistic that two equal rates exceed 3 times in 1,000."""
 
-CONFIDENCE_ROWS = 1000
+CONFIDENCE_ROWS = 300
+
+_RARE = 0.2
+"""Where a smaller share has outcomes, a fair sample holds too few, and more are added to it."""
 
 _FEWEST = 10
 _UNUSUAL = 3.5
@@ -72,21 +75,22 @@ def biases_in_confidence(
     reported = sum(count for case, count in tally.cases.items() if case.outcome and not case.drawn)
     if not reported or all(case.outcome for case in tally.cases):
         return {}
-    ids, alike = set(sample), defaultdict(list)
+    ids = set(sample[:: ceil(len(sample) / CONFIDENCE_ROWS) or 1])
     with database.reading() as connection:
-        if reported <= CONFIDENCE_ROWS:
+        if reported < _RARE * tally.cases.total():
             known = replace(filters, has_outcome=True)
-            ids.update(connection.scalars(ids_of(source.key, [*known.on_decisions(), *known.before()])))
-        query = select(*decisions.c["confidence", "outcome", "day", "label", "referred"])
+            extra = ids_of(source.key, [*known.on_decisions(), *known.before()])
+            ids.update(connection.scalars(extra.limit(CONFIDENCE_ROWS)))
+        query = select(decisions.c.confidence, HAS_OUTCOME, *decisions.c["day", "label", "referred"])
         query = query.where(decisions.c.id.in_(ids - tally.drawn), decisions.c.confidence.is_not(None))
-        for confidence, outcome, *kind in connection.execute(query):
-            alike[tuple(kind)].append((confidence, outcome is not None))
-    gap = variance = 0.0
-    for rows in alike.values():
-        if len(rows) > 1:
-            confidences, hits = np.array(rows).T
-            gap += (confidences - confidences.mean()) @ hits
-            variance += confidences.var() * hits.var() * len(rows) ** 2 / (len(rows) - 1)
+        if not (rows := connection.execute(query).all()):
+            return {}
+    kinds: dict[object, int] = {}
+    kind = np.array([kinds.setdefault(row[2:], len(kinds)) for row in rows])
+    sizes, values = np.bincount(kind), np.array([row[:2] for row in rows], dtype=np.float64).T
+    confidences, hits = (column - (np.bincount(kind, column) / sizes)[kind] for column in values)
+    gap = confidences @ hits
+    variance = np.bincount(kind, confidences**2) @ (np.bincount(kind, hits**2) / np.maximum(sizes - 1, 1))
     if variance > 1e-12 and gap**2 > _UNUSUAL**2 * variance:
         return dict.fromkeys(
             (True, False), "their decisions were far surer, or far less sure, than the others"

@@ -34,7 +34,9 @@ def score_of(
     accuracy = score = constant = None
     if covered := sample.reason is None:
         accuracy = _widened(truth.accuracy(labels), sample.unknown_share())
-        score, constant = _by_objective(truth, labels, sample.unknown_share()), truth.best_constant()
+        plain = training.objective.title == "accuracy"
+        score = accuracy if plain else _by_objective(truth, labels, sample.unknown_share())
+        constant = truth.best_constant()
     error = _unreferred_error(sample, truth)
     return Score(
         since=span[0],
