@@ -160,7 +160,7 @@ def store_error(error: Exception) -> StoreError:
 
 
 def _version_table(connection: Connection) -> str:
-    """A store that release 1.0 made keeps its table, where that release finds that it is too old."""
+    """A store that began as format 1 keeps its table, so that a release of that format refuses it."""
     has_table = inspect(connection).has_table
     if not has_table(VERSION_TABLE) and all(map(has_table, _FIRST_TABLES)):
         return "alembic_version"
