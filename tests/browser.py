@@ -40,11 +40,15 @@ def chromium():
         yield browser
 
 
-def out_of_sight(page, view, scrollable="[hidden]"):
-    """The texts that are hidden, or that run past their cell or the page, in one of the VIEWS."""
+def show(page, view):
     media, width = VIEWS[view]
     page.emulate_media(media=media)
     page.set_viewport_size({"width": width, "height": 800})
+
+
+def out_of_sight(page, view, scrollable="[hidden]"):
+    """The texts that are hidden, or that run past their cell or the page, in one of the VIEWS."""
+    show(page, view)
     return page.evaluate(_OUT_OF_SIGHT, scrollable)
 
 

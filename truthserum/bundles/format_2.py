@@ -5,8 +5,5 @@ from typing import Any
 
 def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
     """The same manifest in today's form. A model that has no figures was trained with no true labels."""
-    verdict, jury = manifest["verdict"], manifest.get("jury")
-    return manifest | {
-        "verdict": verdict and verdict | {"calibrated": manifest["figures"] is not None},
-        "jury": jury and jury | {"jurors": [juror | {"weight": juror["say"]} for juror in jury["jurors"]]},
-    }
+    verdict = manifest["verdict"]
+    return manifest | {"verdict": verdict and verdict | {"calibrated": manifest["figures"] is not None}}

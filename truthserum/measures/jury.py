@@ -12,12 +12,9 @@ class Mistake(FrozenModel):
 
 
 class Juror(FrozenModel):
-    """`weight` is how much of an independent witness it is: 1/n for one of n exact copies."""
-
     name: str
     votes: int
     accuracy: float | None
-    weight: float
     mistakes: list[Mistake]  # its commonest
 
 

@@ -49,13 +49,14 @@ def evaluate(bundle, tmp_path):
 class Page(HTMLParser):
     def __init__(self, manifest, name="toy", **changes):
         super().__init__()
-        self.tags, self.attributes, self.text = set(), set(), ""
+        self.tags, self.attributes, self.links, self.text = set(), set(), [], ""
         self.feed(render(name, manifest.model_copy(update=changes)))
         self.text = " ".join(self.text.split())
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
         self.attributes.update(dict(attributes))
+        self.links += [value for name, value in attributes if name == "href"]
 
     def handle_data(self, text):
         self.text += f" {text}"
@@ -114,8 +115,8 @@ def test_the_report_opens_with_the_headline_and_gives_the_facts_of_training(bund
     assert f"truthserum report {headline(figures)}" in page.text
     for fact in [
         "The verdict 22 20 2 +14.75",
-        "UCM Shut.",
-        "DMTS Open where the majority leads by at most 25.0%",
+        "UCM Disabled.",
+        "DMTS Enabled where the majority leads by at most 25.0%",
         "knn learned from a sample of 5,000 rows",
         "Mind the gap.",
         "12.5% repeat",
@@ -132,7 +133,8 @@ def test_the_report_loads_nothing_and_users_words_stay_text(bundle):
     )
     page = Page(bundle.manifest, SCRIPT, figures=figures, notices=[SCRIPT])
     assert not page.tags & {"script", "img", "link", "iframe"}
-    assert not page.attributes & {"src", "href"}
+    assert "src" not in page.attributes
+    assert {link[0] for link in page.links} == {"#"}
     assert all(word in page.text for word in [SCRIPT, "$x$ {{ 6 * 7 }}", "<img>", "&amp;"])
 
 

@@ -1,35 +1,143 @@
-import pytest
+"""The report as people meet it: on a screen, on a phone and on paper."""
 
-from tests.browser import LLAMAS, LONG_CLASSES, VIEWS, awkward_dataset, chromium, out_of_sight
-from truthserum.measures.objective import Objective
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser import LLAMAS, LONG_CLASSES, VIEWS, awkward_dataset, chromium, out_of_sight, show
+from tests.training.made_up import decisions_of, figures_of, noisy_votes, overturning
+from truthserum.bundles.files import read_manifest
+from truthserum.bundles.manifest import Referral
+from truthserum.measures.objective import Cost, Objective
+from truthserum.tables import Table
+from truthserum_training.dataset.preparing import prepare
+from truthserum_training.evaluation import measure
 from truthserum_training.options import Options
 from truthserum_training.pipeline.fitting import fit
 from truthserum_training.report import render
+
+pytestmark = pytest.mark.slow
 
 CLASSES = {
     "long": LONG_CLASSES,
     "many": [f"customer_support_topic_{number}" for number in range(21)],
     "japanese": ["承認済みの申請", "承認待ちの申請", "却下された申請"],
 }
+COSTLY = Objective(costs=[Cost(true="a", decided="b", amount=5)])
+JURORS = [f"gateway/eu-west-1/meta-llama/Llama-3.1-70B-Instruct-Turbo/temperature-0.{n}" for n in range(5)]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("kind", CLASSES)
-def test_the_report_shows_all_its_text_on_a_screen_a_phone_and_paper(kind):
-    options = Options(panel="ucm", objective=Objective(name="balanced"))
-    manifest = fit(awkward_dataset(210, CLASSES[kind]), options).bundle.manifest
+@pytest.fixture(scope="module")
+def page():
     with chromium() as browser:
-        page = browser.new_page()
-        page.set_content(render("tickets", manifest, 3))
-        assert "tickets:3" in page.locator("h1").inner_text()
-        assert all(name in page.locator("body").inner_text() for name in [*LLAMAS, *CLASSES[kind][:3]])
-        for view in VIEWS:
-            # On a phone a table's rows become blocks with no heading, and a matrix scrolls past its names.
-            movable = ".wide thead, .scroll" if view == "phone" else "[hidden]"
-            assert out_of_sight(page, view, movable) == [], view
-        page.emulate_media(media="screen")
-        page.set_viewport_size({"width": VIEWS["phone"][1], "height": 800})
-        page.evaluate("document.querySelectorAll('.scroll').forEach(box => box.scrollLeft = 9999)")
-        names = [name.bounding_box() for name in page.locator(".matrix tbody th:visible").all()]
-        assert names
-        assert all(0 <= box["x"] < box["x"] + box["width"] <= VIEWS["phone"][1] for box in names)
+        yield browser.new_page()
+
+
+@pytest.fixture
+def open_report(page):
+    def opened(manifest, **changes):
+        show(page, "wide")
+        page.set_content(render("tickets", manifest.model_copy(update=changes), 3))
+
+    return opened
+
+
+@pytest.fixture(scope="module")
+def jury():
+    """Five voters, from good to poor, and a true label for 50 of 300 items."""
+    votes, labels = noisy_votes(300, 5, 3)
+    columns = {name: [LONG_CLASSES[vote] for vote in own] for name, own in zip(JURORS, votes.T, strict=True)}
+    columns["topic"] = [LONG_CLASSES[label] for label in labels[:50]] + [None] * 250
+    dataset = prepare(Table.from_columns(columns), target="topic", votes=JURORS)
+    return fit(dataset, Options(panel="none")).bundle.manifest
+
+
+def assert_all_in_sight(page):
+    for view in VIEWS:
+        # On a phone a table's rows become blocks with no heading, and a matrix scrolls past its names.
+        movable = ".wide thead, .scroll" if view == "phone" else ".more"
+        assert out_of_sight(page, view, movable) == [], view
+
+
+@pytest.mark.parametrize("kind", CLASSES)
+def test_the_report_shows_all_its_text_on_a_screen_a_phone_and_paper(page, open_report, kind):
+    options = Options(panel="ucm", objective=Objective(name="balanced"))
+    open_report(fit(awkward_dataset(210, CLASSES[kind]), options).bundle.manifest)
+    assert "tickets:3" in page.locator("h1").inner_text()
+    assert all(name in page.locator("body").inner_text() for name in [*LLAMAS, *CLASSES[kind][:3]])
+    assert_all_in_sight(page)
+    for view in ("wide", "phone"):
+        show(page, view)
+        for frame in page.locator(".scroll").all():
+            scrolls = frame.evaluate("frame => frame.scrollWidth > frame.clientWidth")
+            assert frame.locator(".more").is_visible() == scrolls
+    assert page.locator(".more:visible").count()
+    page.evaluate("document.querySelectorAll('.scroll').forEach(box => box.scrollLeft = 9999)")
+    names = [name.bounding_box() for name in page.locator(".matrix tbody th:visible").all()]
+    assert names
+    assert all(0 <= box["x"] < box["x"] + box["width"] <= VIEWS["phone"][1] for box in names)
+
+
+def test_a_jurys_report_leads_with_the_jury_and_its_contents_name_every_section(page, open_report, jury):
+    open_report(jury)
+    headings = page.locator("h2").all_inner_texts()
+    assert headings[:3] == ["What to decide", "Contents", "The jury"]
+    expect(page.locator("nav a")).to_have_text(headings[2:])
+    for link in page.locator("a").all():
+        expect(page.locator(link.get_attribute("href"))).to_have_text(link.inner_text())
+    expect(page.locator("#questions")).to_contain_text(
+        f"The best single voter is “{jury.figures.best_voter}”"
+    )
+    expect(page.locator("#questions")).to_contain_text("With 50 labelled rows")
+
+
+def test_each_juror_has_an_interval_and_its_weight_in_the_verdict(page, open_report, jury):
+    open_report(jury)
+    rows = [page.locator(".jury tr", has_text=name).locator("td") for name in JURORS]
+    for cells, voter in zip(rows, jury.figures.voters, strict=True):
+        expect(cells.nth(1)).to_contain_text(f"{voter.scores.accuracy.low:.1%} to ")
+    assert float(rows[0].nth(2).inner_text()) > 2 * float(rows[-1].nth(2).inner_text())
+    assert_all_in_sight(page)
+    show(page, "phone")
+    weight, mistakes = (rows[0].nth(position).bounding_box() for position in (2, 3))
+    assert mistakes["y"] >= weight["y"] + weight["height"]
+
+
+@pytest.mark.parametrize("objective", [None, COSTLY])
+def test_a_better_voters_dot_lies_further_right_across_the_fold(page, open_report, jury, objective):
+    open_report(jury, figures=figures_of(*noisy_votes(200, 30, 2), objective=objective), jury=None)
+    page.get_by_text("10 more").click()
+    places = [dot.bounding_box()["x"] for dot in page.locator(".voters circle").all()]
+    assert (len(places), places) == (30, sorted(places, reverse=True))
+
+
+def test_costs_and_referral_are_accounted_for(page, open_report, jury):
+    open_report(jury, figures=overturning(10, 20, objective=COSTLY))
+    expect(page.locator("#trade-off")).to_contain_text("fixes 10 rows and breaks 20, yet gains")
+    votes, labels = noisy_votes(200, 5, 2)
+    decisions = replace(decisions_of(votes, 2, policy="majority"), refer_below=0.5)
+    figures = measure(decisions, labels, classes="ab", voters=JURORS, objective=COSTLY)
+    open_report(jury, figures=figures, referral=Referral(max_error=0.2, smallest_confidence=0.5))
+    expect(page.locator("#questions")).to_contain_text(
+        f"cost per row is {figures.referral.score.value:.3f} on"
+    )
+    for label, name in enumerate("ab"):
+        cells = page.locator(".referred tr", has=page.get_by_text(name, exact=True)).locator("td")
+        expect(cells.nth(1)).to_contain_text(f"{(decisions.referred & (decisions.label == label)).sum()} ")
+
+
+def test_grades_are_not_described_as_a_list_of_costs(page, open_report, jury):
+    distance = Objective(name="distance", costs=[Cost(true="a", decided="b", amount=2)])
+    open_report(jury, figures=overturning(10, 2, objective=distance))
+    expect(page.locator("#objective")).to_contain_text("the difference between the two grades")
+    expect(page.locator("body")).not_to_contain_text("Any other mistake")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_bundle_of_an_earlier_format_makes_a_report(page, open_report, version):
+    (folder,) = (Path(__file__).parents[2] / "stored" / f"bundle-{version}").glob("*/1")
+    open_report(read_manifest(folder))
+    expect(page.locator(".headline")).to_contain_text("60 rows")
+    assert_all_in_sight(page)

@@ -32,10 +32,9 @@ def jury_figures(matrix: Integers, voters: Sequence[str], dataset: Dataset) -> J
             name=name,
             votes=int(cast),
             accuracy=float(own.trace() / own.sum()) if own.any() else None,
-            weight=float(weight),
             mistakes=_mistakes(own, classes),
         )
-        for name, cast, own, weight in zip(names, votes.cast, confusions, agreement.weight, strict=True)
+        for name, cast, own in zip(names, votes.cast, confusions, strict=True)
     ]
     return JuryFigures(
         measured=bool(len(labels)),

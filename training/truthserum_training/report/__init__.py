@@ -8,10 +8,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from truthserum.bundles.manifest import Manifest
 from truthserum.measures.figures import SIGNIFICANCE
+from truthserum.parsing import counted
 from truthserum.rules import RULE_TITLES
 from truthserum_training.evaluation import wording
 from truthserum_training.evaluation.cascade import cascade_sentences, measure_of, price_in_words
 from truthserum_training.report.cascade import PriceAxes
+from truthserum_training.report.jury import jury_lines, vote_weights
 from truthserum_training.report.pseudo_labels import trial_sentence
 
 
@@ -28,12 +30,14 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters["thousands"] = "{:,}".format
+_TEMPLATES.filters.update(counted=counted, thousands="{:,}".format)
 _TEMPLATES.globals.update(
     axis_top=_axis_top,
+    best_voter_share=wording.best_voter_share,
     cascade_sentences=cascade_sentences,
     decimal="{:.3f}".format,
     headline=wording.headline,
+    jury_lines=jury_lines,
     measure_of=measure_of,
     most_listed=wording.MOST_VOTERS_LISTED,
     p_value=wording.p_value,
@@ -41,11 +45,14 @@ _TEMPLATES.globals.update(
     price_axes=PriceAxes.of,
     price_in_words=price_in_words,
     ranked_voters=wording.ranked_voters,
+    rare_class_hint=wording.rare_class_hint,
     referral_sentence=wording.referral_sentence,
     significance=SIGNIFICANCE,
     subsets=wording.subsets,
     titles=RULE_TITLES,
+    trade_off_sentence=wording.trade_off_sentence,
     trial_sentence=trial_sentence,
+    vote_weights=vote_weights,
 )
 
 
