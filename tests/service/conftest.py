@@ -20,19 +20,22 @@ def cluster():
 
 def _new_store(request, folder):
     if request.param == "sqlite":
-        return f"sqlite:///{folder}/audit.db"
-    return request.getfixturevalue("cluster").new_database()
+        yield f"sqlite:///{folder}/audit.db"
+        return
+    cluster = request.getfixturevalue("cluster")
+    yield (url := cluster.new_database())
+    cluster.drop_database(url)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def audit_url(request, tmp_path):
     """An empty store of each kind."""
-    return _new_store(request, tmp_path)
+    yield from _new_store(request, tmp_path)
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
 def module_audit_url(request, tmp_path_factory):
-    return _new_store(request, tmp_path_factory.mktemp("store"))
+    yield from _new_store(request, tmp_path_factory.mktemp("store"))
 
 
 @pytest.fixture

@@ -122,6 +122,10 @@ class Cluster:
             sql(self.url("postgres"), f"ALTER DATABASE {name} SET {setting} = '{value}'")
         return self.url(name)
 
+    def drop_database(self, url):
+        """Its hundreds of files are quick to remove only until they have reached the disk."""
+        sql(self.url("postgres"), f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
     def url(self, name):
         return f"postgresql://postgres@127.0.0.1:{self.port}/{name}"
 

@@ -8,20 +8,22 @@ import numpy as np
 from sqlalchemy import select
 
 from tests.service.servers import ROW, in_thread
+from truthserum.decisions.calls import Asking, Call, read_asking
 from truthserum_service.audit.packing import Packer
 from truthserum_service.audit.reading import fetch
 from truthserum_service.audit.store.tables import templates
 from truthserum_service.runtime.questions import Question
 
 
-def test_a_record_holds_its_input_its_very_reply_and_any_extras(api):
-    rows, extras = [ROW | {"note": "two\nlines"}, ROW], [{"calls": ["one\nanswer"]}, None]
-    answer = asyncio.run(api.service.predict(None, None, Question(rows, extras=extras)))
+def test_a_record_holds_its_input_its_very_reply_and_its_calls(api):
+    rows = [ROW | {"note": "two\nlines"}, ROW]
+    askings = [Asking([Call(voter="a", answer="one\nanswer")], "sure"), Asking([], "no_item")]
+    answer = asyncio.run(api.service.predict(None, None, Question(rows, askings=askings)))
     with api.service.database.reading() as connection:
         (stored,) = fetch(connection, [json.loads(reply)["id"] for reply in answer.decisions])
     assert [one.decision for one in stored] == answer.decisions
     assert [json.loads(one.input) for one in stored] == rows
-    assert [json.loads(one.extras or "null") for one in stored] == extras
+    assert [read_asking(one.extras) for one in stored] == askings
 
 
 def test_a_template_is_stored_once_and_holds_nothing_that_a_caller_sent(models_dir, sqlite_url):

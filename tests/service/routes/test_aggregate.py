@@ -137,7 +137,7 @@ def test_learned_beliefs_with_no_target_are_served_and_explained(tmp_path, sqlit
         record = api.read(f"/explain/{split['id']}")
         assert (record["votes"], record["guards"]["ucm"]["guarded"]) == (SPLIT, False)
         assert api.read(f"/explain/{silent['id']}")["summary"].startswith("Nobody voted.")
-        api.report([(split["id"], "stop")])
-        assert api.read("/models/jury/scorecard")["versions"][0]["total"]["accuracy"] == 0
+        api.report([(split["id"], "stop"), (silent["id"], silent["label"])])
+        assert api.read("/models/jury/scorecard")["versions"][0]["total"]["accuracy"] == 0.5
         pages = ["/models/jury", "/audit?all=true", "/audit/scorecard", f"/audit/{silent['id']}"]
         assert [api.get(page).status_code for page in pages] == [200] * 4
