@@ -11,6 +11,7 @@ from truthserum.errors import InputError
 from truthserum.measures.money import dollars
 from truthserum.rules.cascade import Cascade
 from truthserum.rules.verdict import Weights
+from truthserum_training.cascade.calibration import calibrated
 from truthserum_training.cascade.choosing import Frontier
 from truthserum_training.cascade.recorded import Answers, Outcome, Recorded
 
@@ -36,7 +37,6 @@ class Tried:
     verdict: Verdict
     always_referred: Flags
     whole_label: Integers
-    majority: Integers
     asked: Flags  # (rows, jury)
     answers: Answers
     others: dict[int, Outcome]  # under other limits on the price
@@ -69,17 +69,13 @@ def fit_cascade(
         fresh, cascade = Recorded(trial.held_out, trial.weights, costs), chosen(frontier)
         asked = cascade.first(fresh.outcome(cascade).calls)
         others = {number: fresh.outcome(frontier.under(price)) for number, price in enumerate(other_prices)}
-        served = Recorded(trial.held_out, trial.weights, costs).served(asked)
-        whole = fresh.whole
+        served = Recorded(trial.held_out, calibrated(frontier.recorded, cascade), costs).served(asked)
         assert served.verdict is not None
-        majority = whole.evidence.count.majority
         tried.append(
-            Tried(
-                served.verdict, served.always_referred, whole.label, majority, asked, trial.held_out, others
-            )
+            Tried(served.verdict, served.always_referred, fresh.whole.label, asked, trial.held_out, others)
         )
     cascade = chosen(final)
-    return cascade, weights, join_rows(tried)
+    return cascade, calibrated(final.recorded, cascade), join_rows(tried)
 
 
 def _frontier(answers: Answers, weights: Weights, costs: Floats | None) -> Frontier:

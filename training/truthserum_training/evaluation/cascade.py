@@ -10,7 +10,7 @@ from truthserum.measures.money import dollars
 from truthserum.measures.objective import Objective
 from truthserum.measures.scores import Truth
 from truthserum.parsing import shown
-from truthserum.rules.majority import ABSTAIN
+from truthserum.rules.majority import ABSTAIN, ballots
 
 
 def cascade_figures(
@@ -20,7 +20,6 @@ def cascade_figures(
     *,
     votes: Integers,
     whole: Integers,
-    majority: Integers,
     truth: Truth | None,
     classes: Sequence[str],
     voters: Sequence[str],
@@ -29,6 +28,7 @@ def cascade_figures(
 ) -> CascadeFigures:
     """`asked`, `prices` and `votes` are (rows, voters). `others` are other cascades' labels and prices."""
     against = truth or Truth(labels=whole, classes=classes)
+    majority = ballots(votes, len(classes)).sum(axis=1).argmax(axis=1)
     votes = np.where(votes == ABSTAIN, len(classes), votes)
 
     def scored(answers: Integers, paid: Floats) -> PricedScore:

@@ -54,7 +54,6 @@ def replay(model: Model, table: Table, encoded: Encoded, truth: Truth | None) ->
         prices,
         votes=encoded.votes,
         whole=whole.label,
-        majority=whole.evidence.count.majority,
         truth=truth,
         classes=model.classes,
         voters=voters,

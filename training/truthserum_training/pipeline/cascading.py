@@ -118,7 +118,6 @@ def _fit(
             among.answers.prices,
             votes=among.answers.votes[:, -len(cascade.order) :],
             whole=among.whole_label,
-            majority=among.majority,
             truth=truth and truth.among(has_votes),
             classes=schema.classes,
             voters=schema.outside_voters,
