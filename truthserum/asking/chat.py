@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError, WrapValidator
@@ -12,6 +13,7 @@ from truthserum.decisions.calls import Call, Failure
 from truthserum.limits import MAX_ANSWER_CHARACTERS
 from truthserum.parsing.answers import AnswerReader
 
+_REMEMBERED_ANSWERS = 64
 _BYTES_A_TOKEN = 3
 _USUAL_OUTPUT_TOKENS = 20
 _AGREEMENT = re.compile(r'"agreement"\s*:\s*"?(0(?:\.\d+)?|1(?:\.0+)?)"?\s*[,}]')
@@ -79,7 +81,7 @@ class Chat:
     def __init__(self, jury: JuryFile, voter: str) -> None:
         self._voter, self._settings = voter, jury.voters[voter]
         self._labels, self._beliefs = jury.labels, jury.beliefs
-        self._reader = AnswerReader(jury.labels)
+        self._position_of = lru_cache(_REMEMBERED_ANSWERS)(AnswerReader(jury.labels).position)
         self._instruction = _instruction(jury)
         self._parameters = {"temperature": 0, "logprobs": True, "top_logprobs": 5, **_response_format(jury)}
         if self._settings.options.get("logprobs") is False:
@@ -125,7 +127,7 @@ class Chat:
             return failed("cut_off", "Its answer was cut off at the limit on tokens.")
         if len(answer) > MAX_ANSWER_CHARACTERS:
             return failed("too_large", f"Its answer is over {MAX_ANSWER_CHARACTERS:,} characters.")
-        if (position := self._reader.position(answer)) is None:
+        if (position := self._position_of(answer)) is None:
             return failed("no_label", "Its answer does not name exactly one label.")
         vote, agreements = self._labels[position], _AGREEMENT.findall(answer)
         return Call(

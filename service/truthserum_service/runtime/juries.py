@@ -1,19 +1,18 @@
 """Asking language models for the votes that a request's rows need, before those rows are decided."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 from truthserum.api.messages import VoterStatus
-from truthserum.arrays import Flags, Floats, join_rows
+from truthserum.arrays import Flags, Floats
 from truthserum.asking.cascade import AskingStopped, ask_as_needed, item_of, with_answers
 from truthserum.asking.jury_file import JuryFile
 from truthserum.asking.prompts import filled
 from truthserum.asking.voter import RemoteVoter
 from truthserum.decisions.calls import Asking, Call
-from truthserum.encoding.rows import Encoded
 from truthserum.errors import Detail, InputError
 from truthserum.inference.model import Model
 from truthserum.parsing import listed, shown
@@ -30,6 +29,7 @@ from truthserum_service.settings import Settings
 Rows = Sequence[Mapping[str, Any]]
 
 _BATCH_ROWS = 256
+_TICK_SECONDS = 0.02
 
 # Shares of a request's time limit, which leave it time for the next voter and for the record.
 _USUAL_TIMEOUT, _LONGEST_TIMEOUT, _LONGEST_RETRY_AFTER, _ALL_ASKING = 1 / 3, 2 / 3, 1 / 6, 0.9
@@ -126,6 +126,7 @@ class ServedJury:
         if not voted.any():
             _check_answered(in_order)
         answered = [with_answers(self.file, row, own.calls) for row, own in zip(rows, in_order, strict=True)]
+        await _next_tick()
         return answered, in_order
 
     def _item(self, position: int, row: Mapping[str, Any]) -> dict[str, str] | None:
@@ -134,8 +135,9 @@ class ServedJury:
         except InputError as error:
             raise _bad_row(position, error.message) from None
 
-    def _weighed(self, model: Model, rows: Rows) -> asyncio.Future[tuple[Flags, Floats]]:
-        return self._weighing.submit((model, rows), len(rows))
+    async def _weighed(self, model: Model, rows: Rows) -> tuple[Flags, Floats]:
+        await _next_tick()
+        return await self._weighing.submit((model, rows), len(rows))
 
     async def _call(
         self, item: Mapping[str, str], deadline: float, paid: dict[str, Call], voter: str
@@ -180,18 +182,20 @@ def _check_answered(askings: Sequence[Asking]) -> None:
         )
 
 
+async def _next_tick() -> None:
+    """Answers trickle in, and a run of the model costs about the same for one row as for ten."""
+    await asyncio.sleep(-asyncio.get_running_loop().time() % _TICK_SECONDS)
+
+
 def _weigh(jobs: list[tuple[Model, Rows]]) -> list[tuple[Flags, Floats] | Exception]:
-    """For each job's rows, which outside voters have voted and the verdict's lead. Each model runs once."""
-    results: dict[int, tuple[Flags, Floats] | Exception] = {}
-    by_model: dict[Model, dict[int, Encoded]] = defaultdict(dict)
-    for position, (model, rows) in enumerate(jobs):
-        try:
-            by_model[model][position] = model.encoder.encode_rows(rows)
-        except InputError as error:
-            results[position] = error
-    for model, parts in by_model.items():
-        leads, start = model.lead(join_rows(list(parts.values()))), 0
-        for position, encoded in parts.items():
-            results[position] = encoded.votes != ABSTAIN, leads[start : start + len(encoded)]
-            start += len(encoded)
-    return [results[position] for position in range(len(jobs))]
+    """For each job's rows, which outside voters have voted and the verdict's lead. A bad job fails alone."""
+    model = jobs[0][0]
+    if any(own is not model for own, _ in jobs):
+        return [result for job in jobs for result in _weigh([job])]
+    try:
+        encoded = model.encoder.encode_rows([row for _, rows in jobs for row in rows])
+    except InputError as error:
+        return [error] if len(jobs) == 1 else [result for job in jobs for result in _weigh([job])]
+    voted, leads = encoded.votes != ABSTAIN, model.lead(encoded)
+    bounds = pairwise(accumulate((len(rows) for _, rows in jobs), initial=0))
+    return [(voted[start:end], leads[start:end]) for start, end in bounds]
