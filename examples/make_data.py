@@ -41,19 +41,12 @@ def loan(number: int) -> Row:
     }
 
 
-def question(number: int) -> Row:
-    """Two strong models, two middling ones, and three small ones that mostly repeat one another."""
-    truth = random.choice(list("ABCD"))
-
-    def answer(skill: float) -> str:
-        return truth if random.random() < skill else random.choice(list("ABCD"))
-
-    shared = answer(0.3)
-    votes = {f"model-large-{n}": answer(0.75) for n in (1, 2)} | {
-        f"model-medium-{n}": answer(0.5) for n in (1, 2)
-    }
-    votes |= {f"model-small-{n}": shared if random.random() < 0.9 else answer(0.3) for n in (1, 2, 3)}
-    return {"item": f"Q{number:04}", **votes, "truth": truth}
+def answer(number: int) -> Row:
+    """A pupil's answer to a sum, which is wrong half of the time."""
+    first, second = random.integers(100, 1000, 2)
+    slip = random.choice([0, 0, 0, 0, -10, -1, 1, 10])
+    item = {"item": f"Q{number:04}", "question": f"What is {first} + {second}?"}
+    return item | {"answer": f"It is {first + second + slip}.", "truth": "fail" if slip else "pass"}
 
 
 def orders(count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -74,16 +67,9 @@ def main() -> None:
     write("loans.csv", [loan(number) for number in range(1500)])
     write("new_loans.csv", [loan(number) for number in range(1500, 2000)])
 
-    questions = [question(number) for number in range(1000)]
-    votes = [
-        {"item": one["item"], "voter": voter, "vote": one[voter]}
-        for one in questions
-        for voter in one
-        if voter.startswith("model")
-    ]
-    write("votes.csv", votes)
-    write("answers.csv", [one | {"truth": ""} if at >= 50 else one for at, one in enumerate(questions[:700])])
-    write("new_answers.csv", questions[700:])
+    answers = [answer(number) for number in range(900)]
+    write("items.csv", [one | {"truth": ""} if at >= 200 else one for at, one in enumerate(answers[:600])])
+    write("new_items.csv", answers[600:])
 
     write("orders.csv", order_rows(150))
     forest = RandomForestClassifier(30, min_samples_leaf=5, random_state=0)

@@ -62,10 +62,13 @@ def test_the_demo_answers_the_readmes_request_as_shown_and_is_right(tmp_path):
 
 
 def run_as_printed(commands, folder):
-    """In bash, with `truthserum` and `python` from this environment, and the server on a free port."""
+    """In bash, with `truthserum` and `python` from this environment, and the servers on free ports."""
     port, path = str(free_port()), f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     environment = os.environ | {"PATH": path, "CLONE": str(ROOT), "TRUTHSERUM_PORT": port, "no_proxy": "*"}
-    command = ["bash", "-ec", commands.replace(":8000", f":{port}")]
+    models_port = str(free_port())
+    commands = commands.replace(":8000", f":{port}").replace('.py" 8080', f'.py" {models_port}')
+    commands = commands.replace("truthserum ask", f"sed -i s/8080/{models_port}/ jury.toml\ntruthserum ask")
+    command = ["bash", "-ec", commands]
     options = {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}
     with subprocess.Popen(command, cwd=folder, env=environment, **options) as shell:
         try:
@@ -85,8 +88,8 @@ def run_as_printed(commands, folder):
             slice(1, 5),
             ["are referred", "reason_2", "By 'region'", '"recorded":1', "1 decision erased", "extends"],
         ),
-        (slice(5, 7), ["model-small-3,1000,", "Near copies", "It beats the majority"]),
-        (slice(7, None), ["outcomes of 300 decisions", "returns:2 is served", "returns:1 is pinned"]),
+        (slice(5, 8), ["Wrote 2,400 votes", "The cascade asks", '"label":"fail"', '"asked":["tiny"']),
+        (slice(8, None), ["outcomes of 300 decisions", "returns:2 is served", "returns:1 is pinned"]),
     ],
     ids=["a lender", "a jury", "a team"],
 )
