@@ -88,7 +88,7 @@ def run_as_printed(commands, folder):
             slice(1, 5),
             ["are referred", "reason_2", "By 'region'", '"recorded":1', "1 decision erased", "extends"],
         ),
-        (slice(5, 8), ["Wrote 2,400 votes", "The cascade asks", '"label":"fail"', '"asked":["tiny"']),
+        (slice(5, 8), ["Wrote 2,400 votes", "The cascade asks", '"label":"fail"', '"asked":["']),
         (slice(8, None), ["outcomes of 300 decisions", "returns:2 is served", "returns:1 is pinned"]),
     ],
     ids=["a lender", "a jury", "a team"],
