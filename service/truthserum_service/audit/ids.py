@@ -7,9 +7,10 @@ ID_PATTERN = r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 TIME_DIGITS = 13
 """How many of an id's characters hold its time, which is in milliseconds."""
 
+MILLISECOND = timedelta(milliseconds=1)
+
 _ID = re.compile(ID_PATTERN)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MILLISECOND = timedelta(milliseconds=1)
 _MILLISECONDS_A_DAY = 86_400_000
 
 
@@ -18,12 +19,12 @@ def is_id(text: str) -> bool:
 
 
 def time_of(id: str) -> datetime:
-    return _EPOCH + int(id[:TIME_DIGITS].replace("-", ""), 16) * _MILLISECOND
+    return _EPOCH + int(id[:TIME_DIGITS].replace("-", ""), 16) * MILLISECOND
 
 
 def first_id_at(time: datetime) -> str:
     """Decisions made at `time` or later have ids from this one up."""
-    digits = f"{max(-((_EPOCH - in_utc(time)) // _MILLISECOND), 0):012x}"
+    digits = f"{max(-((_EPOCH - in_utc(time)) // MILLISECOND), 0):012x}"
     return f"{digits[:8]}-{digits[8:]}-0000-0000-000000000000"
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from truthserum.measures.objective import Cost, Objective
 from truthserum.measures.scores import Truth
+from truthserum_service.audit.scoring.biases import Decision, bias_in_decisions
 from truthserum_service.audit.scoring.scores import change_of, score_of
 from truthserum_service.audit.scoring.tallies import Case
 from truthserum_service.audit.scoring.weighting import Sample
@@ -129,6 +130,46 @@ def test_what_the_outcomes_can_tell_is_still_given():
 )
 def test_the_referral_promise_is_judged_by_the_interval(reported, max_error, promise):
     assert scored(reported, max_error=max_error).promise == promise
+
+
+@pytest.mark.parametrize(("mistakes", "promise"), [(1, "unclear"), (3, "broken")])
+def test_one_mistake_in_three_spot_checks_does_not_break_a_promise(mistakes, promise):
+    drawn = NONE.copy()
+    drawn[np.flatnonzero(WRONG & ~REFERRED)[:mistakes]] = True
+    drawn[np.flatnonzero(~WRONG & ~REFERRED)[: 3 - mistakes]] = True
+    assert scored(drawn=drawn, max_error=0.05, among=DAY == 0).promise == promise
+
+
+REPORTING = {
+    "at random": (lambda _: 0.3, None),
+    "by the served label": (lambda made: np.where(made.good, 0.8, 0.2), None),
+    "by referral": (lambda made: np.where(made.referred, 1, 0.3), None),
+    "defaults, and few repayments": (lambda made: np.where(made.truly_good, 0.05, 1), "the label 'good'"),
+    "complaints, and a few others": (lambda made: np.where(made.good == made.truly_good, 0.05, 0.6), "sure"),
+}
+
+
+@pytest.mark.parametrize(
+    ("way", "skill"), [*((way, 1) for way in REPORTING), ("at random", 0), ("by referral", 0)]
+)
+def test_reports_that_depend_on_the_truth_are_told_from_a_model_that_has_become_worse(way, skill):
+    random, (chance, sign), found = np.random.default_rng(3), REPORTING[way], []
+    for _ in range(20):
+        odds = np.exp(random.normal(0, 2, 400))
+        confidence = np.maximum(odds, 1) / (1 + odds)
+        truly_good = random.random(400) < odds**skill / (1 + odds**skill)
+        made = SimpleNamespace(good=odds > 1, truly_good=truly_good, referred=confidence < 0.72)
+        outcomes = np.where(random.random(400) < chance(made), truly_good, 2)
+        rows = [
+            Decision(sure, 0, CLASSES[int(good)], int(referred), [*CLASSES, None][outcome])
+            for sure, good, referred, outcome in zip(
+                confidence, made.good, made.referred, outcomes, strict=True
+            )
+        ]
+        cases = Counter(Case(DAYS[0], row.label, None, row.referred, row.outcome) for row in rows)
+        bias = bias_in_decisions(rows, cases)
+        found.append(bias is None if sign is None else sign in (bias or ""))
+    assert sum(found) >= 18
 
 
 def test_a_period_too_small_to_show_a_bias_is_told_of_it():

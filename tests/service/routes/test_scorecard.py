@@ -11,9 +11,9 @@ from truthserum_service.audit.ids import TIME_DIGITS, day_of, first_id_at
 from truthserum_service.audit.store.tables import decisions
 
 
-def decide_at(api, rows, time):
+def decide_at(api, rows, moment):
     """The decisions, with their ids moved to that time."""
-    start, made = first_id_at(time.replace(tzinfo=UTC)), api.decide(rows)
+    start, made = first_id_at(moment.replace(tzinfo=UTC)), api.decide(rows)
     moves = [{"old": one["id"], "id": start[:TIME_DIGITS] + one["id"][TIME_DIGITS:]} for one in made]
     with api.service.database.writing() as connection:
         connection.execute(
@@ -26,8 +26,8 @@ def test_a_scorecard_goes_by_the_hour_and_gives_each_change(models_dir, audit_ur
     rows, _ = applications(40)
     with in_thread(models_dir, audit_url) as api:
         decide_at(api, rows[:3], datetime(2024, 2, 1))
-        for count, time, label in [(40, (0, 59), "good"), (5, (1, 0), "bad"), (10, (23, 30), None)]:
-            made = decide_at(api, rows[:count], datetime(2024, 2, 29, *time))
+        for count, clock, label in [(40, (0, 59), "good"), (5, (1, 0), "bad"), (10, (23, 30), None)]:
+            made = decide_at(api, rows[:count], datetime(2024, 2, 29, *clock))
             api.report((one["id"], label) for one in made if label)
 
         def periods(**parameters):
@@ -56,6 +56,36 @@ def test_outcomes_for_the_least_sure_decisions_give_no_accuracy(models_dir, sqli
         total = api.read("/models/credit/scorecard")["versions"][0]["total"]
     assert total["accuracy"] is None
     assert "far less sure" in total["reason"]
+
+
+def test_all_the_defaults_and_a_few_repayments_give_no_figure(models_dir, sqlite_url):
+    rows, truths = applications(300)
+    with in_thread(models_dir, sqlite_url) as api:
+        made = list(zip((one["id"] for one in api.decide(rows)), truths, strict=True))
+        api.report((id, truth) for at, (id, truth) in enumerate(made) if truth == "bad" or at % 30 == 0)
+        total = api.read("/models/credit/scorecard")["versions"][0]["total"]
+    assert (total["accuracy"], total["shares"]) == (None, None)
+    assert "few decisions with the label 'good' have one" in total["reason"]
+
+
+@pytest.mark.parametrize(
+    ("known", "lacking"), [(0, "from 2024-02-29 09:00 on"), (1, "until 2024-02-29 09:05")]
+)
+def test_one_batchs_outcomes_do_not_stand_for_another_of_the_same_day(models_dir, sqlite_url, known, lacking):
+    rows, truths = applications(40)
+    with in_thread(models_dir, sqlite_url) as api:
+        batches = [decide_at(api, rows, datetime(2024, 2, 29, 9, minute)) for minute in (0, 5)]
+        api.report(zip((one["id"] for one in batches[known]), truths, strict=True))
+        total = api.read("/models/credit/scorecard")["versions"][0]["total"]
+    assert (total["decisions"], total["outcomes"], total["accuracy"]) == (80, 40, None)
+    assert lacking in total["reason"]
+
+
+def test_groups_may_be_those_of_a_nested_key(api):
+    rows = [row | {"customer": {"region": "north"}} for row in applications(3)[0]]
+    api.decide(rows)
+    (version,) = api.read("/models/credit/scorecard", by="customer.region")["versions"]
+    assert version["groups"]["north"]["items"] == 3
 
 
 @pytest.mark.slow

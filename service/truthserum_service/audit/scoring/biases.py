@@ -1,8 +1,12 @@
 """Signs that outcomes which were reported unasked are no random sample of the decisions."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from math import ceil
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import select
@@ -11,10 +15,10 @@ from truthserum.arrays import Flags, Floats, Integers
 from truthserum.measures.groups import NO_OUTCOME
 from truthserum.parsing import shown
 from truthserum_service.audit.reading import Filters, ids_of
-from truthserum_service.audit.scoring.tallies import Tally
+from truthserum_service.audit.scoring.tallies import OTHER_RATE, Case, Tally
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store.database import Database
-from truthserum_service.audit.store.tables import HAS_OUTCOME, decisions
+from truthserum_service.audit.store.tables import decisions
 
 Biases = Mapping[bool, str]
 """The sign that was found among the referred decisions (True), and among the others."""
@@ -30,6 +34,20 @@ _RARE = 0.2
 _FEWEST = 10
 _UNUSUAL = 3.5
 """In standard deviations. A random sample of outcomes lies further out once in 2,000 times."""
+
+_SUSPECT = 2.5
+"""The same for a sign that counts only beside another. Each is met by chance once in 160 times."""
+
+_WORSE_ODDS = 2
+"""Confidences are never exact, so only this many times the odds of a mistake that they state is a sign."""
+
+
+class Decision(NamedTuple):
+    confidence: float
+    day: int
+    label: str
+    referred: int
+    outcome: str | None
 
 
 def contrasts(key: Integers, sizes: Integers, hits: Integers, *, ordered: bool = False) -> Floats:
@@ -68,10 +86,7 @@ def bias_in_tally(
 def biases_in_confidence(
     database: Database, source: Source, filters: Filters, tally: Tally, sample: Sequence[str]
 ) -> Biases:
-    """Whether a decision's confidence plainly tells if its outcome was reported, as no tally can show.
-
-    `sample` is a fair one. Decisions are compared only with those of the same day, label and referral.
-    """
+    """The signs that lie in the decisions' confidences, which no tally has. `sample` is a fair one."""
     reported = sum(count for case, count in tally.cases.items() if case.outcome and not case.drawn)
     if not reported or all(case.outcome for case in tally.cases):
         return {}
@@ -81,18 +96,69 @@ def biases_in_confidence(
             known = replace(filters, has_outcome=True)
             extra = ids_of(source.key, [*known.on_decisions(), *known.before()])
             ids.update(connection.scalars(extra.limit(CONFIDENCE_ROWS)))
-        query = select(decisions.c.confidence, HAS_OUTCOME, *decisions.c["day", "label", "referred"])
+        query = select(*decisions.c[Decision._fields])
         query = query.where(decisions.c.id.in_(ids - tally.drawn), decisions.c.confidence.is_not(None))
-        if not (rows := connection.execute(query).all()):
-            return {}
+        rows = list(map(Decision._make, connection.execute(query)))
+    bias = bias_in_decisions(rows, tally.cases)
+    return {} if bias is None else dict.fromkeys((True, False), bias)
+
+
+def bias_in_decisions(rows: Sequence[Decision], cases: Counter[Case]) -> str | None:
+    """`rows` are a sample of the `cases` that were not drawn, and may hold more of those with an outcome."""
+    for referred, label in _seldom_reported(cases):
+        if _worse_than_stated([row for row in rows if (row.referred, row.label) == (referred, label)]):
+            return (
+                f"few decisions with the label {shown(label)} have one, "
+                "and those are wrong far more often than the model expected"
+            )
+    if abs(_surer_if_reported(rows, "day", "label", "referred")) > _UNUSUAL:
+        return "their decisions were far surer, or far less sure, than the others"
+    # A model that has become worse makes more mistakes too, but does not choose which get an outcome.
+    parts = ([row for row in rows if row.referred == referred] for referred in (0, 1))
+    worse = [row for part in parts if _worse_than_stated(part) for row in part]
+    if _surer_if_reported(worse, "day", "label") < -_SUSPECT:
+        return "they favour the unsure decisions, and are wrong far more often than the model expected"
+    return None
+
+
+def _seldom_reported(cases: Counter[Case]) -> Iterator[tuple[int, str]]:
+    """Among referred decisions and among the others, the labels that get outcomes at a plainly lower rate.
+
+    That is harmless if the served label decides what is reported. But it also happens where the true label
+    does, as when defaults are reported and repayments seldom are, and then the mistakes are overstated.
+    """
+    for referred in (0, 1):
+        made, reported = Counter[str](), Counter[str]()
+        for case, count in cases.items():
+            if case.referred == referred and not case.drawn:
+                made[case.label] += count
+                reported[case.label] += count * (case.outcome is not None)
+        if not reported.total():
+            continue
+        sizes, hits = np.array([(made[label], reported[label]) for label in made]).T
+        plain = contrasts(np.arange(len(made)), sizes, hits) > PLAIN
+        lower = OTHER_RATE * hits * (sizes.sum() - sizes) < sizes * (hits.sum() - hits)
+        yield from ((referred, label) for label in compress(made, plain & lower))
+
+
+def _worse_than_stated(rows: Sequence[Decision]) -> bool:
+    """Whether only some have an outcome, and those are wrong far more often than their confidences say."""
+    if len(known := [row for row in rows if row.outcome is not None]) == len(rows):
+        return False
+    chances = np.array([1 - row.confidence for row in known])
+    wrong, expected = sum(row.outcome != row.label for row in known), chances.sum()
+    # The added 1 keeps a few mistakes of a very sure model from counting as a sign.
+    plain = wrong - expected > _SUSPECT * np.sqrt(chances @ (1 - chances) + 1)
+    return bool(plain and wrong * (len(known) - expected) > _WORSE_ODDS * expected * (len(known) - wrong))
+
+
+def _surer_if_reported(rows: Sequence[Decision], *alike: str) -> float:
+    """In standard deviations. Decisions are compared only with those that are `alike` in these fields."""
+    if not rows:
+        return 0.0
     kinds: dict[object, int] = {}
-    kind = np.array([kinds.setdefault(row[2:], len(kinds)) for row in rows])
-    sizes, values = np.bincount(kind), np.array([row[:2] for row in rows], dtype=np.float64).T
+    kind = np.array([kinds.setdefault(key, len(kinds)) for key in map(attrgetter(*alike), rows)])
+    sizes, values = np.bincount(kind), np.array([(row.confidence, row.outcome is not None) for row in rows]).T
     confidences, hits = (column - (np.bincount(kind, column) / sizes)[kind] for column in values)
-    gap = confidences @ hits
     variance = np.bincount(kind, confidences**2) @ (np.bincount(kind, hits**2) / np.maximum(sizes - 1, 1))
-    if variance > 1e-12 and gap**2 > _UNUSUAL**2 * variance:
-        return dict.fromkeys(
-            (True, False), "their decisions were far surer, or far less sure, than the others"
-        )
-    return {}
+    return float(confidences @ hits / np.sqrt(variance)) if variance > 1e-12 else 0.0

@@ -9,6 +9,7 @@ import orjson
 from truthserum.measures.groups import GroupComparison, compare_groups, divide
 from truthserum.measures.shares import Shares
 from truthserum.parsing.words import match_names
+from truthserum.tables.nested import cells_at
 from truthserum_service.audit.reading import Filters
 from truthserum_service.audit.scoring.biases import Biases
 from truthserum_service.audit.scoring.sampling import draws_below, records_of
@@ -39,6 +40,7 @@ def compare_by(
     for batch in records_of(database, sorted(draws_below(database, source, filters, limit))):
         for record in batch:
             row, decision = orjson.loads(record.input), orjson.loads(record.decision)
+            row = cells_at(row, [column]) or row
             key = column if column in row else match_names([column], row).get(column)
             present |= key is not None
             cells.append(_short(row.get(key)))

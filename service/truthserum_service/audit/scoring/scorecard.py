@@ -83,11 +83,8 @@ def score_versions(
 
 
 def _comparable(newer: VersionScore, older: VersionScore) -> bool:
-    judged_alike = (newer.objective.name, newer.objective.costs) == (
-        older.objective.name,
-        older.objective.costs,
-    )
-    return judged_alike and not newer.trial and not older.trial
+    new, old = newer.objective, older.objective
+    return new.name == old.name and new.costs == old.costs and not newer.trial and not older.trial
 
 
 def _with_change(score: Score, earlier: Score) -> Score:

@@ -14,6 +14,7 @@ from truthserum.measures.figures import Estimate
 from truthserum.measures.objective import Objective
 from truthserum.measures.scores import Truth
 from truthserum.measures.shares import Shares, difference, true_mean, true_shares
+from truthserum.measures.statistics import wilson
 from truthserum.rules import Policy
 from truthserum_service.audit.scoring.weighting import Sample, positions_of
 from truthserum_service.audit.sources import Training
@@ -123,7 +124,10 @@ def _unreferred_error(sample: Sample, truth: Truth) -> Estimate | None:
     if not sample.covers(sample.referred.astype(np.int64), 2)[0]:
         return None
     wrong, rest = (sample.labels != sample.outcomes)[sample.known], ~sample.referred[sample.known]
-    return _widened(truth.among(rest).rate(wrong[rest]), sample.unknown_share(~sample.referred))
+    error, rows = truth.among(rest).rate(wrong[rest]), truth.among(rest).effective_rows
+    # Without this continuity correction, one mistake in three spot checks would break a promise of 5%.
+    low = min(error.low, wilson(max(error.value - 0.5 / rows, 0), rows).low)
+    return _widened(error.model_copy(update={"low": low}), sample.unknown_share(~sample.referred))
 
 
 def _promise(error: Estimate | None, max_error: float | None) -> Promise | None:

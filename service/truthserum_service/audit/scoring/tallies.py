@@ -10,16 +10,23 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, select
 
-from truthserum_service.audit.ids import day_of, first_id_at, in_utc, start_of_day, time_of
-from truthserum_service.audit.reading import Condition, Filters, Stored
+from truthserum_service.audit.ids import MILLISECOND, day_of, first_id_at, in_utc, start_of_day, time_of
+from truthserum_service.audit.reading import Condition, Filters, Stored, ids_of
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store.database import Database
-from truthserum_service.audit.store.tables import TALLIED, decisions, newest_outcome, outcomes, reviews
+from truthserum_service.audit.store.tables import (
+    HAS_OUTCOME,
+    TALLIED,
+    decisions,
+    newest_outcome,
+    outcomes,
+    reviews,
+)
 
 _DAY, _HOUR = timedelta(days=1), timedelta(hours=1)
 
-_OTHER_RATE = 1.5
-"""Decisions whose chances of being reviewed differ by this factor are counted apart."""
+OTHER_RATE = 1.5
+"""Decisions whose chances of getting an outcome differ by this factor are counted apart."""
 
 
 class Case(NamedTuple):
@@ -51,16 +58,21 @@ class Tally:
         self.cases: Counter[Case] = Counter()
         with database.reading() as connection:
             drawn, cuts = _drawn(_offered(connection, source, filters))
+            first, after_last = _span_of_outcomes(connection, source, filters)
             for day, cases in _counts(connection, source, _parts(filters)).items():
                 midnight = start_of_day(day)
                 start = max(midnight, in_utc(filters.since or midnight)).astimezone(UTC)
                 end = min(midnight + _DAY, in_utc(filters.until or midnight + _DAY))
                 hours = [midnight + hour * _HOUR for hour in range(24)] if hourly else []
-                for cut, until in pairwise([*sorted(at for at in {*cuts, *hours} if start < at < end), end]):
-                    later = _counts(connection, source, [_between(filters, cut, until)])[day]
-                    self.cases.update({Case(cut, *case): count for case, count in later.items()})
-                    cases -= later
-                self.cases.update({Case(start, *case): count for case, count in cases.items()})
+                within = sorted(at for at in {*cuts, *hours, first, after_last} if at and start < at < end)
+                # A part of a day is counted from its records, so the usual largest is found by subtraction.
+                rest = first if first and first in within else start
+                for cut, until in pairwise([start, *within, end]):
+                    if cut != rest:
+                        part = _counts(connection, source, [_between(filters, cut, until)])[day]
+                        self.cases.update({Case(cut, *case): count for case, count in part.items()})
+                        cases -= part
+                self.cases.update({Case(rest, *case): count for case, count in cases.items()})
         self._starts = sorted({case.start for case in self.cases})
         self.drawn = {row.id for row in drawn}
         for row in drawn:
@@ -100,6 +112,16 @@ def _counts(
     return days
 
 
+def _span_of_outcomes(
+    connection: Connection, source: Source, filters: Filters
+) -> tuple[datetime, datetime] | tuple[None, None]:
+    """When the decisions that have outcomes begin and end. Those outside may be most of their day."""
+    known = ids_of(source.key, [HAS_OUTCOME, *_between(filters, filters.since, filters.until)]).limit(1)
+    oldest = connection.scalar(known.order_by(decisions.c.source, decisions.c.id))
+    newest = connection.scalar(known.order_by(decisions.c.source.desc(), decisions.c.id.desc()))
+    return (time_of(oldest), time_of(newest) + MILLISECOND) if oldest and newest else (None, None)
+
+
 def _offered(connection: Connection, source: Source, filters: Filters) -> Sequence[_Offered]:
     query = select(
         *decisions.c["id", "draw", "label", "dissent", "referred", "outcome"],
@@ -133,7 +155,7 @@ def _drawn(offered: Sequence[_Offered]) -> tuple[list[_Offered], list[datetime]]
                 drawn.append(row)
         level = -1
         for step in steps:
-            if step.draw > _OTHER_RATE * level:
+            if step.draw > OTHER_RATE * level:
                 level = step.draw
                 cuts.append(time_of(first_id_at(datetime.fromtimestamp(step.offered, UTC))))
     return drawn, cuts

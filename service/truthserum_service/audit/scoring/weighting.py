@@ -218,10 +218,8 @@ class Sample:
         kind = "referred " if self.referred[rows[0]] else "unreferred " if self.referred.any() else ""
         lacking = f"No outcome stands for {counted(int(self.counts[rows].sum()), f'{kind}decision')}"
         if part.division == "time":
-            start, following = (
-                self._starts[self._time[rows].min()],
-                self._starts[self._time[rows].max() + 1 :],
-            )
+            start = self._starts[self._time[rows].min()]
+            following = self._starts[self._time[rows].max() + 1 :]
             until = f"until {following[0]:%Y-%m-%d %H:%M}" if following else "on"
             return (
                 f"{lacking} made from {start:%Y-%m-%d %H:%M} {until} (UTC). "
