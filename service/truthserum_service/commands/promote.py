@@ -8,8 +8,7 @@ from truthserum.bundles.repository import Repository, parse_reference
 from truthserum.cli.options import load_model, models_option
 from truthserum.errors import InputError
 from truthserum.inference.model import Model
-from truthserum.parsing import counted, listed
-from truthserum.parsing.words import match_names
+from truthserum.parsing import counted
 from truthserum_service.audit.reading import Filters, list_records
 from truthserum_service.audit.scoring.comparison import ReplayedOutcomes, replay_outcomes
 from truthserum_service.audit.store.database import Database
@@ -54,7 +53,7 @@ def promote(
         sources = sources_of(database, name, trials=False)
         replayed = replay_outcomes(database, sources, span, candidate=candidate, served=served)
         evidence = _evidence(replayed, reference, served_reference)
-        _check_columns(candidate, database, span, reference)
+        _check_newest_request(candidate, database, name, reference)
     elif since or until:
         raise InputError("--since and --until choose the decisions to compare on: pass --if-better too.")
     repository.promote(name, version, evidence)
@@ -73,15 +72,18 @@ def _check_referral(candidate: Model, served: Model, reference: str) -> None:
         )
 
 
-def _check_columns(candidate: Model, database: Database, span: Filters, reference: str) -> None:
-    names = candidate.manifest.table_schema.names
-    for newest in list_records(database, span, limit=1, cursor=None).decisions:
-        found = match_names(names, newest.input)
-        if lacking := [name for name in names if name not in found]:
+def _check_newest_request(candidate: Model, database: Database, name: str, reference: str) -> None:
+    """It shows what callers send today, whatever span the versions were compared on."""
+    live = Filters(all=True, model=name, trial=False)
+    for newest in list_records(database, live, limit=1, cursor=None).decisions:
+        try:
+            candidate.encoder.encode_rows([newest.input])
+        except InputError as error:
             raise InputError(
-                f"The newest recorded request lacks {listed(lacking)}, so {reference} would refuse it "
-                "and is not promoted. Update the callers first, or leave out --if-better."
-            )
+                f"{reference} would refuse the newest recorded request, so it is not promoted. "
+                f"{error.message.replace('Row 0', 'That request', 1)} "
+                "Update the callers first, or leave out --if-better."
+            ) from error
 
 
 def _evidence(replayed: ReplayedOutcomes, candidate: str, served: str) -> str:
@@ -104,7 +106,7 @@ def _evidence(replayed: ReplayedOutcomes, candidate: str, served: str) -> str:
     if not len(truth.labels):
         raise InputError(
             f"There is no recorded outcome to compare them on, so {candidate} is not promoted: "
-            "report newer outcomes, or train on older ones alone."
+            "report newer outcomes, train on older ones alone, or widen any --since and --until."
         )
     comparison = truth.compare(replayed.of_candidate, replayed.of_served)
     gain = comparison.gain

@@ -150,14 +150,52 @@ def test_versions_are_compared_on_the_rows_of_the_span_that_both_can_decide(
         end = now()
         report(api, *applications(5, seed=9))
 
-    printed = command("--if-better", succeeds=False)
-    assert "35 outcomes whose input one of them cannot decide" in printed
-    assert f"On {len(rows)} recorded outcomes" in printed
-    assert "newest recorded request lacks 'balance'" in printed
+        printed = command("--if-better", succeeds=False)
+        assert "35 outcomes whose input one of them cannot decide" in printed
+        assert f"On {len(rows)} recorded outcomes" in printed
+        assert "That request has no column 'balance'" in printed
+        assert "no column 'balance'" in command("--if-better", "--until", end, succeeds=False)
+        api.decide([rows[0] | {"balance": 5}])
     assert "pass --if-better" in command("--since", start, succeeds=False)
     printed = command("--if-better", "--since", start, "--until", end)
     assert "credit:2 is served" in printed
     assert "Left out" not in printed
+
+
+def votes(count, seed, **skills):
+    draw, other = random.Random(seed), {"pass": "fail", "fail": "pass"}
+    truths = draw.choices(list(other), k=count)
+    rows = [{name: one if draw.random() < skills[name] else other[one] for name in skills} for one in truths]
+    return rows, truths
+
+
+def train_jury(folder, rows, truths, *flags):
+    table = write_csv(
+        folder / "votes.csv", [row | {"truth": one} for row, one in zip(rows, truths, strict=True)]
+    )
+    options = ("--target", "truth", "--name", "jury", "--panel", "none", "--models", folder / "models")
+    run("train", table, *options, "--votes", ",".join(rows[0]), "--fresh", *flags)
+
+
+@pytest.mark.slow
+def test_a_jury_is_judged_though_its_rows_are_few_patterns_and_lack_some_voters(sqlite_url, tmp_path):
+    def promoted(version):
+        options = ("--models", tmp_path / "models", "--audit-url", sqlite_url)
+        return run("promote", f"jury:{version}", "--if-better", *options).output
+
+    skills = {"a": 0.85, "b": 0.6, "c": 0.6}
+    train_jury(tmp_path, *votes(100, seed=0, a=0.55, b=0.85, c=0.85))
+    train_jury(tmp_path, *votes(100, seed=1, **skills), "--stage")
+    train_jury(tmp_path, *votes(100, seed=2, **skills, new=0.99), "--stage")
+    with in_thread(tmp_path / "models", sqlite_url) as api:
+        report(api, *votes(200, seed=3, **skills))
+        rows, truths = votes(200, seed=4, **skills, new=0.99)
+        del rows[-1]["b"]
+        report(api, rows, truths)
+    assert "jury:2 is served" in promoted(2)
+    printed = promoted(3)
+    assert "200 outcomes whose input one of them cannot decide" in printed
+    assert "jury:3 is served" in printed
 
 
 def test_trial_requests_stay_out_of_exports_the_review_queue_and_the_comparison(

@@ -1,7 +1,7 @@
 """One version of a model against another, on recorded outcomes that neither was trained on."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,8 +11,10 @@ from truthserum.arrays import Integers
 from truthserum.encoding.schema import ClassFinder
 from truthserum.inference.model import Model
 from truthserum.measures.scores import Truth
+from truthserum.parsing.words import match_names
+from truthserum.tables.nested import cells_at
 from truthserum_service.audit.ids import in_utc
-from truthserum_service.audit.reading import Filters, walk_records
+from truthserum_service.audit.reading import Filters, Stored, walk_records
 from truthserum_service.audit.scoring.biases import CONFIDENCE_ROWS, biases_in_confidence
 from truthserum_service.audit.scoring.replay import Replayed, replay
 from truthserum_service.audit.scoring.sampling import draws_below
@@ -60,22 +62,31 @@ def replay_outcomes(
         found = finder.position(label)
         return len(classes) if found is None else found
 
-    rows, groups, weights, left_out = [], [], [], LeftOut()
+    rows, inputs, weights, left_out = [], [], [], LeftOut()
     for source in sources:
         for weight, new, old in _weighted(database, source, filters, candidate, served, left_out):
             rows.append([position(label) for label in (new.outcome, new.label, old.label)])
-            groups.append(old.fingerprint)
+            inputs.append((new.fingerprint, old.fingerprint))
             weights.append(weight)
     outcomes, of_candidate, of_served = np.array(rows, dtype=np.int64).reshape(-1, 3).T
     truth = Truth(
         labels=outcomes,
         classes=classes,
         objective=served.manifest.objective,
-        # One input that was decided many times is one observation.
-        groups=np.array(groups, dtype=np.uint64).astype(np.int64),
+        groups=_observations(inputs, outcomes.tolist()),
         weights=np.array(weights) / min(weights, default=1),
     )
     return ReplayedOutcomes(truth, of_candidate, of_served, left_out)
+
+
+def _observations(inputs: Sequence[Hashable], outcomes: Sequence[int]) -> Integers:
+    """(rows,): the same number for the rows of one item that was decided many times.
+
+    Equal inputs with different outcomes are different items, as where a small jury has few ways to vote.
+    """
+    labels = Counter(own for own, _ in set(zip(inputs, outcomes, strict=True)))
+    last = {own: row for row, own in enumerate(inputs) if labels[own] == 1}
+    return np.array([last.get(own, row) for row, own in enumerate(inputs)], dtype=np.int64)
 
 
 def _weighted(
@@ -84,10 +95,12 @@ def _weighted(
     """One source's usable outcomes, as a sample of its decisions. The others are counted in `left_out`."""
     tally, usable = Tally(database, source, filters), list[tuple[Case, Replayed, Replayed]]()
     cases = Counter({case: count for case, count in tally.cases.items() if case.outcome is None})
+    served_voters = served.manifest.table_schema.outside_voters
+    new_voters = [one for one in candidate.manifest.table_schema.outside_voters if one not in served_voters]
     for batch in walk_records(database, source, replace(filters, has_outcome=True)):
         for record, new, old in zip(batch, replay(candidate, batch), replay(served, batch), strict=True):
             case = tally.case_of(record, orjson.loads(record.decision))
-            if new.label is None or old.label is None:
+            if new.label is None or old.label is None or _predates(record, new_voters):
                 left_out.refused += 1
             elif new.trained_on or old.trained_on:
                 left_out.trained_on += 1
@@ -112,3 +125,11 @@ def _weighted(
         return []
     weights = dict(zip(sample.cases, sample.weights.tolist(), strict=True))
     return [(weights[case], new, old) for case, new, old in usable]
+
+
+def _predates(record: Stored, new_voters: list[str]) -> bool:
+    """A version is not judged on a row that carries none of the voters that it adds."""
+    if not new_voters:
+        return False
+    row = orjson.loads(record.input)
+    return not (match_names(new_voters, row) or cells_at(row, new_voters))
