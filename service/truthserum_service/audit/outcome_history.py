@@ -42,11 +42,8 @@ def write_outcomes(
             for one in found:
                 report, before = reports[one.id], last.get(one.id)
                 was_drawn = before is not None and before.drawn is not None
-                asked = (one.offered is not None, one.key_name, one.holder) == (
-                    True,
-                    key_name,
-                    holder or report.reviewer,
-                )
+                offered = one.offered is not None and one.key_name == key_name
+                asked = offered and one.holder in (None, holder or report.reviewer)
                 # A person's correction keeps an outcome in the sample. An application's report takes it out,
                 # since the sample stands for the decisions that no report came for.
                 drawn = (asked and one.outcome is None) or (
@@ -68,11 +65,8 @@ def withdraw_outcome(database: Database, id: str, key_name: str | None, holder: 
         if not found or found[0].outcome is None:
             return
         before = last[id]
-        if not before.drawn or (found[0].holder, before.key_name, before.reviewer) != (
-            holder,
-            key_name,
-            reviewer,
-        ):
+        own = found[0].holder == holder and before.key_name == key_name and before.reviewer == reviewer
+        if not (before.drawn and own):
             raise InputError("Somebody else has labelled that decision too: correct it on its own page.")
         withdrawal = Report(WITHDRAWN, datetime.now(UTC).isoformat(), reviewer)
         _append(database, connection, [(id, before.number + 1, withdrawal, None)], key_name)

@@ -19,7 +19,7 @@ from truthserum.parsing.words import match_names
 from truthserum_service.audit.ids import ID_PATTERN
 from truthserum_service.audit.outcome_history import withdraw_outcome
 from truthserum_service.audit.outcomes import record_outcomes
-from truthserum_service.audit.reading import Filters, find_records, list_sources
+from truthserum_service.audit.reading import Filters, find_records, list_records, list_sources
 from truthserum_service.audit.review import Holder, ReviewQueue
 from truthserum_service.http.bodies import validate
 from truthserum_service.http.exchange import KEY_NAME, TheService, basic_credentials, body_of, needs
@@ -84,13 +84,10 @@ _TheStep = Annotated[_Step, Depends(_step)]
 
 @router.get("/audit/review")
 def review_page(request: Request, service: TheService, person: _ThePerson) -> Response:
-    place, models, database = (
-        validate(_Place, filled_in(request, _Place)),
-        model_names(service),
-        service.database,
-    )
+    place = validate(_Place, filled_in(request, _Place))
+    models, database = model_names(service), service.database
     context: dict[str, Any] = dict.fromkeys(("progress", "record", "last"))
-    if name := place.model or model_in_use(service, models):
+    if name := place.model or _model_with_referrals(service, models) or model_in_use(service, models):
         queue = ReviewQueue(database, person.holder, check_known(service, name), place.version)
         context["progress"] = progress = queue.progress()
         for record in find_records(database, queue.in_hand() or queue.take(1, progress)):
@@ -110,10 +107,8 @@ def review_page(request: Request, service: TheService, person: _ThePerson) -> Re
 
 @router.post("/audit/review")
 def review_step(service: TheService, person: _ThePerson, step: _TheStep) -> Response:
-    queue, id = (
-        ReviewQueue(service.database, person.holder, step.model or "", step.version),
-        (step.id or "").lower(),
-    )
+    queue = ReviewQueue(service.database, person.holder, step.model or "", step.version)
+    id = (step.id or "").lower()
     if not id and step.action in ("label", "skip", "undo"):
         raise InputError("The form names no decision.")
     if step.action == "label":
@@ -129,17 +124,24 @@ def review_step(service: TheService, person: _ThePerson, step: _TheStep) -> Resp
         model=step.model, version=step.version, last=id if step.action in ("label", "skip") else None
     )
     response = RedirectResponse(f"/audit/review?{urlencode(place.model_dump(exclude_none=True))}", 303)
-    return (
-        _with_cookie(response, _NAME_COOKIE, quote(_as_name(step.name)))
-        if step.action == "rename"
-        else response
-    )
+    if step.action == "rename":
+        return _with_cookie(response, _NAME_COOKIE, quote(_as_name(step.name)))
+    return response
 
 
 @router.post("/audit/{id}")
 def label_decision(service: TheService, person: _ThePerson, step: _TheStep, id: str) -> Response:
     _record(service, person, id, step.label)
     return _with_cookie(RedirectResponse(f"/audit/{id}", 303), _BROWSER_COOKIE, person.token)
+
+
+def _model_with_referrals(service: Service, models: list[str]) -> str | None:
+    """The first that has a referred decision with no outcome, starting from the default."""
+    for name in sorted(models, key=lambda name: name != service.settings.default_model):
+        waiting = Filters(model=name, referred=True, has_outcome=False, trial=False)
+        if list_records(service.database, waiting, limit=1, cursor=None).decisions:
+            return name
+    return None
 
 
 def _record(service: Service, person: _Person, id: str, label: str) -> None:

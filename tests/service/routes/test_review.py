@@ -1,4 +1,5 @@
 import re
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -67,6 +68,24 @@ def test_a_tool_that_answers_only_the_easy_items_gets_no_figure(models_dir, sqli
         api.decide(applications(200)[0])
         api.report((one["id"], one["label"]) for one in api.read("/review", limit=60)["decisions"][1::2])
         assert "skipped" in total(api)["reason"]
+
+
+def test_an_item_that_was_fetched_under_no_name_is_a_spot_check_whoever_answers(models_dir, sqlite_url):
+    with in_thread(models_dir, sqlite_url) as api:
+        api.decide()
+        (id,) = ids_in(api)
+        api.post("/outcomes", json={"outcomes": [{"id": id, "label": "bad", "reviewer": "Ann"}]})
+        (outcome,) = api.read(f"/explain/{id}")["outcome_history"]
+    assert (outcome["reviewer"], outcome["drawn"]) == ("Ann", "spot_check")
+
+
+def test_the_page_opens_on_a_model_that_has_referrals_waiting(models_dir, sqlite_url, tmp_path):
+    for name in ("first", "second"):
+        shutil.copytree(models_dir / "credit", tmp_path / "models" / name)
+    with in_thread(tmp_path / "models", sqlite_url) as api:
+        api.decide(model="first")
+        (referred,) = api.decide([applications(1)[0][0] | {"age": 10**9}], model="second")
+        assert referred["id"] in api.get("/audit/review").text
 
 
 def test_reviewers_on_two_replicas_never_get_the_same_item(referring_models, audit_url, monkeypatch):
