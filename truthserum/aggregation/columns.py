@@ -87,9 +87,9 @@ def find_sheets(tables: Sequence[Table], columns: VoteColumns) -> list[Sheet]:
     for sheet in sheets:
         if not (sheet.votes or sheet.truth or sheet.by):
             raise _no_votes(sheet.table, columns, " If it holds true labels, --truth names their column.")
-    for flag, given in (("truth", columns.truth), ("by", columns.by)):
+    for flag, given, table in (("truth", columns.truth, tables[-1]), ("by", columns.by, tables[0])):
         if given and not any(getattr(sheet, flag) for sheet in sheets):
-            _resolve(tables[-1], given, flag)
+            _resolve(table, given, flag)
             raise InputError(f"{shown(given)} holds the votes, so it cannot be given to --{flag}.")
     return sheets
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from truthserum.aggregation.checked import are_corrections, outside_the_draw
 from truthserum.aggregation.jury.fitting import fit_jury
 from truthserum.aggregation.jury.labels import FEWEST_LABELS, verdict_of
 from truthserum.aggregation.votes import Votes
@@ -26,7 +27,7 @@ _Part = TypeVar("_Part")
 
 
 @dataclass(frozen=True)
-class Group:
+class _Batch:
     """Items with about as many votes each, so that one crowded item does not widen all the others."""
 
     items: Integers  # (rows,)
@@ -37,7 +38,7 @@ class Group:
 class Aggregation:
     """The decisions on a table of votes. An item that has a true label was decided without it."""
 
-    groups: list[Group]
+    batches: list[_Batch]
     # The rest is learned from plain votes, and is None or empty where beliefs decide.
     reliability: Floats | None = None  # (voters,): the expected share of its votes that are right, or NaN
     weight: Floats | None = None  # (voters,): 1/n for one of n exact copies
@@ -45,17 +46,17 @@ class Aggregation:
 
     @property
     def policy(self) -> Policy:
-        return self.groups[0].decisions.policy
+        return self.batches[0].decisions.policy
 
     @property
     def calibrated(self) -> bool:
         """Whether true labels stand behind the probabilities."""
-        return self.groups[0].decisions.probabilities is not None
+        return self.batches[0].decisions.probabilities is not None
 
     def gather(self, part: Callable[[Decisions], _Part]) -> _Part:
         """A part of the decisions that has no axis of voters, such as their labels, in the items' order."""
-        order = np.argsort(np.concatenate([group.items for group in self.groups]))
-        return take_rows(join_rows([part(group.decisions) for group in self.groups]), order)
+        order = np.argsort(np.concatenate([batch.items for batch in self.batches]))
+        return take_rows(join_rows([part(batch.decisions) for batch in self.batches]), order)
 
 
 def decide_votes(
@@ -72,37 +73,47 @@ def decide_votes(
     `grades` says that the costs are distances.
     """
     if votes.expected is not None:
-        return Aggregation(list(_groups(votes, np.arange(votes.items), None, None)))
+        return Aggregation(list(_batches(votes, np.arange(votes.items), None, None)))
     truth = np.full(votes.items, ABSTAIN) if truth is None else truth
     cast, known = votes.without_abstentions(), truth != ABSTAIN
     jury = fit_jury(cast, grades=grades)
-    chosen = known & (why_not_random(cast.counts, truth) is not None)
-    if picked is not None:
-        chosen &= ~picked
+    chosen = _chosen(cast, truth, np.zeros_like(known) if picked is None else picked)
+    taught = np.where(chosen & are_corrections(cast, truth, chosen), ABSTAIN, truth)
     folds = np.full(votes.items, _FOLDS)
     folds[known] = np.random.default_rng(0).permutation(known.sum()) % _FOLDS
     calibrated = (known & ~chosen).sum() >= FEWEST_LABELS
-    groups: list[Group] = []
+    batches: list[_Batch] = []
     for fold in np.unique(folds):
-        weights = verdict_of(jury, np.where(folds == fold, ABSTAIN, truth), chosen).as_weights()
-        groups += _groups(
+        weights = verdict_of(jury, np.where(folds == fold, ABSTAIN, taught), chosen).as_weights()
+        batches += _batches(
             votes, np.flatnonzero(folds == fold), replace(weights, calibrated=bool(calibrated)), costs
         )
-    verdict = Aggregation(groups).gather(lambda decisions: decisions.verdict)
+    verdict = Aggregation(batches).gather(lambda decisions: decisions.verdict)
     assert verdict is not None
-    believed = np.where(known[:, None], np.eye(votes.classes)[truth], verdict.probabilities)
+    believed = np.where((taught != ABSTAIN)[:, None], np.eye(votes.classes)[truth], verdict.probabilities)
     reliability = cast.hits(believed).sum(axis=1) / np.where(cast.cast > 0, cast.cast, np.nan)
-    return Aggregation(groups, reliability, jury.agreement.weight, tuple(jury.agreement.copies))
+    return Aggregation(batches, reliability, jury.agreement.weight, tuple(jury.agreement.copies))
 
 
-def _groups(votes: Votes, items: Integers, weights: Weights | None, costs: Floats | None) -> Iterator[Group]:
+def _chosen(votes: Votes, truth: Integers, picked: Flags) -> Flags:
+    """The labelled items that do not show how common each class is."""
+    known, apart = truth != ABSTAIN, outside_the_draw(votes, truth, picked)
+    # A few labels of one class may be chance, but they would move every item towards that class.
+    is_one_sided = known.sum() < FEWEST_LABELS and len(np.unique(truth[known])) == 1
+    is_biased = why_not_random(votes.counts, np.where(apart, ABSTAIN, truth)) is not None
+    return apart | (known & is_one_sided) | (known & ~picked & is_biased)
+
+
+def _batches(
+    votes: Votes, items: Integers, weights: Weights | None, costs: Floats | None
+) -> Iterator[_Batch]:
     sizes = np.bincount(votes.item, minlength=votes.items)[items]
     doublings = np.ceil(np.log2(sizes.clip(min=1)))
     policy = "surprisingly_popular" if weights is None else "verdict"
     for doubling in np.unique(doublings):
         alike = items[doublings == doubling]
         evidence = _evidence(votes.on(alike), weights)
-        yield Group(alike, decide(evidence, guards=_GUARDS, weights=weights, policy=policy, costs=costs))
+        yield _Batch(alike, decide(evidence, guards=_GUARDS, weights=weights, policy=policy, costs=costs))
 
 
 def _evidence(votes: Votes, weights: Weights | None) -> Evidence:

@@ -24,6 +24,7 @@ from truthserum.parsing.words import TRUTH, key_of, spelling_of, text_of
 from truthserum.rules.majority import ABSTAIN
 from truthserum.tables import Table
 from truthserum.tables.distinct import distinct_cells
+from truthserum.tables.formulas import unescaped
 
 _MOST_SHARES = 25_000_000
 _NOBODY = -1
@@ -103,14 +104,18 @@ def read_votes(tables: Sequence[Table], columns: VoteColumns, labels: Sequence[o
         )
     of_items = partial(_of_items, list(zip(sheets, item_of, strict=True)), len(items.parts))
     titles = sheets[0].item if len(sheets[0].item) > 1 else [ITEM]
+    truth = of_items("truth", partial(_true_label, reader, classes), ABSTAIN).astype(np.int64)
+    picked = of_items("check", lambda cell: TRUTH.get(key_of(cell), False), False).astype(np.bool_)
+    if unchecked := int((picked & (truth == ABSTAIN)).sum()):
+        notices.append(f"The truth is still blank for {unchecked:,} of the {picked.sum():,} marked to check.")
     return VoteFile(
         votes=reading.votes,
         labels=classes,
         items=dict(zip(titles, map(list, zip(*items.parts, strict=True)), strict=True)),
         voters=reading.voters,
         unreadable=reading.unreadable_by_voter,
-        truth=of_items("truth", partial(_true_label, reader, classes), ABSTAIN).astype(np.int64),
-        picked=of_items("check", lambda cell: TRUTH.get(key_of(cell), False), False).astype(np.bool_),
+        truth=truth,
+        picked=picked,
         groups=of_items("by", spelling_of, "").tolist() if columns.by else None,
         notices=notices,
     )
@@ -128,6 +133,9 @@ def _item_numbers(sheet: Sheet, items: Names, notices: list[str]) -> Integers:
         place = table.place(names.index(blank))
         raise InputError(f"{place}, column {shown(sheet.item[0])}: the item is blank.")
     found = {name: items.number(*name) if sheet.votes else items.find(*name) for name in distinct}
+    for name in [name for name, number in found.items() if number is None]:
+        # An output that was saved again as a workbook keeps the apostrophes that guard against formulas.
+        found[name] = items.find(*map(unescaped, name))
     if unknown := [" ".join(name) for name, number in found.items() if number is None]:
         if len(unknown) == len(found):
             raise InputError(f"No item of {table.source}, such as {shown(unknown[0])}, is among the votes.")

@@ -1,7 +1,7 @@
 """`truthserum.aggregate`: the command of that name, for data frames."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +20,7 @@ _log = logging.getLogger("truthserum")
 def aggregate(
     frame: Any,
     *more: Any,
-    item: str | None = None,
+    item: str | Sequence[str] | None = None,
     voter: str = "voter",
     vote: str = "vote",
     votes: str | Sequence[str] = (),
@@ -43,14 +43,10 @@ def aggregate(
         raise InputError("Pass one or more data frames that have rows.")
     if objective not in OBJECTIVES:
         raise InputError(f"The objective is one of {', '.join(OBJECTIVES)}.")
-    if isinstance(labels, str) or isinstance(missing, str):
+    if any(isinstance(own, str) or not isinstance(own, Iterable) for own in (labels, missing)):
         raise InputError("Pass labels and missing as lists, such as ['pass', 'fail'].")
-    options = ReadOptions(missing=tuple(map(str, missing)))
-    tables = [without_missing(table_of(one), options) for one in frames]
-    if more:
-        tables = [replace(table, source=f"frame {number}") for number, table in enumerate(tables, 1)]
     columns = VoteColumns(
-        item=item,
+        item=item if item is None or isinstance(item, str) else ",".join(item),
         voter=voter,
         vote=vote,
         votes=[votes] if isinstance(votes, str) else list(votes),
@@ -59,6 +55,10 @@ def aggregate(
         truth=truth,
         by=by,
     )
+    options = ReadOptions(missing=tuple(map(str, missing)))
+    tables = [without_missing(table_of(_with_index(one, columns.names)), options) for one in frames]
+    if more:
+        tables = [replace(table, source=f"frame {number}") for number, table in enumerate(tables, 1)]
     result = aggregate_tables(tables, columns, labels=list(labels), objective=objective, pick=pick)
     for line in reading_lines(result):
         _log.warning("%s", line)
@@ -68,3 +68,10 @@ def aggregate(
     if hasattr(decided, "attrs"):
         decided.attrs.update(result.summary.model_dump())
     return decided
+
+
+def _with_index(frame: Any, names: Sequence[str]) -> Any:
+    """A level of pandas' index is a column, if it has one of these names."""
+    levels = frame.index.names if hasattr(frame, "index") else []
+    wanted = [level for level in levels if level in names and level not in frame.columns]
+    return frame.reset_index(wanted) if wanted else frame

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from truthserum.aggregation.checked import outside_the_draw
 from truthserum.aggregation.deciding import Aggregation
 from truthserum.aggregation.files import VoteFile
 from truthserum.arrays import Flags, Floats, Integers
@@ -18,6 +19,7 @@ from truthserum.rules import Policy
 from truthserum.rules.majority import ABSTAIN
 
 _NO_LABELS = "No item has a true label."
+_UNFINISHED = "most items marked in `check` are blank, so fill in those that the votes got right too"
 
 
 class Summary(Shares):
@@ -101,18 +103,16 @@ def summary_of(file: VoteFile, aggregation: Aggregation, objective: Objective) -
 
 
 def _strata(file: VoteFile, group: Integers) -> tuple[Integers, str | None]:
-    """The first way of drawing that the labelled items can have come from, or else why there is none.
+    """Each item's stratum, and why its labelled items are no random sample of it, if they are none.
 
-    They may be one sample, or one of each group. Failing that, those that were picked are a sample of the
-    items that had no label then, and the others, in stratum -1, stand only for themselves.
+    They may be one sample, or one of each group. Those in stratum -1 stand only for themselves.
     """
-    counts, known = file.votes.without_abstentions().counts, file.truth != ABSTAIN
-    ways = [group if differ_in_groups(group, known) else np.zeros_like(group)]
-    if (file.picked & known).any():
-        ways.append(np.where(known & ~file.picked, -1, 0))
-    for stratum in ways:
-        parts = (stratum == number for number in np.unique(stratum))
-        cause = next(filter(None, (why_not_random(counts[rows], file.truth[rows]) for rows in parts)), None)
-        if cause is None:
-            return stratum, None
-    return ways[0], f"The labelled items are no random sample: {cause}."
+    votes, known = file.votes.without_abstentions(), file.truth != ABSTAIN
+    apart = outside_the_draw(votes, file.truth, file.picked)
+    stratum = np.where(apart, -1, group if differ_in_groups(group, known & ~apart) else 0)
+    causes = (
+        why_not_random(votes.counts[stratum == number], file.truth[stratum == number])
+        for number in np.unique(stratum)
+    )
+    cause = _UNFINISHED if known.any() and apart[known].all() else next(filter(None, causes), None)
+    return stratum, cause and f"The labelled items are no random sample: {cause}."

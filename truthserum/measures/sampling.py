@@ -9,7 +9,7 @@ from truthserum.arrays import Flags, Floats, Integers
 _CHANCE = 0.001
 """Each check takes at most about this share of random samples for biased ones."""
 
-_FEWEST = 10
+FEWEST_TO_TEST = 10
 
 
 def why_not_random(counts: Floats, truth: Integers) -> str | None:
@@ -18,12 +18,14 @@ def why_not_random(counts: Floats, truth: Integers) -> str | None:
     `counts` is (items, classes), the votes for each class. `truth` is (items,), negative where unknown.
     """
     known = truth >= 0
-    if known.sum() < _FEWEST or known.all():
+    if known.all():
         return None
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
     classes = np.unique(truth[known])
     if len(classes) == 1 and (shares.argmax(axis=1) == classes[0]).mean() ** known.sum() < _CHANCE:
         return "they all have one true label, though the voters often give others"
+    if known.sum() < FEWEST_TO_TEST:
+        return None
     if _is_unusual(shares, known):
         return "their votes go to other labels than the other items' votes do"
     if _is_unusual(shares.max(axis=1, keepdims=True), known):
@@ -33,7 +35,7 @@ def why_not_random(counts: Floats, truth: Integers) -> str | None:
 
 def differ_in_groups(groups: Integers, known: Flags) -> bool:
     """Whether some groups plainly have more of their items labelled than others. Both are (items,)."""
-    if known.sum() < _FEWEST or known.all():
+    if known.sum() < FEWEST_TO_TEST or known.all():
         return False
     return _is_unusual(np.eye(groups.max() + 1)[groups], known)
 

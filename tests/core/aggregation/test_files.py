@@ -165,3 +165,8 @@ def test_true_labels_may_have_a_file_of_their_own(read, key, names):
 def test_files_that_cannot_be_read_say_why(read, texts, names, cause):
     with pytest.raises(InputError, match=cause):
         read(texts, **names)
+
+
+def test_an_item_is_found_behind_the_apostrophe_that_an_output_gave_it(read):
+    key = lines([{"item": "'=q", "truth": "elm"}])
+    assert read({"v.csv": LONG.replace("q 2", "=q"), "key.jsonl": key}).truth.tolist() == [-1, 0, -1]

@@ -95,3 +95,44 @@ def test_a_frame_gives_the_table_that_the_command_writes(tmp_path):
     assert by_row["label"].equals(table.set_index("item")["label"])
     with pytest.raises(truthserum.InputError, match="data frames"):
         truthserum.aggregate([{"item": 1}])
+
+
+def decided(labelled, picked=False):
+    key = VOTES[["id"]].assign(truth=np.where(labelled, TRUTH, np.nan), check=picked)
+    return truthserum.aggregate(VOTES, key, item="id", votes="judge*")
+
+
+@pytest.mark.parametrize("picked", [np.arange(600) < 40, False])
+def test_corrections_alone_give_no_figures_and_do_not_turn_the_verdict_over(picked):
+    alone = truthserum.aggregate(VOTES, item="id", votes="judge*")["verdict"]
+    wrong = (alone != TRUTH.astype(str)).to_numpy()
+    table = decided(wrong if picked is False else wrong & picked, picked)
+    assert (table.attrs["shares"], table.attrs["accuracy"]) == (None, None)
+    assert "no random sample" in table.attrs["reason"]
+    assert table["verdict"].equals(alone)
+    assert (table["label"] == TRUTH.astype(str))[table["truth"].notna()].all()
+
+
+def test_a_draw_that_is_half_filled_in_gives_shares_and_says_so(caplog):
+    table = decided(np.arange(600) < 50, np.arange(600) < 100)
+    assert covers(table.attrs["shares"]["1"], TRUTH.mean())
+    assert "blank for 50 of the 100" in caplog.text
+
+
+@pytest.mark.parametrize("count", [8, 15])
+def test_a_few_chosen_labels_do_not_join_a_draw(count):
+    picked, chosen = np.arange(600) < 100, np.isin(np.arange(600), np.flatnonzero(TRUTH == 0)[-count:])
+    table = decided(picked | chosen, picked)
+    accuracy = (table["majority"] == TRUTH.astype(str))[picked].mean()
+    assert table.attrs["accuracy"]["majority"]["value"] == pytest.approx(accuracy)
+
+
+def test_a_handful_of_labels_of_one_class_do_not_move_the_items_to_it():
+    table = decided(np.isin(np.arange(600), np.flatnonzero(TRUTH == 0)[:9]))
+    assert table["overturned"].mean() < 0.02
+
+
+def test_the_items_may_be_a_frames_index_or_several_columns():
+    votes, key = VOTES[:9].set_index("id"), pd.DataFrame({"id": ["q7"], "week": [1], "truth": [0]})
+    table = truthserum.aggregate(votes, key, item=["id", "week"], votes="judge*")
+    assert table.dropna(subset="truth")[["id", "week", "label"]].to_numpy().tolist() == [["q7", "1", "0"]]
