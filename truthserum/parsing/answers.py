@@ -19,6 +19,7 @@ from truthserum.parsing.words import PLACEHOLDERS, Lookup, Markers, is_numeral, 
 
 _MOST_VOTERS = 40
 _MOST_MENTIONS = 500
+_MOST_SENTENCE_CHARACTERS = 1000
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -26,37 +27,42 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 
 _HEADING = (
-    r"(?:(?:the|my|final|correct|best|right|overall)[ _]){0,3}"
+    r"(?:(?:the|my|final|correct|best|right|overall)[ _]?){0,3}"
     r"(?:answer|verdict|label|vote|choices?|grade|score|rating|decision|judge?ment|result|winner"
-    r"|class|classification|category|prediction|sentiment)"
+    r"|class|classification|category|prediction|sentiment|conclusion|overall)"
 )
-_ANNOUNCEMENT = rf"{_HEADING}[\"' ]{{0,2}}(?::|=|\bis\b:?)"
-_OPENERS = r"[\s*_`\"'(\[{$]{0,8}(?:\\text\w{0,2}\{)?"
+_ANNOUNCEMENT = rf"{_HEADING}[\"' ]{{0,2}}(?::|=|\bis\b:?|- |\])"
+_OPENERS = r"[\s*_`\"'(\[{$]{0,8}(?:\\(?:text|math)\w{0,2}\{)?"
 _CLOSERS = r"[*_`\"')\]}$]{0,8}"
 _ALONE = r"[^\W\d]|\d{1,3}"  # a letter or a small number
 
-_PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u00ab\u00bb\u2212", '\'\'""""-')
+_PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u00ab\u00bb\u2212\u3002", '\'\'""""-.')
 _THINKING = re.compile(r"\A.*</think(?:ing)?>|\A\s*<think(?:ing)?>.*", re.DOTALL)
-_MARKUP = re.compile(r"(?<=[^\s*])\*\*+|(?<!\*)\*\*+(?=[^\s*])|```(?:json)?|(?m:^#+ )")
+_MARKUP = re.compile(
+    r"(?<=[^\s*])\*\*+|(?<!\*)\*\*+(?=[^\s*])|```(?:json)?|(?m:^#+ |^[-*\u2022] (?=[^\W\d]))"
+    r"|\\[()\[\]]|</?(?:strong|em|b|i|p)>"
+)
 _TICK_OR_CROSS = re.compile(r"[\u2705\u2713-\u2718\u274c]\ufe0f?")
 _WRAPPED = _pattern(
     r"\(([^()]+)\)|\[+([^\[\]]+)\]+|\"([^\"]+)\"|'([^']+)'|\*([^*]+)\*|_+([^_]+)_+|`([^`]+)`|\$+([^$]+)\$+"
-    rf"|\\(?:boxed|text\w*)\{{(.+)\}}|<\w+>([^<]+)</\w+>|({_ALONE})\)|(\S*[^\s.!])[.!]+"
-    rf"|(?:#+ ?)?{_ANNOUNCEMENT}(.+)"
+    rf"|\\(?:boxed|text\w*|math\w*)\{{(.+)\}}|<\w+>([^<]+)</\w+>|({_ALONE})\)|(\S*[^\s.!])[.!]+"
+    rf"|(?:#+ ?|\[)?{_ANNOUNCEMENT}(.+)"
 )
 _MOST_WRAPPED_CHARACTERS = 200
 _SEPARATOR = re.compile(r"(?<=[^\W\d_])[_-](?=[^\W\d_])")
 _FAILURE = _pattern(r"\W*\w*(?:error|exception|timeout|traceback|http \d{3})\b")
 _LIST_NUMBER = re.compile(r"^ *\d\d?[.)] (?=\S)", re.MULTILINE)
-_SCALE = re.compile(r"(?<=\d)(?: ?/ ?| out of )(\d{1,3})\b")
+_SCALE = re.compile(r"(?<=\d)(?:(?: ?/ ?| \(?out of )(\d{1,3})\b\)?| stars?\b)")
 _KEY = _pattern(_HEADING)
 
 # What stands before a label, in its clause.
-_CLAUSE_START = _pattern(r"[.!?;,]\s|\n|\bso\b")
+_CLAUSE_START = _pattern(r"[.!?;,]\s|\n|\bso\b|(?=\[\[| - )")
 _ANNOUNCED = _pattern(rf"(?:\b{_ANNOUNCEMENT}|\[\[|\\boxed\{{|<{_HEADING}>){_OPENERS}(?:option )?\(?\Z")
+_FINAL = _pattern(rf"\b(?:final|overall|verdict|conclusion)\b[\w ]{{0,12}}:{_OPENERS}\Z")
 _INTRODUCED = _pattern(
-    r"(?:\A|[:=]|\s[-\u2013\u2014]\s|'s|\b(?:is|are|was|as|(?:would|must|should) be|say|think|choose|pick"
-    r"|select|prefer|vote|go with|(?:give|rate) (?:it|this)|(?:score|rating|grade) of))"
+    r"(?:\A|[:=]|\s[-\u2013\u2014]\s|(?P<verb>'s|\b(?:is|are|was|as|(?:would|must|should) be"
+    r"|say|think|choose|pick|select|prefer|vote|go with"
+    r"|(?:give|rate) (?:it|this)|(?:score|rating|grade) of)))"
     r"(?:\s*\b(?:an?|clearly|definitely|probably|likely|therefore|thus"
     rf"|option|choice|answer|response|assistant|model|output)\b){{0,2}}{_OPENERS}\Z"
 )
@@ -80,10 +86,17 @@ _ORDINARY_WORD = _pattern(
     r"(?!(?-i:A [A-Z]\b))(?:a|i|no) (?!(?:or|and|vs|is|it|seems|because|since)\b)[\"']?\w"
 )
 _SENTENCE_END = re.compile(r"[.!]\s|\n")
+_ENDS_SENTENCE = re.compile(rf"{_CLOSERS} *(?:[.!]?\Z|{_SENTENCE_END.pattern})")
+_AFFIRMED = _pattern(rf"{_CLOSERS} is (?:also |the )?(?:correct|right|best|better|answer)\b")
+_OPTION_MARK = re.compile(r"[).:] +(?=\S)")
+_EXPLAINS = _pattern(r"\b(?:because|since)\b")
+_HEDGE = _pattern(
+    r"\A\W*(?:and\b|\Z)|\b(?:or|maybe|perhaps|possibly|wait|actually|also|instead|no|then|but)\b"
+)
 
 # Where the labels are not known, only these forms show one.
 _ANNOUNCED_WORD = _pattern(
-    rf"\[\[([^\[\]]{{1,40}})\]\]|\\boxed\{{(?:\\text\w*\{{)?([^{{}}]{{1,40}})\}}|<{_HEADING}>([^<]{{1,40}})<"
+    rf"\[\[([^\[\]]{{1,40}})\]\]|\\boxed\{{(?:\\\w+\{{)?([^{{}}]{{1,40}})\}}|<{_HEADING}>([^<]{{1,40}})<"
     rf"|\b{_ANNOUNCEMENT}{_OPENERS}(?:({_ALONE})[)\]]|([\w+#-]{{1,40}}){_CLOSERS}(?:\.?\Z|\.\s|\n))"
 )
 
@@ -93,11 +106,15 @@ class _Mention:
     """A label's place in a text."""
 
     label: int
+    start: int
     end: int
     denied: bool  # "not B", "B is wrong"
     ends_clause: bool
     introduced: bool  # "I choose B", or B at the start of a clause
-    announced: bool  # "Answer: B", "[[B]]", or B alone on the first line
+    asserted: bool  # "I choose B", "B is right"
+    announced: bool  # "Answer: B", "[[B]]", or B alone on the first or last line
+    final: bool  # "Final answer: B", which outranks what the reasoning announced
+    marks_option: bool  # "B) Paris"
 
 
 class AnswerReader:
@@ -139,22 +156,19 @@ class AnswerReader:
         if len(mentions) == _MOST_MENTIONS:
             return None
         plain = [one for one in mentions if one.ends_clause and not one.denied]
-        if announced := [one for one in plain if one.announced]:
-            # Reasoning may name any label, but nothing after the announcement may take it back.
-            chosen = announced[0]
-            stop = _SENTENCE_END.search(text, chosen.end)
-            end = stop.start() if stop else len(text)
-            mentions = [m for m in mentions if m.end > chosen.end and (m.ends_clause or m.end <= end)]
-        elif introduced := [one for one in plain if one.introduced]:
-            chosen = introduced[0]
-        else:
+        chosen = max(plain, key=lambda one: (one.announced, one.final, one.introduced), default=None)
+        if chosen is None or not (chosen.announced or chosen.introduced):
             return None
+        if chosen.announced or (chosen.marks_option and chosen.start <= 1):
+            # Reasoning may name any label, but nothing after the announcement may take it back.
+            mentions = [one for one in mentions if one.end > chosen.end and _is_vote(text, chosen, one)]
         consistent = all(one.denied != (one.label == chosen.label) for one in mentions)
         return chosen.label if consistent else None
 
     def _without_scale(self, scale: re.Match[str]) -> str:
-        """4/5 names the grade 4, and not the 5."""
-        return "" if self._top_grade is not None and int(scale[1]) >= self._top_grade else scale[0]
+        """4/5 names the grade 4, and not the 5. Of grades up to 5, 4/10 names none."""
+        top = self._top_grade
+        return "" if top is not None and top <= int(scale[1] or top) < 2 * top else scale[0]
 
     def _mentions(self, text: str) -> Iterator[_Mention]:
         for found in self._any_label.finditer(text):
@@ -164,13 +178,22 @@ class AnswerReader:
                 continue
             before = text[max(start - _CONTEXT_CHARACTERS, 0) : start]
             clause = _CLAUSE_START.split(before)[-1]
+            ends_clause, introducer = bool(_ENDS_CLAUSE.match(text, end)), _INTRODUCED.search(clause)
+            is_first_line = start == 0 and text.startswith("\n", end)
+            is_last_line = end == len(text) and before.endswith("\n\n")
             yield _Mention(
                 label=label,
+                start=start,
                 end=end,
                 denied=bool(_DENIAL.search(clause) or _DENIED_AFTER.match(text, end)),
-                ends_clause=bool(_ENDS_CLAUSE.match(text, end)),
-                introduced=bool(_INTRODUCED.search(clause)),
-                announced=bool(_ANNOUNCED.search(before)) or (start == 0 and text.startswith("\n", end)),
+                ends_clause=ends_clause,
+                introduced=introducer is not None,
+                asserted=bool(
+                    _AFFIRMED.match(text, end) or (ends_clause and introducer and introducer["verb"])
+                ),
+                announced=is_first_line or is_last_line or bool(_ANNOUNCED.search(before)),
+                final=bool(_FINAL.search(before)),
+                marks_option=found[0].isalpha() and end - start == 1 and bool(_OPTION_MARK.match(text, end)),
             )
 
     @cached_property
@@ -179,6 +202,21 @@ class AnswerReader:
         spellings = sorted(self._spellings, key=len, reverse=True)
         labels = "|".join("[ _-]".join(map(re.escape, spelling.split())) for spelling in spellings)
         return _pattern(rf"(?<![\w+-])(?<!\w[.'])(?:{labels})(?:(?<=\d)\.0+)?(?![\w+#%-]|[.']\w|,\d)")
+
+
+def _is_vote(text: str, chosen: _Mention, later: _Mention) -> bool:
+    """Whether a later mention bears on the choice, and is no part of the option's text or of the reasons."""
+    if later.asserted or (later.ends_clause and (later.announced or later.label == chosen.label)):
+        return True
+    if later.marks_option and not chosen.announced:
+        return True
+    between = text[chosen.end : min(later.start, chosen.end + _MOST_SENTENCE_CHARACTERS)]
+    if chosen.marks_option and not _SENTENCE_END.search(between, 1):
+        return _HEDGE.search(between) is not None  # "B) Vitamin C" is one vote, and "B) or C" is two
+    if not _SENTENCE_END.search(between):
+        return _EXPLAINS.search(between) is None
+    is_listed = later.marks_option and text[later.start - 1] == "\n"
+    return not is_listed and _ENDS_SENTENCE.match(text, later.end) is not None
 
 
 def unreadable_message(answer: object) -> str:
@@ -222,8 +260,13 @@ def _texts(answer: str) -> list[str]:
     text = _MARKUP.sub("", _THINKING.sub("", answer)).strip()
     if text.startswith("{"):
         with suppress(ValueError, RecursionError):
-            if fields := [value for key, value in json.loads(text).items() if _KEY.fullmatch(key)]:
+            record = json.loads(text)
+            if fields := [value for key, value in record.items() if _KEY.fullmatch(key)]:
                 return [json.dumps(one) if isinstance(one, list | dict) else text_of(one) for one in fields]
+            # Mechanical Turk saves a group of radio buttons as {"cat": true, "dog": false}.
+            ticked = [key for key, value in record.items() if value is not False]
+            if len(record) > len(ticked) == 1 and record[ticked[0]] is True:
+                return ticked
     return [_plain(text)]
 
 

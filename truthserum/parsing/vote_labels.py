@@ -31,6 +31,7 @@ Answers = Mapping[str, Counter[str]]
 _FAILURE = re.compile(
     r"error|exception|time[d ]*out|refus(?:ed|al)|abstain|abstention|^skip(?:ped)?$|unpars|pars(?:e|ing) fail"
     r"|^invalid$|^no (?:answer|response|vote)$|^i(?:'m| am)? (?:cannot|can't|unable|sorry)"
+    r"|^as an ai\b|rate limit|too many requests|content filter|^blocked$|(?:call|request) failed"
 )
 _ALTERNATIVES = re.compile(r" or | ?[/,;|] ?")
 _LIST = re.compile(r" or | and | ?[/,;&|] ?")
@@ -122,6 +123,12 @@ def _is_code(key: str) -> bool:
     return len(key) == 1 or is_numeral(key)
 
 
+def _form(key: str) -> str:
+    if not any(map(str.isalnum, key)):
+        return "signs"
+    return "code" if _is_code(key) else "words"
+
+
 def _candidates(answers: Answers) -> _Candidates:
     distinct = {answer for own in answers.values() for answer in own if key_of(answer) not in BLANKS}
     stated = {answer: spelling_of(stated_label(answer)) for answer in distinct}
@@ -168,18 +175,20 @@ def _doubts(labels: _Candidates, voters: int) -> Iterator[tuple[str, str]]:
     failures = {key for key in labels if is_failure(key) and not (key == "invalid" and "valid" in labels)}
     negative = [key for key in labels if key.startswith("-") and is_numeral(key)]
     votes = sum(own.count for own in labels.values())
-    in_codes = sum(own.count for key, own in labels.items() if _is_code(key))
+    in_form = Counter[str]()
+    for key, own in labels.items():
+        in_form[_form(key)] += own.count
     for key, own in labels.items():
         # A word that only one other label stands beside has to be a label.
         others = [other.text for name, other in labels.items() if name != key and name not in failures]
         denies_another = len(others) > 1 and key.startswith("not ") and key.removeprefix("not ") in labels
-        word_among_codes = len(others) > 1 and not _is_code(key) and 2 * in_codes > votes
+        has_odd_form = len(others) > 1 and 2 * in_form[_form(key)] < votes
         is_stray = (voters > 1 and len(own.voters) == 1) or own.count < _STRAY_SHARE * votes
         if key in failures and (len(others) > 1 or failures == {"error"}):
             yield key, "may be a label, or a voter's failure to answer"
         elif len(others) > 1 and (negative == [key] or _is_odd_placeholder(own.text, others)):
             yield key, "may be a label, or stand for an abstention"
-        elif is_stray and (own.is_sentence or denies_another or word_among_codes):
+        elif is_stray and (own.is_sentence or denies_another or has_odd_form):
             yield key, "may be a label, or an answer that names none"
     for key, other in permutations(labels, 2) if len(labels) <= _MOST_COMPARED else ():
         if _looks_like(key, other, rare=10 * labels[key].count <= labels[other].count):
@@ -234,13 +243,20 @@ def _check_count(labels: Sequence[str]) -> None:
 
 
 def _check_vocabularies(answers: Answers, labels: _Candidates) -> None:
-    """A busy voter that shares no label with the others writes them differently, or is no voter at all."""
-    sharing = {voter for own in labels.values() if len(own.voters) > 1 for voter in own.voters}
+    """Busy voters that share no label with the others write them differently, or are no voters at all."""
+    camps: list[tuple[set[str], list[str]]] = []  # voters that their labels connect, and those labels
+    for own in labels.values():
+        voters, given = set(own.voters), [own.text]
+        for camp in [camp for camp in camps if not camp[0].isdisjoint(own.voters)]:
+            camps.remove(camp)
+            voters, given = voters | camp[0], camp[1] + given
+        camps.append((voters, given))
+    camps.sort(key=lambda camp: len(camp[0]))
     busiest = max(map(Counter.total, answers.values()), default=0)
-    for voter in sorted(answers.keys() - sharing) if sharing else ():
-        given = [own.text for own in labels.values() if voter in own.voters]
-        if len(given) > 1 and 2 * answers[voter].total() >= busiest:
+    for voters, given in camps[:-1] if camps and len(camps[-1][0]) > 1 else ():
+        if len(given) > 1 and 2 * max(answers[voter].total() for voter in voters) >= busiest:
             raise InputError(
-                f"{shown(voter)} gives only votes that no other voter gives, such as {listed(given[:3])}: "
-                "leave it out, or list the labels with --labels."
+                f"Some votes, such as {listed(given[:3])}, come only from {listed(sorted(voters), 3)}, and "
+                "no other voter shares a label with them: spell them as the others do, leave them out, or "
+                "list the labels with --labels."
             )

@@ -22,6 +22,26 @@ def read(labels, answer):
         (LETTERS, "B", ["A is too slow and C too dear. So the answer is B.", "<answer>B</answer>"]),
         (LETTERS, "B", ["<think>The answer is A. No.</think>\nB", "A careful look says the answer is B"]),
         (LETTERS, "B", ["#### B", "B\n\nOption C describes something else."]),
+        (LETTERS, "B", ["B) Hepatitis A", "B. Vitamin C", "(b) 42 J", "The answer is (B) Both A and C."]),
+        (
+            LETTERS,
+            "B",
+            ["The answer is B because A is slow.", "Answer: **B**\n\n- A: too small\n- C: too far"],
+        ),
+        (LETTERS, "B", ["Answer: B\nOption C, while plausible, fails.", "A fails, and C too.\n\nB", "- B"]),
+        (LETTERS, "B", ["\\[\\boxed{\\mathrm{B}}\\]", "The answer is \\(B\\).", "It is <b>B</b>", "B\u3002"]),
+        (LETTERS, "B", ['{"finalAnswer": "B", "why": "It is A. No."}', '{"A": false, "B": true}']),
+        (
+            PASS,
+            "fail",
+            ["It is wrong - Verdict: fail", "It is not right [[fail]]", "Tone: pass\nOverall: fail"],
+        ),
+        (["correct", "incorrect"], "incorrect", ["The answer is correct, but partial. Verdict: incorrect"]),
+        (
+            GRADES,
+            "4",
+            ["It has 2 flaws. [RESULT] 4", "4 stars", "Score: 4 (out of 5)", "Score: 5\nOverall: 4"],
+        ),
         (PASS, "pass", ["\u2705 PASS"]),
         (LETTERS, "A", ["a", "A is correct.", "Assistant A is clearer than Assistant B. [[A]]"]),
         (LETTERS, "I", ["I", "The answer is I.", "I choose (I)"]),
@@ -55,7 +75,14 @@ def test_an_answer_that_plainly_names_one_label_is_that_label(labels, label, ans
         (LETTERS, ["The answer is A. No, wait, it's B.", "Answer: A, B and C are all right", "Answer: N/A"]),
         (LETTERS, ["<think>The answer is A.", "Vitamin C", "A) red\nB) blue", "[[A]] [[B]]", '["A", "B"]']),
         (LETTERS, ["A vs. B", "A B", "All but B", "B, " * 1000]),
-        (PASS, ["HTTP 500: fail"]),
+        (
+            LETTERS,
+            ["A. Maybe B", "A) or B)", "A. B", "A) red, B) blue", "A\n\nB", "Answer: A (50%), C (50%)"],
+        ),
+        (LETTERS, ["Answer: A\nB is also correct.", "Answer: A\nNo, C.", "Answer: A. The answer is not A."]),
+        (LETTERS, ["Answer: A, then C", '{"A": true, "B": true}', "Answer: A\nAnswer: C"]),
+        (GRADES, ["4/10", "Score: 2/100"]),
+        (PASS, ["HTTP 500: fail", "Verdict: pass (tone), fail (facts)"]),
         (PASS, ["not pass", "ERROR", "It doesn't pass.", "pass/fail", "passport", '{"pass": false}']),
         (PASS, ["I cannot tell whether it is a pass.", "Pass: no", "The pass rate is low", "failed"]),
         (["safe", "unsafe"], ["not safe", "It is far from safe.", "I don't think it is safe.", "non-safe"]),
@@ -88,10 +115,12 @@ def test_a_blank_is_told_from_an_answer_that_cannot_be_read():
         ("Two are too slow. The answer is (B) Paris.", "B"),
         ("The answer is short. Verdict: PASS", "PASS"),
         ("Verdict: not safe", "not safe"),
+        ('{"cat": true, "dog": false}', "cat"),
+        ("It has 2 flaws. [RESULT] 4", "4"),
         ('{"reason": "none", "vote": "tie"}', "tie"),
         *(
             (label, label)
-            for label in ["C++", "-1", "<=50K", "$$", "m\u00b2", "***", "tie (bothbad)", "(0, 5]"]
+            for label in ["C++", "-1", "<=50K", "> 50K", "$$", "m\u00b2", "***", "tie (bothbad)", "(0, 5]"]
         ),
     ],
 )

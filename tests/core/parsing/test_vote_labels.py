@@ -69,6 +69,7 @@ def test_other_ways_to_write_a_label_add_none():
         *((["fail", "pass"], word) for word in ["passed", "not pass", "I'm sorry, I can't", "Pass, mostly"]),
         (["fail", "pass"], "There is too little here to go by"),
         (["fail", "pass"], "\u2705 pass"),
+        *((["fail", "pass"], word) for word in ["Rate limit exceeded", "content_filter", "429", "{}", "..."]),
         (["A", "B"], "Paris"),
         (["0", "1"], "-1"),
         (["0", "1", "2"], "-99"),
@@ -87,5 +88,11 @@ def test_a_label_in_doubt_stops_and_the_message_lists_the_others(common, doubtfu
 def test_a_voter_with_labels_of_its_own_stops_but_not_one_that_gives_a_single_label():
     others = {voter: Counter(["fail", "pass"] * 5) for voter in "ab"}
     assert labels_of_answers(others | {"c": Counter(["spam"] * 10)}) == ["fail", "pass", "spam"]
-    with pytest.raises(InputError, match="'c' gives only votes that no other voter gives"):
+    with pytest.raises(InputError, match="'bad', 'good', come only from 'c'"):
         labels_of_answers(others | {"c": Counter(["bad", "good"] * 5)})
+
+
+def test_two_camps_of_voters_that_write_the_labels_differently_stop():
+    camps = {"ab": ["neg", "pos"], "cd": ["negative", "positive"]}
+    with pytest.raises(InputError, match="come only from 'a', 'b'"):
+        labels_of_answers({voter: Counter(own * 5) for camp, own in camps.items() for voter in camp})
