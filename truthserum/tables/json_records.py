@@ -4,11 +4,13 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
+from itertools import chain, islice
 from typing import Any
 
 from truthserum.errors import InputError, LimitError
 from truthserum.limits import MAX_JSON_CHARACTERS
-from truthserum.parsing.words import match_names
+from truthserum.parsing.words import match_names, name_key
 from truthserum.tables.batches import check_width, distinct_names, in_batches, table_of
 from truthserum.tables.options import ReadOptions
 from truthserum.tables.source import TableSource
@@ -23,7 +25,8 @@ def read(source: TableSource, options: ReadOptions, expected: Sequence[str]) -> 
     """A key that a record lacks is blank there."""
     is_document = _DOCUMENT.match(source.start().lstrip(_BEFORE_THE_TEXT)) is not None
     keys: dict[str, Any] = {}
-    for batch in in_batches((_in_document if is_document else _on_lines)(source, options.encoding), width=1):
+    objects = (_in_document if is_document else _on_lines)(source, options.encoding)
+    for batch in in_batches(_records(objects, expected), width=1):
         for _, row in batch:
             if not row.keys() <= keys.keys():
                 for key, spelt in match_names(list(keys), row).items():
@@ -33,6 +36,17 @@ def read(source: TableSource, options: ReadOptions, expected: Sequence[str]) -> 
         names = distinct_names(list(keys))
         for part in in_batches(((line, list(map(row.get, keys))) for line, row in batch), len(keys)):
             yield replace(table_of(names, part), line_word="record" if is_document else "line")
+
+
+def _records(objects: _Objects, expected: Sequence[str]) -> _Objects:
+    """One object of objects, whose keys name no column, holds the records. Each key is a record's `item`."""
+    starts = {name_key(start) for name in expected for start in (name, name.partition(".")[0])}
+    first = list(islice(objects, 2))
+    only = first[0][1] if len(first) == 1 else {}
+    is_keyed = starts and only and all(isinstance(value, dict) for value in only.values())
+    if is_keyed and not any(fnmatchcase(name_key(key), start) for key in only for start in starts):
+        return enumerate(({"item": key} | record for key, record in only.items()), 1)
+    return chain(first, objects)
 
 
 def _on_lines(source: TableSource, encoding: str | None) -> _Objects:

@@ -99,11 +99,13 @@ IN_NOTES = {"item": "id", "voter": "notes.by", "vote": "notes.result.value.choic
             },
             {},
         ),
+        ({"v.json": json.dumps(VOTES)}, {"votes": ["ann,bob,cy"]}),
+        ({"v.json": json.dumps({task["id"]: task for task in TASKS}, indent=1)}, IN_NOTES),
     ],
     ids=[
         *["clean", "repeats and spaces", "short rows", "two item columns", "a tool's own agreement", "tabs"],
         *["JSON in a cell", "wide", "companions", "wide in parts", "a file each", "nested", "one object"],
-        *["keyed by voter", "parallel lists"],
+        *["keyed by voter", "parallel lists", "keyed by item", "nested and keyed by item"],
     ],
 )
 def test_every_way_to_save_the_same_votes(read, texts, names):
