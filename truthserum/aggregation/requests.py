@@ -45,6 +45,8 @@ def answer_items(labels: Sequence[str], items: Items, refs: Sequence[str | None]
 def read_items(labels: Sequence[str], items: Items) -> RequestVotes:
     _check_size(labels, items)
     places = [(row, number) for row, item in enumerate(items) for number in range(len(item["votes"]))]
+    if not places:
+        raise InputError("No item has a vote.")
     cast = [vote for item in items for vote in item["votes"]]
 
     def locate(entry: int) -> tuple[int, str]:
@@ -98,7 +100,7 @@ def _fill_expected(
 
 def _check_size(labels: Sequence[str], items: Items) -> None:
     sizes = (
-        (sum(len(item["votes"]) for item in items) * len(labels), MAX_SHARES, "Votes times labels"),
+        (sum(len(item["votes"]) or 1 for item in items) * len(labels), MAX_SHARES, "Votes times labels"),
         (len(items) * sum(map(len, labels)), MAX_LABEL_CHARACTERS, "Items times the labels' characters"),
     )
     for size, limit, what in sizes:

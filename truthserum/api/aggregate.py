@@ -35,7 +35,7 @@ class Item(RequestPart):
     """One question. Its voters need not be those of the other items."""
 
     ref: Ref | None = Field(None, description="Your own reference for the item.")
-    votes: list[StatedVote] = Field(min_length=1, fail_fast=True)
+    votes: list[StatedVote] = Field(fail_fast=True)
 
 
 class AggregateRequest(RequestPart):

@@ -91,6 +91,15 @@ def test_plain_votes_are_read_and_decided_as_a_file_of_them_is(api):
     assert api.get(f"/audit/{decisions[0]['id']}").status_code == 200
 
 
+@pytest.mark.parametrize("belief", [{}, {"agreement": 0.5}])
+def test_an_item_with_no_votes_is_referred(api, belief):
+    items = [{"votes": []}, {"votes": [{"voter": "a", "vote": "no"} | belief]}]
+    empty, voted = aggregate(api, items).raise_for_status().json()["decisions"]
+    assert (empty["referred"], voted["referred"], voted["label"]) == (True, False, "no")
+    assert api.read(f"/explain/{empty['id']}")["summary"].startswith("Nobody voted")
+    assert refused(aggregate(api, items[:1]), 422, "invalid_input")["error"] == "No item has a vote."
+
+
 def test_a_repeat_gets_the_first_reply(api):
     first, again = (aggregate(api, [ALONE], headers={"Idempotency-Key": "jury-1"}) for _ in range(2))
     assert (again.content, again.headers["Idempotent-Replayed"]) == (first.content, "true")
