@@ -1,5 +1,6 @@
 """Chromium, a table with awkward names, and a check that a page shows all of its text."""
 
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -50,6 +51,11 @@ def out_of_sight(page, view, scrollable="[hidden]"):
     """The texts that are hidden, or that run past their cell or the page, in one of the VIEWS."""
     show(page, view)
     return page.evaluate(_OUT_OF_SIGHT, scrollable)
+
+
+def run_together(page):
+    """The places where one sentence follows another with no space, as a template's trimmed line can cause."""
+    return re.findall(r"\w*[a-z”%)]\.[A-Z“]\w*", page.inner_text("body"))
 
 
 def awkward_rows(count, classes=LONG_CLASSES, seed=0):

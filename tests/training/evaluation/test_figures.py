@@ -176,7 +176,7 @@ def test_calibration_is_of_the_served_label_though_another_is_likelier():
 
 def test_a_gain_with_more_rows_broken_than_fixed_is_explained():
     text = summary(overturning(10, 20, objective=COSTLY))
-    assert "fixes 10 rows and breaks 20, yet gains in cost per row, because" in text
+    assert "fixes 10 rows and breaks 20, yet its cost per row is better than the majority's, because" in text
     assert "'a' for 10 of the fixed rows, and 'b' for 20 of the broken ones" in text
     assert "yet" not in summary(overturning(10, 20)) + summary(overturning(20, 10, objective=COSTLY))
 

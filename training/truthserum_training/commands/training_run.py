@@ -109,10 +109,6 @@ def _show_figures(manifest: Manifest, *, objective_chosen: bool) -> None:
     if manifest.cascade is not None and manifest.cascade.figures is not None:
         click.echo("\n".join([*cascade_sentences(manifest.cascade.figures, manifest.objective), ""]))
     if figures is None:
-        click.echo(
-            "Nothing was measured, and the rules are unguarded. `truthserum evaluate` takes true labels.",
-            err=True,
-        )
         return
     if manifest.referral is not None:
         click.echo(f"{referral_sentence(figures, manifest.referral.max_error)}\n")

@@ -49,10 +49,10 @@ def trade_off_sentence(figures: Figures) -> str | None:
     if change is None or change.gain.value * (change.fixed - change.broken) >= 0:
         return None
     fixed, broken = f"fixes {counted(change.fixed, 'row')}", f"breaks {change.broken:,}"
-    outcome, size = ("gains", "more") if change.gain.value > 0 else ("loses", "less")
+    outcome, size = ("better", "more") if change.gain.value > 0 else ("worse", "less")
     sentence = (
-        f"{RULE_TITLES[figures.policy]} {fixed} and {broken}, yet {outcome} in {figures.objective.title}, "
-        f"because the mistakes that it fixes count for {size} than those that it makes."
+        f"{RULE_TITLES[figures.policy]} {fixed} and {broken}, yet its {figures.objective.title} is {outcome} "
+        f"than the majority's, because the mistakes that it fixes count for {size} than those that it makes."
     )
     by_class = {one.label: one.against_majority for one in figures.classes if one.against_majority}
     if not by_class or not (change.fixed and change.broken):

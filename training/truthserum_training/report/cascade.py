@@ -8,6 +8,8 @@ from truthserum.measures.cascade import CascadeFigures, PricedScore
 _LOWEST_SHARE = 1e-4
 """Of the whole jury's price. A logarithmic axis has no zero, so whatever is free stands at its start."""
 
+_MOST_STEPS = 8
+
 
 @dataclass(frozen=True)
 class PriceAxes:
@@ -17,6 +19,7 @@ class PriceAxes:
     decades: int
     low: float
     step: float
+    steps: int
 
     @classmethod
     def of(cls, figures: CascadeFigures) -> "PriceAxes":
@@ -30,12 +33,13 @@ class PriceAxes:
         whole = figures.whole_jury.cost or 1.0
         least = min((point.cost / whole for point in points if point.cost), default=1.0)
         scores = [point.score.value for point in points]
-        span = max(max(scores) - min(scores), 0.01)
-        unit = 10.0 ** math.floor(math.log10(span / 4))
-        step = next(unit * factor for factor in (1, 2, 5, 10) if 4 * unit * factor >= span)
-        top = math.ceil(round(max(scores) / step, 9)) * step
+        finest = max(max(scores) - min(scores), 0.01) / _MOST_STEPS
+        unit = 10.0 ** math.floor(math.log10(finest))
+        step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= finest)
+        top = max(1, math.ceil(round(max(scores) / step, 9)))
+        bottom = min(top - 1, math.floor(round(min(scores) / step, 9)))
         decades = max(1, math.ceil(-math.log10(max(least, _LOWEST_SHARE))))
-        return cls(whole, decades, max(top - 5 * step, 0.0), step)
+        return cls(whole, decades, bottom * step, step, top - bottom)
 
     def across(self, point: PricedScore) -> float:
         """From 0 to 1, like `upwards`."""
@@ -43,4 +47,4 @@ class PriceAxes:
         return 1 + math.log10(share) / self.decades
 
     def upwards(self, point: PricedScore) -> float:
-        return (point.score.value - self.low) / (5 * self.step)
+        return (point.score.value - self.low) / (self.steps * self.step)
