@@ -13,6 +13,7 @@ import orjson
 from starlette.responses import HTMLResponse
 from starlette.types import Scope
 
+from truthserum.measures.groups import FEWEST_FOR_A_RATIO
 from truthserum.measures.money import dollars
 from truthserum.parsing import counted
 from truthserum.rules import heading_of
@@ -78,6 +79,7 @@ def _environment() -> "Environment":
         "largest": _largest,
         "thousands": "{:,}".format,
     }
+    environment.globals["fewest_compared"] = FEWEST_FOR_A_RATIO
     return environment
 
 

@@ -36,7 +36,7 @@ async def home(request: Request) -> Response:
 @router.get("/audit", dependencies=_AUDITOR)
 def decisions_page(request: Request, service: TheService) -> Response:
     given, database = filled_in(request, Search), service.database
-    faults = _faults(given)
+    faults = _faults(Search, given)
     given = {name: value for name, value in given.items() if name not in faults}
     if "ref" in given:
         # Whoever looks for one case wants all of its decisions.
@@ -74,10 +74,10 @@ def decisions_page(request: Request, service: TheService) -> Response:
     )
 
 
-def _faults(given: dict[str, str]) -> dict[str, str]:
+def _faults(form: type[BaseModel], given: dict[str, str]) -> dict[str, str]:
     """What is wrong with each filter that cannot be read. The page keeps its form, and the other filters."""
     try:
-        Search.model_validate(given)
+        form.model_validate(given)
     except ValidationError as error:
         return {str(fault["loc"][0]): fault["msg"] for fault in error.errors()}
     return {}
@@ -97,21 +97,26 @@ def _listed(database: Database, search: Search) -> RecordPage:
 def scorecard_page(request: Request, service: TheService) -> Response:
     given, models = filled_in(request, Span), model_names(service)
     name = request.query_params.get("model") or model_in_use(service, models)
-    span = validate(Span, given)
-    name, card, status, refusal = name and validate(Search, {"model": name}).model, None, 200, None
-    try:
-        card = name and span.scorecard(service, name)
-    except InputError as error:
-        status, refusal = error.status, error.message
-    context = {
-        "model": name,
-        "card": card,
-        "refusal": refusal,
-        "span": span,
-        "given": given,
-        "models": models,
-    }
-    return render("scorecard.html", status=status, script=None, **context)
+    faults = _faults(Span, given) | _faults(Search, {"model": name} if name else {})
+    given = {field: value for field, value in given.items() if field not in faults}
+    span, card, refusal = validate(Span, given), None, None
+    status = InputError.status if faults else 200
+    if name and not faults:
+        try:
+            card = span.scorecard(service, name)
+        except (InputError, NotFoundError) as error:
+            status, refusal = error.status, error.message
+    return render(
+        "scorecard.html",
+        status=status,
+        model=None if "model" in faults else name,
+        card=card,
+        faults=faults,
+        refusal=refusal,
+        span=span,
+        given=given,
+        models=models,
+    )
 
 
 @router.get("/audit/{id}", dependencies=_AUDITOR)

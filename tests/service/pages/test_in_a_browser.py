@@ -6,12 +6,17 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser import LLAMAS, VIEWS, awkward_dataset, awkward_rows, chromium, out_of_sight
+from tests.browser import LLAMAS, VIEWS, awkward_dataset, awkward_rows, chromium, out_of_sight, run_together
+from tests.cascades import HARD, VOTERS, usual_answer
 from tests.service.servers import in_thread
+from tests.stand_in import StandIn
 from tests.support import publish
+from truthserum.asking.jury_file import JuryFile
 from truthserum.bundles.files import Bundle
 from truthserum.bundles.manifest import Referral
+from truthserum.tables import Table
 from truthserum_service.access import parse_keys
+from truthserum_training.dataset.preparing import prepare
 from truthserum_training.options import Options
 from truthserum_training.pipeline.fitting import fit
 
@@ -20,10 +25,17 @@ pytestmark = pytest.mark.slow
 AUDITOR, SHOP = "auditor-secret-0123456789", "shop-secret-0123456789"
 LONG_REF = "support-ticket/2026/emea/enterprise/priority-high/"
 LONG_TEXT = "words " * 500 + "the end"
+HIDDEN = {"wide": "[hidden]", "phone": ".wide thead", "a4": "header, form, .pager"}
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory, module_audit_url):
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def site(browser, tmp_path_factory, module_audit_url):
     """Two models, of which the second has decisions, on rows whose six numbers have all shifted."""
     root, bundle = tmp_path_factory.mktemp("models"), fit(awkward_dataset(150), Options(panel="ucm")).bundle
     referral = Referral(max_error=0.1, smallest_confidence=0.6)
@@ -38,7 +50,7 @@ def site(tmp_path_factory, module_audit_url):
     ]
     rows[0] |= {"tags": ["承認"], "mail": LONG_TEXT}
     keys = parse_keys(f"auditor:predict+audit:{AUDITOR} shop:predict:{SHOP}")
-    with in_thread(root, module_audit_url, api_keys=keys) as api, chromium() as browser:
+    with in_thread(root, module_audit_url, api_keys=keys) as api:
         api.headers["X-API-Key"] = AUDITOR
         decisions = api.decide(rows, model="tickets", refs=[f"{LONG_REF}{number}" for number in range(120)])
         api.report(zip((one["id"] for one in decisions[:60]), truths, strict=False)).raise_for_status()
@@ -60,8 +72,8 @@ def test_every_text_is_whole_and_in_sight(site, page, view):
         f"/audit/scorecard?by={LLAMAS[0]}",
     ):
         page.goto(address)
-        hidden = {"wide": "[hidden]", "phone": ".wide thead", "a4": "header, form, .pager"}[view]
-        assert out_of_sight(page, view, hidden) == [], address
+        assert out_of_sight(page, view, HIDDEN[view]) == [], address
+        assert run_together(page) == [], address
 
 
 def test_a_decision_shows_its_reasons_its_voters_probabilities_and_its_input_as_sent(site, page):
@@ -131,10 +143,68 @@ def test_a_links_filters_outlast_the_form_and_are_printed(site, page):
     expect(page.locator("#decisions tbody tr")).to_have_count(7)
 
 
-def test_a_filter_that_cannot_be_read_leaves_the_form_and_the_other_filters(page):
-    assert page.goto("/audit?model=tickets&since=May").status == 422
-    expect(page.get_by_role("alert")).to_contain_text("“since” cannot be read")
-    expect(page.get_by_label("Model")).to_have_value("tickets")
+@pytest.mark.parametrize(
+    ("address", "status", "cause"),
+    [
+        ("/audit?model=tickets&since=May", 422, "“since” cannot be read"),
+        ("/audit/scorecard?model=tickets&since=May", 422, "“since” cannot be read"),
+        ("/audit/scorecard?model=tikets", 404, "no model 'tikets'"),
+    ],
+)
+def test_a_mistake_in_a_link_leaves_the_form_and_the_other_filters(page, address, status, cause):
+    assert page.goto(f"{address}&version=1").status == status
+    expect(page.get_by_role("alert")).to_contain_text(cause)
+    expect(page.get_by_label("Version")).to_have_value("1")
+    page.get_by_label("Model").select_option("tickets")
+    with page.expect_navigation() as navigation:
+        page.locator("form button").click()
+    assert navigation.value.status == 200
+
+
+def test_a_stray_group_sets_no_ratio_and_no_difference(site, page):
+    rows = [row | {"region": ("north", "south")[at % 2]} for at, row in enumerate(site.rows[1:61])]
+    made = site.api.decide([*rows, site.rows[1]], model="tickets")
+    site.api.report((one["id"], one["label"]) for one in made).raise_for_status()
+    since = site.api.read(f"/explain/{made[0]['id']}")["time"]
+    page.goto(f"/audit/scorecard?by=region&since={since}")
+    expect(page.locator(".groups tbody th")).to_have_text(["north", "south", "(blank)"])
+    expect(page.locator(".differences tbody th")).to_have_text(["south less north"])
+    ratios = page.get_by_text("The lowest share").all_inner_texts()
+    assert ratios
+    assert not any("blank" in ratio for ratio in ratios)
+    expect(page.locator(".rules thead")).to_contain_text("Would overturn")
+
+
+def test_a_jurys_decision_shows_who_was_asked_and_no_neighbours(
+    browser, cascade_models, sqlite_url, tmp_path
+):
+    with StandIn(usual_answer) as models, browser.new_context() as context:
+        jury = JuryFile.read(models.jury_file(tmp_path / "jury.toml", VOTERS))
+        with in_thread(cascade_models, sqlite_url, juries={"judge": jury}) as api:
+            (decision,) = api.decide([HARD])
+            page = context.new_page()
+            page.goto(f"{api.url}/audit/{decision['id']}")
+        expect(page.locator("#calls tbody th")).to_have_text(decision["asked"])
+        expect(page.locator("#votes").get_by_text("not asked")).to_have_count(2)
+        expect(page.locator("#neighbours")).to_have_count(0)
+        for view, hidden in HIDDEN.items():
+            assert out_of_sight(page, view, hidden) == [], view
+
+
+def test_a_jury_with_no_true_labels_shows_no_probability(browser, sqlite_url, tmp_path):
+    votes = [{name: row[name] for name in LLAMAS} for row in awkward_rows(60)]
+    bundle = fit(prepare(Table.from_rows(votes), target=None, votes=LLAMAS), Options(panel="none")).bundle
+    publish(bundle, tmp_path / "models", "jury")
+    with in_thread(tmp_path / "models", sqlite_url) as api, browser.new_context() as context:
+        (decision,) = api.decide(votes[:1])
+        page = context.new_page()
+        page.goto(f"{api.url}/audit/{decision['id']}")
+        expect(page.locator("#support")).to_contain_text(f"support of {decision['support']:.0%}")
+        expect(page.locator("section:has(#reasons)")).to_contain_text("not calibrated")
+        expect(page.locator("main")).not_to_contain_text(re.compile(r"[Pp]robability \d|None"))
+        assert run_together(page) == []
+        page.goto(f"{api.url}/audit?all=true&max_confidence=1")
+        expect(page.locator(".empty")).to_contain_text("only a support")
 
 
 def test_one_long_ref_leaves_the_other_columns_their_room(site, page):
