@@ -57,8 +57,17 @@ def test_the_demo_answers_the_readmes_request_as_shown_and_is_right(tmp_path):
                     assert decision["overturned"]
                     assert decision["label"] == truth[tuple(body["rows"][0].values())]
                 assert_alike(decision, shown)
+                recorded = api.read("/models/diabetes/scorecard")["versions"][0]["total"]
         finally:
             demo.terminate()
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            next(line for line in demo.stdout if line.startswith("  curl"))
+            with Api(to_paste[1].removesuffix("/predict")) as api:
+                again = api.read("/models/diabetes/scorecard")["versions"][0]["total"]
+        finally:
+            demo.terminate()
+    assert again["decisions"] == recorded["decisions"] == len(truth) + 2
 
 
 def run_as_printed(commands, folder):
