@@ -13,7 +13,7 @@ from truthserum.rules.majority import ABSTAIN
 
 def outside_the_draw(votes: Votes, truth: Integers, picked: Flags) -> Flags:
     """The labelled items that must not be counted with a draw, since they would bias it."""
-    known = truth != ABSTAIN
+    known: Flags = truth != ABSTAIN
     drawn, others = known & picked, known & ~picked
     if not drawn.any():
         return drawn

@@ -97,7 +97,8 @@ def decide_votes(
 
 def _chosen(votes: Votes, truth: Integers, picked: Flags) -> Flags:
     """The labelled items that do not show how common each class is."""
-    known, apart = truth != ABSTAIN, outside_the_draw(votes, truth, picked)
+    known: Flags = truth != ABSTAIN
+    apart = outside_the_draw(votes, truth, picked)
     # A few labels of one class may be chance, but they would move every item towards that class.
     is_one_sided = known.sum() < FEWEST_LABELS and len(np.unique(truth[known])) == 1
     is_biased = why_not_random(votes.counts, np.where(apart, ABSTAIN, truth)) is not None
