@@ -138,13 +138,19 @@ class Decisions:
         return shares[np.arange(len(self)), self.label]
 
     @property
+    def limits(self) -> Floats | None:
+        """(rows,): the confidence under which each decision is referred."""
+        if self.refer_below is None or self.verdict is None:
+            return None
+        # The limit was measured on the usual voters. Fewer have fewer sure rows to make up for unsure ones.
+        return self.refer_below + max(self.refer_alone_below - self.refer_below, 0) * self.verdict.absent
+
+    @property
     def referred(self) -> Flags:
         """(rows,): whether each decision is too unsure to stand without a person."""
-        if self.refer_below is None or self.verdict is None or (confidence := self.confidence) is None:
+        if (limits := self.limits) is None or (confidence := self.confidence) is None:
             return self.always_referred
-        # The limit was measured on the usual voters. Fewer have fewer sure rows to make up for unsure ones.
-        stricter = max(self.refer_alone_below - self.refer_below, 0) * self.verdict.absent
-        return self.always_referred | (confidence < self.refer_below + stricter)
+        return self.always_referred | (confidence < limits)
 
     def referring(self, rows: Flags) -> "Decisions":
         """The same decisions, with these rows referred too."""

@@ -26,7 +26,16 @@ _Array = tuple[str, str, tuple[int, ...]]
 """A name, a little-endian numpy type, and the shape of one row's part."""
 
 _FIXED_POINT = 10_000
-_OWN_ARRAYS = ("votes", "probabilities", "margins", "strengths", "against", "contributions", "of_costs")
+_OWN_ARRAYS = (
+    "votes",
+    "probabilities",
+    "margins",
+    "strengths",
+    "against",
+    "contributions",
+    "of_costs",
+    "refer_below",
+)
 
 
 @dataclass(kw_only=True)
@@ -44,7 +53,7 @@ class RecordedEvidence:
     weighed_rules: list[Rule] = field(default_factory=list)
     contributions: list[float] | None = None
     of_costs: float = 0.0
-    refer_below: float | None = None  # the model's limit on confidence
+    refer_below: float | None = None  # this row's limit on confidence
     findings: dict[str, Any]  # what the rules' definitions have recorded
 
 
@@ -92,7 +101,6 @@ def _pack_evidence(decisions: Decisions, classes: Sequence[str], voters: Sequenc
         "classes": classes,
         "guards": {rule: ruling.guard for rule, ruling in decisions.rulings.items()},
         "weighed_rules": () if decisions.account is None else decisions.account.rules,
-        "refer_below": decisions.refer_below,
         "arrays": listed,
     }
 
@@ -121,6 +129,8 @@ def _arrays(decisions: Decisions, classes: int) -> dict[str, tuple[str, NDArray[
         arrays["against"] = label, account.against
         arrays["contributions"] = "<f8", account.contributions
         arrays["of_costs"] = "<f8", account.of_costs
+    if (limits := decisions.limits) is not None:
+        arrays["refer_below"] = "<f8", limits
     for rule, found in evidence.findings.items():
         for name, values in RULES[rule].recorded(found).items():
             arrays[name] = label if values.dtype.kind == "i" else "<f4", values
