@@ -31,6 +31,18 @@ def test_the_verdict_learns_whom_to_trust(tmp_path):
     assert rules["verdict"]["accuracy"]["value"] > rules["majority"]["accuracy"]["value"] + 0.05
 
 
+def test_a_row_referred_for_its_absent_voters_is_called_unsure(tmp_path):
+    model = train(tmp_path, judged(300), "--target", "truth", "--ignore", "length", "--max-error", "0.2")
+    lone = [{voter: "pass"} for voter in JURY]
+    limit = model.manifest.referral.smallest_confidence
+    answers = zip(*model.answer(model.encoder.encode_rows(lone)), strict=True)
+    summaries = [
+        explain(*pair).summary for pair in answers if pair[0].referred and pair[0].confidence > limit
+    ]
+    assert summaries
+    assert all("not sure enough" in summary for summary in summaries)
+
+
 def test_outside_voters_sit_beside_a_fitted_panel():
     dataset = prepare(Table.from_rows(judged(60)), target="truth", votes=list(JURY))
     voters = fit(dataset, Options(panel="ucm")).bundle.manifest.voters
@@ -156,9 +168,10 @@ def test_a_trained_jury_overturns_by_stated_beliefs_under_a_guard(tmp_path):
     assert (served.rulings["surprisingly_popular"].label == truth).mean() > 0.9
 
 
-def test_labels_nearly_all_of_one_class_are_set_aside(tmp_path):
+@pytest.mark.parametrize("random", [0, 4])
+def test_labels_nearly_all_of_one_class_are_set_aside(random, tmp_path):
     rows = judged(200)
-    rows[4:] = [row if row["truth"] == "stop" else row | {"truth": None} for row in rows[4:]]
+    rows[random:] = [row if row["truth"] == "stop" else row | {"truth": None} for row in rows[random:]]
     manifest = train(tmp_path, rows, "--target", "truth", "--ignore", "length").manifest
     assert (manifest.figures, manifest.verdict.calibrated) == (None, False)
     assert "no random sample" in " ".join(manifest.notices)

@@ -119,11 +119,13 @@ def prepare(
 
     if target is not None:
         values = values_of(target)
-        classes = find_classes(values, listed=bool(listed))
+        classes = find_classes(values, listed=bool(listed), jury=bool(votes))
         if listed:
             classes = listed_classes(listed, classes)
-        elif values.filled.total() < min(len(table), _FEW_LABELS):
+        elif len(classes) == 1 or values.filled.total() < min(len(table), _FEW_LABELS):
             classes += classes_without_labels(list(map(values_of, votes)), classes)
+        if len(classes) == 1:
+            raise InputError(f"The target and the votes name only one class, {shown(classes[0])}.")
         labels = read_labels(values, classes)
         notices = [*label_notices(labels, classes), *values.case_notices()]
     elif votes or scores:

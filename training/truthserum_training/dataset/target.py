@@ -18,12 +18,17 @@ _FEW_CLASSES = 20
 _RARE = 5
 
 
-def find_classes(values: Values, *, listed: bool) -> list[str]:
-    """Each class of a target in its most common spelling, in order. The user may have `listed` them too."""
+def find_classes(values: Values, *, listed: bool, jury: bool) -> list[str]:
+    """Each class of a target in its most common spelling, in order. The user may have `listed` them too.
+
+    The checked items of a `jury` may all be of one class, since its votes name the others.
+    """
     classes, title = by_class(values.spellings()), f"The target {values.title}"
     labels = list(map(most_common, classes))
     rows = sum(found.total() for found in classes)
     if len(labels) == 1 and (blanks := len(values.cells) - rows):
+        if jury:
+            return labels
         raise InputError(
             f"{title} has only one class, {shown(labels[0])}, since its blank cells ({blanks:,}) are taken "
             "as unlabeled rows. If a blank is the other class, as in a tick box, fill the blanks with a word "
