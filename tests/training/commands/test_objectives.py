@@ -78,6 +78,6 @@ def test_a_rule_that_changes_over_time_is_measured_on_later_rows(train, tmp_path
     x = np.random.default_rng(0).normal(size=300)
     rows = [{"row": row, "x": x[row], "y": "ab"[int((x[row] > 0) != (row >= 240))]} for row in range(300)]
     train(rows, "--ignore", "row")
-    assert "on the latest" in train(rows, "--time", "row").stdout
+    assert "seems to change after the earliest 24" in train(rows, "--time", "row").stderr
     mixed, later = (read_manifest(tmp_path / "m" / version).figures.served.accuracy for version in "12")
     assert later.high < mixed.value

@@ -99,12 +99,30 @@ def as_dates(day):
         ("seen", as_dates, {}),
         ("day", np.array, {"kinds": {"day": "number"}}),
         ("timestamp", lambda day: 1.7e9 + 86_400 * day, {}),
+        ("booked", lambda day: 1000 * (1_700_000_000 + 86_400 * day), {}),
+        ("booked", lambda day: [int(date.replace("-", "")) for date in as_dates(day)], {}),
     ],
 )
 def test_the_latest_rows_are_held_out_where_they_do_worse(name, spelt, options):
     day, columns = dated(flips=True)
     assert (prepared({name: spelt(day), **columns}, **options).times == day).all()
     assert prepared({name: spelt(day), **columns}, time="none").times is None
+
+
+@pytest.mark.parametrize("spelt", ["{0}-Q{1}", "W0{1} {0}", "{0}0{1}"])
+def test_quarters_weeks_and_months_are_times(spelt):
+    day, columns = dated(flips=True)
+    cells = [spelt.format(2020 + period // 4, 1 + period % 4) for period in day // 50]
+    assert (prepared({"booked": cells, **columns}).times == day // 50).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("change", [200, 300, 420, 565])
+def test_one_change_is_found_wherever_it_is(change):
+    day, columns = dated(flips=False)
+    assert (
+        prepared({"seen": as_dates(day), **columns, "y": columns["y"] ^ (day >= change)}).times == day
+    ).all()
 
 
 def test_time_is_left_aside_where_nothing_changes_and_a_birth_is_no_time():

@@ -51,3 +51,12 @@ def test_a_large_table_fits_each_voter_twice_and_is_still_measured_on_unseen_row
     assert [(voter.rows, voter.sampled) for voter in manifest.voters] == [(20_400, False), (500, True)]
     assert manifest.figures.rows == 5100
     assert manifest.figures.voters[0].right / 5100 < 0.53
+
+
+def test_a_large_table_is_measured_over_its_latest_half_and_on_few_of_those_rows():
+    times = np.random.default_rng(0).permutation(100_000)
+    folds = assign_folds(times % 2, np.arange(len(times)), times=times)
+    measured = times[folds.measured_rows()]
+    assert 50_000 <= measured.min() < 50_100
+    assert len(measured) <= 20_000
+    assert all(times[training].max() < times[held_out].min() for training, held_out in folds.splits)

@@ -25,4 +25,4 @@ def test_a_folds_labels_move_every_folds_decisions_but_its_own(costs):
 
 
 def test_in_time_a_folds_labels_move_only_later_decisions():
-    assert folds_moved_by_the_labels_of(2, noisy_rows(times=np.arange(200))) == {3, 4}
+    assert folds_moved_by_the_labels_of(2, noisy_rows(times=np.arange(200))) == {3, 4, 5}

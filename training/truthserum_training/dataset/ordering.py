@@ -1,5 +1,6 @@
 """The columns of `--group` and `--time`, as numbers."""
 
+import re
 import shlex
 from collections.abc import Iterable
 
@@ -14,6 +15,9 @@ from truthserum_training.dataset.values import Values
 
 _FEWEST_CASES = 10
 
+_STAMP = re.compile(r"((19|20)\d\d(0[1-9]|1[0-2])([0-3]\d(\d{4}|\d{6})?)?|1\d{9}(\d{3}){0,3})(\.\d+)?")
+_PERIOD = re.compile(r"(?=.*(?P<year>(19|20)\d\d))(?=.*[hqw](?P<part>\d\d?)\b)[-/ \dfyhqw]+", re.IGNORECASE)
+
 
 def groups_of(values: Values) -> Integers:
     """(rows,): equal for equal cells. A row whose cell is blank stands alone."""
@@ -23,8 +27,22 @@ def groups_of(values: Values) -> Integers:
     return np.where(groups < 0, len(numbers) + np.arange(len(groups)), groups)
 
 
+def are_stamps(values: Values) -> bool:
+    """Numbers that spell a time: 202401, 20240131 with or without its time of day, or a Unix time."""
+    return values.share(lambda cell: bool(_STAMP.fullmatch(str(cell).strip()))) == 1
+
+
+def are_periods(values: Values) -> bool:
+    """Halves, quarters or weeks of a year, such as 2024-Q1 or W05 2024."""
+    return all(_PERIOD.fullmatch(str(cell).strip()) for cell in values.distinct)
+
+
 def times_of(values: Values) -> Integers:
-    """(rows,): each row's rank in time, from numbers or dates. Raises InputError."""
+    """(rows,): each row's rank in time, from numbers, dates or periods. Raises InputError."""
+    if are_periods(values):
+        found = filter(None, (_PERIOD.fullmatch(str(cell).strip()) for cell in values.distinct))
+        numbers = [100 * int(period["year"]) + int(period["part"]) for period in found]
+        return np.unique(numbers, return_inverse=True)[1][values.codes]
     reading = quantities.read_numbers(values).reading
     if reading.errors and len((dates := quantities.read_dates(values)).slips) < len(reading.errors):
         if not dates.errors:

@@ -20,12 +20,13 @@ from truthserum_training.dataset import leaks, unused
 from truthserum_training.dataset.drift import later_rows_do_worse
 from truthserum_training.dataset.entities import KeyColumn, find_entities
 from truthserum_training.dataset.identifiers import named_as_birth, named_as_time
-from truthserum_training.dataset.ordering import group_notices, groups_of, times_of
+from truthserum_training.dataset.ordering import are_periods, are_stamps, group_notices, groups_of, times_of
 from truthserum_training.dataset.quick_model import MOST_ROWS, side_by_side
 from truthserum_training.dataset.splitting import with_copies
 from truthserum_training.dataset.values import MOSTLY, Values
 
 _ROWS_FOR_BLANKS = 20_000
+_ROWS_FOR_SPELLING = 1000
 _MOST_TIME_COLUMNS = 3
 _FEWEST_TIMES = 5
 
@@ -181,16 +182,16 @@ class _Columns:
 
     def times(self) -> list[tuple[str, Integers]]:
         """Each column that may be the rows' time, with their ranks. Those in the table's order come first."""
-        found = []
+        found, first_rows = [], self._table.take(slice(_ROWS_FOR_SPELLING))
         for name in (name for name in self.names if not named_as_birth(name)):
-            if self.kinds.get(name) in ("number", "date"):
-                is_date = self.kinds[name] == "date"
+            kind, first = self.kinds.get(name), Values(first_rows, self._table.names.index(name))
+            if kind in ("number", "date"):
+                is_date = kind == "date" or are_stamps(first)
                 times: Integers = np.unique(self.features[name][:, 0], return_inverse=True)[1]
-            elif name in self._unused:
-                values = self.values(name)
-                is_date = values.share(looks_like_date) >= MOSTLY
+            elif name in self._unused or (kind == "category" and are_periods(first)):
+                is_date = first.share(looks_like_date) >= MOSTLY or are_stamps(first) or are_periods(first)
                 try:
-                    times = times_of(values)
+                    times = times_of(self.values(name))
                 except InputError:
                     continue
             else:

@@ -19,8 +19,8 @@ _MOST_HELD_OUT = 20_000
 
 _FEW_FOLDS = 3
 _ENOUGH_TO_LEARN_FROM = 15_000
-_LATEST_SHARE = 0.5
-"""The first of its five blocks is only learned from, which leaves 40% of the rows to measure on."""
+_LATEST_SHARE, _BLOCKS = 0.6, 6
+"""The first block is only learned from, which leaves half of the rows to measure on."""
 
 _SMALL_CLASS = 25
 _KEPT_OF_EACH_CLASS = 20
@@ -42,6 +42,10 @@ class Folds:
     def measured(self) -> list[int]:
         """The earliest fold in time has no earlier one to learn from, so it is only learned from."""
         return [fold for fold in range(len(self.splits)) if self.training_folds(fold)]
+
+    def measured_rows(self) -> Integers:
+        """Fold after fold, as the held-out decisions are."""
+        return np.concatenate([self.splits[fold][1] for fold in self.measured])
 
 
 def assign_folds(
@@ -122,12 +126,12 @@ def _rank_in_class(labels: Integers) -> Integers:
 
 def _in_time(eligible: Integers, groups: Integers, times: Integers) -> list[Split]:
     """The latest rows, in blocks. Each block is decided by voters that learned from earlier rows alone."""
-    latest = np.sort(times[eligible])[-min(int(_LATEST_SHARE * len(times)), _MOST_HELD_OUT) :]
-    blocks = _FEW_FOLDS if len(times) > _MOST_HELD_OUT else _FOLDS
-    starts = np.unique(latest[np.arange(blocks) * len(latest) // blocks])
+    latest = np.sort(times[eligible])[-int(_LATEST_SHARE * len(times)) :]
+    starts = np.unique(latest[np.arange(_BLOCKS) * len(latest) // _BLOCKS])
     found: list[Split] = []
     for start, end in zip(starts, [*starts[1:], latest[-1] + 1], strict=True):
-        held_out = eligible[(times[eligible] >= start) & (times[eligible] < end)]
+        # A large table's blocks are thinned, since shorter ones would miss a change.
+        held_out = eligible[(times[eligible] >= start) & (times[eligible] < end)][: _MOST_HELD_OUT // _BLOCKS]
         training = np.flatnonzero((times < start) & ~np.isin(groups, groups[held_out]))
         if len(training):
             found.append((training, held_out))

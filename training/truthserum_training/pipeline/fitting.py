@@ -104,7 +104,8 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
             fitted = _try_pseudo_labels(fitted, rows, dataset, options, progress)
         progress("Exporting", 0, 1)
         voters = [voter.name for voter in voter_entries(fitted, dataset, options)]
-        assessment = assess(fitted.held_out, voters, votes, dataset, options)
+        held_out_times = None if times is None else times[folds.measured_rows()]
+        assessment = assess(fitted.held_out, held_out_times, voters, votes, dataset, options)
         bundle = bundle_of(fitted, assessment, dataset, options)
         return Trained(bundle, fitted.panel.voters, fitted.held_out, dataset.encoded or dataset.unlabeled)
 
