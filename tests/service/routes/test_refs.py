@@ -115,6 +115,8 @@ def test_two_outcomes_for_a_ref_with_two_decisions_are_not_guessed_at(server, lo
 def test_a_models_own_labels_are_not_taken_for_the_outcomes(server, load):
     decide(server, "scored")
     assert "--label" in load("ref,label,risk\nscored,good,bad\n", succeeds=False)
+    filled_in = "ref,label,confidence,overturned,checked\nscored,good,0.9,false,bad\n"
+    assert "the model's own answer" in load(filled_in, succeeds=False)
     load("ref,label,risk\nscored,good,bad\n", "--label", "risk")
     assert labels(server, "scored") == ["bad"]
 

@@ -75,7 +75,11 @@ def _outcomes(
     """The rows that have a label, and their outcomes."""
     targets = [source.trained.table_schema.target for source in sources if source.training]
     usual = ["label", "outcome", *filter(None, targets)]
-    # In a file that `predict` wrote, `label` is the model's own answer.
+    if label is None and all(map(table.find, ("label", "confidence", "overturned"))):
+        raise InputError(
+            f"{table.source} was written by `predict`, so `label` is the model's own answer: "
+            "name the true labels with --label."
+        )
     if label is None and len(present := set(filter(None, map(table.find, usual)))) > 1:
         raise InputError(f"{table.source} has {listed(sorted(present))}: name the true labels with --label.")
     label = _column(table, label, usual, "true labels", "--label")
