@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 import orjson
+from pydantic_core import from_json
 from sqlalchemy import exists, select
 
 from truthserum.arrays import in_chunks
@@ -56,8 +57,8 @@ class InputSearch:
                 for chunk in in_chunks(len(found), _BATCH_ROWS):
                     yield from within_bytes(found[chunk], _BATCH_BYTES)
 
-    def _holds(self, row: object) -> bool:
-        values = set(self._values(row, "", under_key=False))
+    def _holds(self, row: dict[str, object]) -> bool:
+        values = set(self._values([row, dict(_json_cells(row))], "", under_key=False))
         self.records += 1
         self.with_key += bool(values)
         if self._value in values:
@@ -78,6 +79,14 @@ class InputSearch:
         elif under_key:
             with suppress(CellError):
                 yield spelling_of(part)
+
+
+def _json_cells(row: dict[str, object]) -> Iterator[tuple[str, object]]:
+    """A CSV file keeps nested data as JSON in one cell."""
+    for key, cell in row.items():
+        if isinstance(cell, str) and cell.startswith(("{", "[")):
+            with suppress(ValueError):
+                yield key, from_json(cell)
 
 
 @lru_cache(maxsize=4096)

@@ -29,6 +29,7 @@ def test_a_key_is_found_at_any_depth_and_one_that_no_input_has_is_an_error(model
         "nested": {"customer": {"E-mail": "ada@x"}},
         "listed": {"people": [{"email": "bob@x"}, {"email": ["ada@x"]}]},
         "kinds": {"email": {"work": "ada@x"}},
+        "in one cell": {"customer": '{"email": "ada@x"}', "note": "[" * 5000},
         "capitals": {"email": "Ada@x"},
         "other key": {"note": "ada@x", "old_email": "ada@x"},
         "buyer": {"buyer": {"id": 17}},
@@ -37,9 +38,9 @@ def test_a_key_is_found_at_any_depth_and_one_that_no_input_has_is_an_error(model
     with in_thread(models_dir, audit_url) as api:
         api.decide([ROW | extra for extra in extras.values()], refs=list(extras))
         assert "has the key 'emial'" in purge(audit_url, "--where", "emial=ada@x", succeeds=False)
-        assert "leaves 4 decisions" in purge(audit_url, "--where", "email=ADA@x", succeeds=False)
+        assert "leaves 5 decisions" in purge(audit_url, "--where", "email=ADA@x", succeeds=False)
         printed = purge(audit_url, "--where", "email=ada@x")
-        assert "Erased 3 decisions" in printed
+        assert "Erased 4 decisions" in printed
         assert "leaves 1 decision" in printed
         assert [purge(audit_url, "--where", "buyer.id=17")[:8] for _ in range(2)] == ["Erased 1", "Erased 0"]
         assert {one["ref"] for one in api.records(all=True)} == {"capitals", "other key", "item"}
