@@ -58,6 +58,7 @@ class VerdictWeights(FrozenModel):
     majority: float = 0.0
     jury: _StoredJury | None = None
     calibrated: bool = True
+    scales: _Vector | None = None
 
     @classmethod
     def of(cls, weights: Weights) -> "VerdictWeights":
@@ -71,4 +72,5 @@ class VerdictWeights(FrozenModel):
             majority=self.majority,
             jury=None if self.jury is None else self.jury.as_arrays(),
             calibrated=self.calibrated,
+            scales=None if self.scales is None else np.array(self.scales),
         )

@@ -31,6 +31,7 @@ from truthserum.rules import RULES, Rule, ucm
 from truthserum.rules.cascade import lead
 from truthserum.rules.definition import GraphOutputs, named
 from truthserum.rules.majority import tally
+from truthserum.rules.verdict import softmax
 
 CHUNK_ROWS = 256
 """Rows in one run of the graphs, whose working memory grows with it."""
@@ -82,15 +83,16 @@ class Model:
 
     def decide(self, encoded: Encoded) -> Decisions:
         """No row's decision depends on the others."""
-        chunks = [encoded] if len(encoded) <= self._chunk_rows else _chunks(encoded, self._chunk_rows)
+        chunks = _chunks(encoded, self._chunk_rows)
         decisions = join_rows([self._decide_inputs(self._input(chunk)) for chunk in chunks])
         return decisions.referring(encoded.unfamiliar)
 
     def lead(self, encoded: Encoded) -> Floats:
-        """(rows,): how sure the verdict is, by the measure on which a cascade stops."""
-        verdict = self.decide(encoded).verdict
-        assert verdict is not None
-        return lead(verdict.probabilities, self._costs)
+        """(rows,): the measure on which a cascade stops. The scales are left out, as they follow from it."""
+        assert self._weights is not None
+        weights, chunks = replace(self._weights, scales=None), _chunks(encoded, self._chunk_rows)
+        scores = [self._evidence(self._input(chunk)).weighed(weights).sum(axis=1) for chunk in chunks]
+        return lead(softmax(np.concatenate(scores)), self._costs)
 
     def decide_transductively(self, encoded: Encoded) -> Decisions:
         """UCM as published: these rows are the reference set, and each leaves itself out."""
@@ -209,6 +211,8 @@ class Model:
 
 
 def _chunks(encoded: Encoded, rows: int) -> list[Encoded]:
+    if len(encoded) <= rows:
+        return [encoded]
     return [take_rows(encoded, chunk) for chunk in in_chunks(len(encoded), rows)]
 
 
