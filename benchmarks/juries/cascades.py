@@ -21,7 +21,7 @@ from truthserum_training.options import Options
 from truthserum_training.pipeline.fitting import fit
 
 RUNS = {
-    "mmlu": (10, [None, 0.4, 0.25, 0.2, 0.12]),
+    "mmlu": (10, [None, 0.4, 0.25, 0.21, 0.12]),
     "mmlu_pro": (3, [None]),
     "trec_dl": (4, [None, 0.2, 0.014]),
 }

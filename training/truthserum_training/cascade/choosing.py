@@ -74,9 +74,8 @@ class Frontier:
         rows, labels = len(outcome.labels), recorded.answers.labels
         regret = shortfall = float(self._regrets[np.arange(rows), outcome.labels].mean())
         if not recorded.weights.calibrated:
-            # Each limit lies just past a row that differs, and a fresh row is as likely to be that one.
             limits = np.isfinite(cascade.limits).sum() + (len(cascade.limits) < recorded.voters)
-            shortfall += limits / (rows + 1)
+            shortfall += limits * recorded.mistakes_of_a_limit / (rows + 1)
         elif len(known := np.flatnonzero(labels != UNLABELED)) >= _FEWEST_LABELS:
             ours, theirs = (
                 self._mistakes[labels[known], own[known]] for own in (outcome.labels, self._whole)

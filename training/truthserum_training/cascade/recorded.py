@@ -52,6 +52,14 @@ class Recorded:
         self.free_voters = answers.votes.shape[1] - self.voters
         self._stages: dict[tuple[int, ...], tuple[Floats, Integers]] = {}
 
+    @property
+    def mistakes_of_a_limit(self) -> int:
+        """With no labels a limit lies just past a row that differs, so as many fresh rows hold one more.
+
+        It counts twice, since the cascade that is chosen is the luckiest of many.
+        """
+        return 0 if self.weights.calibrated else 2
+
     @cached_property
     def whole(self) -> Decisions:
         return self._decide(self.evidence(range(self.voters)))

@@ -49,7 +49,7 @@ def cascades(recorded: Recorded, regrets: Floats) -> Iterator[Cascade]:
     for order in sorted(orders):
         leads, labels = zip(*(recorded.stage(order[:count]) for count in range(len(order) + 1)), strict=True)
         of_stages = regrets[np.arange(len(regrets)), np.array(labels)]
-        for limits in _limits(np.array(leads), of_stages, prices[list(order)], bool(recorded.free_voters)):
+        for limits in _limits(np.array(leads), of_stages, prices[list(order)], recorded):
             yield Cascade(np.array(order), limits)
 
 
@@ -71,12 +71,12 @@ def _order(
     return (*order, *waiting)
 
 
-def _limits(leads: Floats, regrets: Floats, prices: Floats, has_panel: bool) -> Iterator[Floats]:
+def _limits(leads: Floats, regrets: Floats, prices: Floats, recorded: Recorded) -> Iterator[Floats]:
     """For each trade-off, the limits that minimise regret plus price, found from the last voter backwards.
 
     `leads` and `regrets` are (voters + 1, rows): before any voter is asked, and after each.
     """
-    voters, rows = len(prices), leads.shape[1]
+    voters, rows, has_panel = len(prices), leads.shape[1], bool(recorded.free_voters)
     limits = np.full((len(_TRADE_OFFS), voters + 1), np.inf)
     limits[:, voters] = -np.inf
     ahead = np.tile(regrets[voters], (len(_TRADE_OFFS), 1))
@@ -84,6 +84,7 @@ def _limits(leads: Floats, regrets: Floats, prices: Floats, has_panel: bool) -> 
         going_on = ahead + (_TRADE_OFFS[:, None] * prices[count] + _TINY)
         surest = np.argsort(-leads[count])
         saved = np.pad((going_on - regrets[count])[:, surest].cumsum(axis=1), ((0, 0), (1, 0)))
+        saved[:, 1:] -= recorded.mistakes_of_a_limit
         # A limit lies between two leads, and cannot part rows that differ only by rounding.
         ranked = leads[count, surest]
         saved[:, 1:rows][:, ranked[:-1] - ranked[1:] < 1e-6] = -np.inf
