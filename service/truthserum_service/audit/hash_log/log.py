@@ -41,7 +41,8 @@ def entry_of(table: Table, row: Sequence[Any]) -> bytes:
 
 def row_hash(table: str, row: Sequence[Any]) -> bytes:
     """A decision's outcome is left out, since `outcomes` has its own entries."""
-    fields, body = [table, *row], b""
+    fields: list[Any] = [table, *row]
+    body = b""
     if table == "decisions":
         del fields[1]
         body = fields.pop()

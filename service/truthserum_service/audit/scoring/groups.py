@@ -43,7 +43,7 @@ def compare_by(
             row = cells_at(row, [column]) or row
             key = column if column in row else match_names([column], row).get(column)
             present |= key is not None
-            cells.append(_short(row.get(key)))
+            cells.append(None if key is None else _short(row[key]))
             cases.append(tally.case_of(record, decision))
             overturned.append(decision["overturned"])
     if not present:
