@@ -60,6 +60,14 @@ def test_a_frozen_model_that_saw_the_rows_is_refused(model, seen, sign):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("seen", "part"), [(slice(200), "first"), (slice(300, None), "last")])
+def test_so_is_one_that_saw_only_the_start_or_the_end_of_the_table(seen, part):
+    X, y = noisy(500, 0)
+    with pytest.raises(InputError, match=f"{SEEN}: .*in the table's {part} third"):
+        fit(FrozenEstimator(forest().fit(X[seen], y[seen])), X, y)
+
+
+@pytest.mark.slow
 def test_so_is_one_inside_a_pipeline_or_a_calibrator():
     X, y = noisy(300, 0)
     pipeline = make_pipeline(StandardScaler(), forest()).fit(X, y)

@@ -29,6 +29,7 @@ _CLEAR = 20
 """A share of the squared error, times the rows, is about a chi-squared statistic."""
 
 _ROUNDING = 1e-6
+_FEWEST_ROWS_OF_A_PART = 100
 _FEWEST_ERRORS = 20
 _FLAWLESS = 1 / 50
 """Of the errors of the best reference."""
@@ -80,12 +81,34 @@ def nudged(numbers: Floats, columns: Sequence[int], rows: int, random: np.random
 
 
 def sign_of_seen_rows(
-    answers: Floats, nearby: Floats | None, references: Sequence[Floats], labels: Integers
+    answers: Floats, nearby: Floats | None, references: Sequence[Floats], labels: Integers, places: Integers
 ) -> str | None:
     """The evidence in words, if there is any. Each array is (rows, classes), of probabilities.
 
     `nearby` is the voter's mean answer to nudged copies of each row, for a voter that can be asked.
+    `places`, (rows,), has the rows' order in the table.
     """
+    # A table often starts or ends with the rows of an older model. Ranks are by class, in case it is sorted.
+    ranks = np.empty(len(labels))
+    for own in (labels == label for label in np.unique(labels)):
+        ranks[own] = places[own].argsort().argsort() / own.sum()
+    parts = {
+        "": ranks >= 0,
+        ", in the table's first third": ranks < 1 / 3,
+        ", in the table's last third": ranks >= 2 / 3,
+    }
+    for where, part in parts.items():
+        if where and part.sum() < _FEWEST_ROWS_OF_A_PART:
+            continue
+        of_part = [one[part] for one in references]
+        if sign := _sign(answers[part], None if nearby is None else nearby[part], of_part, labels[part]):
+            return f"{sign}{where}"
+    return None
+
+
+def _sign(
+    answers: Floats, nearby: Floats | None, references: Sequence[Floats], labels: Integers
+) -> str | None:
     errors, *of_references = ((one.argmax(axis=1) != labels).sum() for one in (answers, *references))
     if min(of_references) >= _FEWEST_ERRORS and errors <= _FLAWLESS * min(of_references):
         return "it is almost never wrong on them"

@@ -86,7 +86,7 @@ def fit(dataset: Dataset, options: Options, progress: Progress = silently) -> Tr
         rows = _rows(labelled, labels, unlabeled, folds, networks, own, classes)
         hold_out_own_voters(rows, options.own_voters, dataset.table_rows[order])
         if len(labels):
-            refuse_seen_rows(rows, options.own_voters, own, dataset.schema)
+            refuse_seen_rows(rows, options.own_voters, own, dataset.schema, order)
             if dataset.schema.outside_voters:
                 shuffled = np.concatenate([order, np.arange(len(order), len(every_row))])
                 stated, grades = every_row.vote_probability[shuffled], options.objective.name == "distance"

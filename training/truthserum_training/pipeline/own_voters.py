@@ -58,8 +58,13 @@ def hold_out_own_voters(rows: Rows, voters: Sequence[OwnVoter], table_rows: Inte
                 rows.labelled.column_probabilities[held_out, position] = found
 
 
-def refuse_seen_rows(rows: Rows, voters: Sequence[OwnVoter], own: OwnVoters, schema: Schema) -> None:
-    """Raises InputError for a voter that shows a sign of having learned the labelled rows elsewhere."""
+def refuse_seen_rows(
+    rows: Rows, voters: Sequence[OwnVoter], own: OwnVoters, schema: Schema, places: Integers
+) -> None:
+    """Raises InputError for a voter that shows a sign of having learned the labelled rows elsewhere.
+
+    `places` has the order of those rows in the table.
+    """
     if not any(voter.may_have_seen_rows for voter in voters):
         return
     splits = [(training, held_out[:_CHECKED_ROWS_OF_A_FOLD]) for training, held_out in rows.folds.splits]
@@ -75,6 +80,7 @@ def refuse_seen_rows(rows: Rows, voters: Sequence[OwnVoter], own: OwnVoters, sch
             _nearby_answers(voter, position, own, inputs, schema, len(rows.labels)),
             [answers[voted] for answers in references],
             rows.labels[checked[voted]],
+            places[checked[voted]],
         )
         if sign:
             raise InputError(
