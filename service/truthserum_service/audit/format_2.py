@@ -3,10 +3,13 @@
 Their template is not stored, since it follows from the source. No other reads them, so it may never change.
 """
 
+from dataclasses import replace
 from functools import lru_cache
 
+import numpy as np
 import orjson
 
+from truthserum.decisions.batch import Decisions
 from truthserum.decisions.record import RecordedEvidence
 from truthserum.rules import FORMAT_1_RULES
 from truthserum.rules.guard import Guard
@@ -62,3 +65,13 @@ def read_evidence(reply: bytes, text: bytes) -> RecordedEvidence:
         evidence.against, evidence.weighed_rules = stored["against"], list(FORMAT_1_RULES)
         evidence.contributions = stored["contributions"]
     return evidence
+
+
+def as_recorded(decisions: Decisions) -> Decisions:
+    """The same labels as these formats gave them: always with a confidence, which alone could refer one."""
+    return replace(
+        decisions,
+        verdict=decisions.verdict and replace(decisions.verdict, calibrated=True),
+        always_referred=np.zeros(len(decisions), dtype=bool),
+        refer_alone_below=0.0,
+    )

@@ -60,13 +60,13 @@ class Stored:
     decision: bytes
     extras: bytes
     _evidence: bytes
-    _in_format_2: bool = False
+    in_format_2: bool = False
 
     def asking(self) -> Asking | None:
         return read_asking(self.extras) if self.extras else None
 
     def evidence(self) -> RecordedEvidence:
-        if self._in_format_2:
+        if self.in_format_2:
             return format_2.read_evidence(self.decision, self._evidence)
         return read_evidence(self._evidence)
 
@@ -190,7 +190,7 @@ def fetch(connection: Connection, ids: Sequence[str]) -> Iterator[list[Stored]]:
         if template is not None:
             return Stored(*about, *split_record(id, packer_of(template).unpack(body)))
         row, reply, evidence = format_2.packer_of(source_of(key)).unpack(body).split(b"\n")
-        return Stored(*about, row, reply, b"", evidence, _in_format_2=True)
+        return Stored(*about, row, reply, b"", evidence, in_format_2=True)
 
     columns = select(*decisions.c["id", "source", "key_name", "outcome", "template", "body"])
     for chunk in in_chunks(len(ids), _BATCH_ROWS):

@@ -1,6 +1,7 @@
 """What a release stored opens, whole, in every later one. Never change the files in `stored`: add new ones.
 
 `audit-N.sql` is the dump of a store of format version N, and `audit-N.json` is what its server said of it.
+`audit-2-replayed.sql` has decisions of the stored bundles `jury-2`, which had no true labels, and `bundle-2`.
 """
 
 import json
@@ -20,6 +21,7 @@ from truthserum_service.audit import format_1, opening
 from truthserum_service.audit.store import tables
 
 STORED = Path(__file__).parents[1] / "stored"
+BUNDLES = Path(__file__).parents[2] / "stored"
 SECRET = "stored-secret-0123456789"
 
 
@@ -121,6 +123,30 @@ def test_records_of_format_2_stay_as_they_are_and_are_purged_beside_new_ones(mod
         assert [record["id"] for record in api.records(all=True)] == [one["id"] for one in [new[1], *old[1:]]]
     shown = run("audit", "verify", "--checkpoint", checkpoint, "--audit-url", url).stdout
     assert "Verified 7 decisions" in shown
+
+
+def test_replay_holds_each_record_to_the_referrals_and_confidence_of_its_own_format(tmp_path):
+    restore_sqlite(tmp_path / "audit.db", "2-replayed")
+    url = f"sqlite:///{tmp_path}/audit.db"
+    with in_thread(BUNDLES / "jury-2", url) as api:
+        decorated, silent, *_ = api.records(all=True, model="bare")
+        extreme, _ = api.records(all=True, model="credit")
+        (again,) = api.decide([silent["input"]])
+    assert (silent["confidence"], silent["referred"]) == (pytest.approx(0.3623, abs=1e-4), False)
+    assert (again["confidence"], again["referred"]) == (None, True)
+    assert (extreme["input"]["age"], extreme["referred"]) == (1e9, False)
+
+    def replayed(model, models, **expected):
+        flags = "--model", model, "--models", BUNDLES / models, "--audit-url", url
+        return run("audit", "replay", *flags, **expected).stdout.splitlines()
+
+    assert replayed("credit", "bundle-2") == ["credit:1: 2 decisions replayed, 0 differ."]
+    # The vote "The answer is (B)." was an abstention, so this one really would be decided otherwise.
+    listed, summary = replayed("bare", "jury-2", succeeds=False)
+    assert listed.startswith(decorated["id"])
+    assert "confidence: 0.8396 -> 0." in listed
+    assert listed.endswith("votes: [None, 'C', 'A', 'A', 'A'] -> ['B', 'C', 'A', 'A', 'A']")
+    assert summary == "bare:1: 5 decisions replayed, 1 differ."
 
 
 def test_a_migration_that_is_interrupted_goes_on_where_it_was(first_format_url, monkeypatch):

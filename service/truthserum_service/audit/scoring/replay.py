@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import orjson
 
 from truthserum.bundles.training_rows import fingerprints
+from truthserum.decisions.record import answers_of
 from truthserum.errors import InputError
 from truthserum.inference.model import SCORE_TOLERANCE, Model
+from truthserum_service.audit import format_2
 from truthserum_service.audit.reading import Stored
 
 _UNCOMPARED = ("id", "ref", "warnings", "reasons", "asked", "cost")
@@ -28,6 +31,11 @@ class Replayed:
 
 
 def replay(model: Model, records: Sequence[Stored]) -> list[Replayed]:
+    runs = groupby(records, lambda record: record.in_format_2)
+    return [replayed for _, run in runs for replayed in _replay_one_format(model, list(run))]
+
+
+def _replay_one_format(model: Model, records: Sequence[Stored]) -> list[Replayed]:
     try:
         encoded = model.encoder.encode_rows([orjson.loads(record.input) for record in records])
     except InputError as error:
@@ -36,6 +44,10 @@ def replay(model: Model, records: Sequence[Stored]) -> list[Replayed]:
         (record,) = records
         label = orjson.loads(record.decision)["label"]
         return [Replayed(record.id, label, None, record.outcome, [f"refused: {error.message}"])]
+    decisions = model.decide(encoded)
+    if records[0].in_format_2:
+        decisions = format_2.as_recorded(decisions)
+    answers = answers_of(decisions, model.classes, model.voters).read()
     replayed = []
     learned = model.trained_on(encoded)
     known = zip(
@@ -43,7 +55,7 @@ def replay(model: Model, records: Sequence[Stored]) -> list[Replayed]:
         fingerprints(encoded).tolist(),
         strict=True,
     )
-    for record, decision, evidence, about in zip(records, *model.answer(encoded), known, strict=True):
+    for record, decision, evidence, about in zip(records, *answers, known, strict=True):
         if (asking := record.asking()) is not None and asking.fell_short:
             decision.referred = True
         recorded = _comparable(record.decision, record.evidence().votes)
