@@ -1,4 +1,4 @@
-"""Errors that a user can mend. The command line prints them; the server answers with them."""
+"""Errors that a user can fix. The command line prints them; the server answers with them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Detail:
 
 
 class TruthSerumError(Exception):
-    """One sentence that names the cause and the mend, with a stable `code` and an HTTP `status`."""
+    """One sentence that names the cause and the fix, with a stable `code` and an HTTP `status`."""
 
     code = "error"
     status = 400

@@ -4,7 +4,7 @@ import numpy as np
 
 from truthserum.decisions.batch import Evidence, decide
 from truthserum.rules import RULES
-from truthserum.rules.guard import SHUT
+from truthserum.rules.guard import DISABLED
 from truthserum.rules.majority import ballots, tally
 from truthserum.rules.surprisingly_popular import Beliefs
 from truthserum.rules.ucm import Neighbours
@@ -12,7 +12,7 @@ from truthserum.rules.verdict import Weights
 from truthserum_training.evaluation import measure
 
 
-def decisions_of(votes, classes, *, trusted=0, guard=SHUT, prior=None, policy="verdict"):
+def decisions_of(votes, classes, *, trusted=0, guard=DISABLED, prior=None, policy="verdict"):
     """The verdict follows the `trusted` voter, with odds of e**2 against each other class."""
     votes = np.asarray(votes)
     rows, voters = votes.shape

@@ -40,7 +40,7 @@ class VoteColumns:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sheet:
+class VoteTable:
     """One table, and its own names for the columns that it has. One with no `votes` only describes items."""
 
     table: Table
@@ -79,7 +79,7 @@ def present_columns(given: Sequence[str], table: Table, taken: Collection[str]) 
     return vote_columns([name for name in _split(given, table) if _matches(name, table, taken)], table, taken)
 
 
-def find_sheets(tables: Sequence[Table], columns: VoteColumns) -> list[Sheet]:
+def find_sheets(tables: Sequence[Table], columns: VoteColumns) -> list[VoteTable]:
     tables = [unnested(table, columns.names, lists_as_rows=True) for table in tables]
     sheets = _wide_sheets(tables, columns) if columns.votes else _long_sheets(tables, columns)
     if not any(sheet.votes for sheet in sheets):
@@ -94,13 +94,13 @@ def find_sheets(tables: Sequence[Table], columns: VoteColumns) -> list[Sheet]:
     return sheets
 
 
-def _long_sheets(tables: Sequence[Table], columns: VoteColumns) -> list[Sheet]:
+def _long_sheets(tables: Sequence[Table], columns: VoteColumns) -> list[VoteTable]:
     by_file = len(tables) > 1 and not any(_find(table, columns.voter) for table in tables)
     names = _file_names(tables) if by_file else [None] * len(tables)
     return [_long_sheet(table, columns, name) for table, name in zip(tables, names, strict=True)]
 
 
-def _long_sheet(table: Table, columns: VoteColumns, only_voter: str | None) -> Sheet:
+def _long_sheet(table: Table, columns: VoteColumns, only_voter: str | None) -> VoteTable:
     voter, vote = _find(table, columns.voter), _find(table, columns.vote)
     truth, by = _find(table, columns.truth or TRUTH), columns.by and _find(table, columns.by)
     if vote is None or not (voter or only_voter) or (only_voter and _is_output(table)):
@@ -118,7 +118,7 @@ def _long_sheet(table: Table, columns: VoteColumns, only_voter: str | None) -> S
         expected = {
             spelling_of(found[1]): name for name in table.names if (found := _EXPECTED.fullmatch(name))
         }
-    return Sheet(
+    return VoteTable(
         table=table,
         item=_item_columns(table, columns),
         votes=[vote],
@@ -131,7 +131,7 @@ def _long_sheet(table: Table, columns: VoteColumns, only_voter: str | None) -> S
     )
 
 
-def _wide_sheets(tables: Sequence[Table], columns: VoteColumns) -> list[Sheet]:
+def _wide_sheets(tables: Sequence[Table], columns: VoteColumns) -> list[VoteTable]:
     if columns.agreement or columns.expected:
         raise InputError("With --votes, a voter's belief stands in its column NAME:agreement.")
     sheets = [_wide_sheet(table, columns, alone=len(tables) == 1) for table in tables]
@@ -144,7 +144,7 @@ def _wide_sheets(tables: Sequence[Table], columns: VoteColumns) -> list[Sheet]:
     return sheets
 
 
-def _wide_sheet(table: Table, columns: VoteColumns, *, alone: bool) -> Sheet:
+def _wide_sheet(table: Table, columns: VoteColumns, *, alone: bool) -> VoteTable:
     if _is_output(table):
         return _item_sheet(table, columns)
     given = columns.votes
@@ -160,16 +160,16 @@ def _wide_sheet(table: Table, columns: VoteColumns, *, alone: bool) -> Sheet:
         raise InputError(f"{shown(both[0])} holds the items or their true labels: take it out of --votes.")
     if not votes:
         return _item_sheet(table, columns)
-    return Sheet(table=table, item=item, votes=votes, truth=truth, by=by)
+    return VoteTable(table=table, item=item, votes=votes, truth=truth, by=by)
 
 
-def _item_sheet(table: Table, columns: VoteColumns) -> Sheet:
+def _item_sheet(table: Table, columns: VoteColumns) -> VoteTable:
     truth, by = _find(table, columns.truth or TRUTH), columns.by and _find(table, columns.by)
     if _is_output(table) and (truth is None or truth in _DECIDED):
         # Whatever --truth names in the votes, a decision is never taken for the truth.
         truth = table.find(TRUTH)
     item = _item_columns(table, columns) if truth or by else []
-    return Sheet(table=table, item=item, votes=[], truth=truth, by=by, check=table.find(CHECK))
+    return VoteTable(table=table, item=item, votes=[], truth=truth, by=by, check=table.find(CHECK))
 
 
 def _item_columns(table: Table, columns: VoteColumns) -> list[str]:

@@ -56,7 +56,7 @@ class Entries:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadVotes:
     votes: Votes
     voters: list[str]  # sorted, so that the order of the entries does not count
     unreadable: Integers  # the entries that abstain since they name no one label
@@ -72,7 +72,7 @@ def read_entries(
     voters: Sequence[str],
     locate: Locate,
     missing: Sequence[str] = (),
-) -> Reading:
+) -> ReadVotes:
     """Each voter keeps one entry for an item. Raises InputError for entries that cannot be used."""
     reader = AnswerReader(labels, missing)
     found = list(map(reader.position, answers))
@@ -97,7 +97,7 @@ def read_entries(
     )
     unreadable = np.flatnonzero((vote == ABSTAIN) & ~is_blank[entries.answer])
     by_voter = np.bincount(votes.voter[unreadable], minlength=len(voters))
-    return Reading(take_rows(votes, kept), sorted(voters), unreadable, by_voter)
+    return ReadVotes(take_rows(votes, kept), sorted(voters), unreadable, by_voter)
 
 
 def answers_by_voter(

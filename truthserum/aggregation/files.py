@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from truthserum.aggregation.columns import ITEM, Sheet, VoteColumns, find_sheets
+from truthserum.aggregation.columns import ITEM, VoteColumns, VoteTable, find_sheets
 from truthserum.aggregation.entries import Entries, Names, answers_by_voter, read_entries
 from truthserum.aggregation.votes import Votes
 from truthserum.arrays import Flags, Floats, Integers, join_rows
@@ -49,7 +49,7 @@ class VoteFile:
 class _Block:
     """The entries of one column of votes."""
 
-    sheet: Sheet
+    sheet: VoteTable
     rows: Integers
     entries: Entries
 
@@ -121,7 +121,7 @@ def read_votes(tables: Sequence[Table], columns: VoteColumns, labels: Sequence[o
     )
 
 
-def _item_numbers(sheet: Sheet, items: Names, notices: list[str]) -> Integers:
+def _item_numbers(sheet: VoteTable, items: Names, notices: list[str]) -> Integers:
     """(rows,). A table with no votes adds no items."""
     table = sheet.table
     if not sheet.item:
@@ -146,7 +146,7 @@ def _item_numbers(sheet: Sheet, items: Names, notices: list[str]) -> Integers:
     return np.fromiter(map(numbers.__getitem__, names), np.int64, len(names))
 
 
-def _stating_beliefs(sheet: Sheet, items: Integers) -> Sheet:
+def _stating_beliefs(sheet: VoteTable, items: Integers) -> VoteTable:
     """Labelling tools export an `agreement` of their own: how far an item's voters did agree, up to 100%."""
     if sheet.agreement is None:
         return sheet
@@ -163,7 +163,7 @@ def _is_plain(cell: object) -> bool:
     return looks_like_number(cell) and "%" not in str(cell)
 
 
-def _blocks(sheet: Sheet, items: Integers, voters: Names, answers: dict[str, int]) -> Iterator[_Block]:
+def _blocks(sheet: VoteTable, items: Integers, voters: Names, answers: dict[str, int]) -> Iterator[_Block]:
     table = sheet.table
     for column in sheet.votes:
         answer = _read(table, column, lambda cell: answers.setdefault(_text(cell), len(answers)))
@@ -198,7 +198,7 @@ def _locate(blocks: Sequence[_Block], entry: int) -> tuple[int, str]:
     return int(block.rows[entry]), block.sheet.table.place(block.rows[entry])
 
 
-def _with_expected(labels: list[str], sheets: Sequence[Sheet]) -> list[str]:
+def _with_expected(labels: list[str], sheets: Sequence[VoteTable]) -> list[str]:
     """With those that have a column of expected shares but no vote."""
     for label in (label for sheet in sheets for label in sheet.expected):
         if AnswerReader(labels).position(label) is None:
@@ -220,7 +220,11 @@ def _expected(block: _Block, reader: AnswerReader, labels: Sequence[str]) -> Flo
 
 
 def _of_items(
-    sheets: Sequence[tuple[Sheet, Integers]], items: int, role: str, read: Callable[[Any], Any], blank: Any
+    sheets: Sequence[tuple[VoteTable, Integers]],
+    items: int,
+    role: str,
+    read: Callable[[Any], Any],
+    blank: Any,
 ) -> NDArray[Any]:
     """(items,): a value that may stand on any of an item's rows, in any of the tables."""
     values = np.full(items, blank, dtype=object)

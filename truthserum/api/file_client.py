@@ -17,7 +17,7 @@ import orjson
 
 from truthserum.api.client import Client
 from truthserum.api.messages import LONGEST_REF, CheckReply
-from truthserum.api.parts import Part, Spool
+from truthserum.api.parts import RowBatch, Spool
 from truthserum.errors import Detail, InputError, LimitError, TruthSerumError
 from truthserum.parsing.words import text_of
 
@@ -101,11 +101,13 @@ class FileRun:
             deque(replies, maxlen=0)
         return first
 
-    def decide(self) -> Iterator[tuple[Part, Decided]]:
+    def decide(self) -> Iterator[tuple[RowBatch, Decided]]:
         for part in self._spool:
             yield from self._in_parts(Decided, "/predict", part)
 
-    def _in_parts(self, kind: type[_Versioned], path: str, part: Part) -> Iterator[tuple[Part, _Versioned]]:
+    def _in_parts(
+        self, kind: type[_Versioned], path: str, part: RowBatch
+    ) -> Iterator[tuple[RowBatch, _Versioned]]:
         """Halve a part until the server takes it. A key in use shows that an earlier run halved it."""
         try:
             reply = self._send(kind, path, part)
@@ -118,7 +120,7 @@ class FileRun:
             self._version = reply.version
             yield part, reply
 
-    def _send(self, kind: type[Reply], path: str, part: Part) -> Reply:
+    def _send(self, kind: type[Reply], path: str, part: RowBatch) -> Reply:
         body = self._fields | {"rows": self._spool.rows_to_send(part)}
         # The first request must be the same after a promotion. Its reply fixes the version of the rest.
         if part.start:
@@ -136,7 +138,7 @@ def _as_ref(cell: object) -> str | None:
     return text if 0 < len(text) <= LONGEST_REF and "\0" not in text else None
 
 
-def _located(error: TruthSerumError, part: Part) -> TruthSerumError:
+def _located(error: TruthSerumError, part: RowBatch) -> TruthSerumError:
     """The server counts the rows of a request, and the user knows the lines of the file."""
     if error.code == _KEY_REUSED:
         return InputError(

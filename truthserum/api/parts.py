@@ -24,18 +24,18 @@ _JSON_TYPES = frozenset({bool, list, dict})
 
 
 @dataclass(frozen=True)
-class Part:
+class RowBatch:
     """Some rows with all of their columns. `start` counts the rows before them, and `places` names each."""
 
     start: int
     rows: list[dict[str, Any]]
     places: list[str]
 
-    def halves(self) -> tuple["Part", "Part"]:
+    def halves(self) -> tuple["RowBatch", "RowBatch"]:
         half = len(self.rows) // 2
         return (
-            Part(self.start, self.rows[:half], self.places[:half]),
-            Part(self.start + half, self.rows[half:], self.places[half:]),
+            RowBatch(self.start, self.rows[:half], self.places[:half]),
+            RowBatch(self.start + half, self.rows[half:], self.places[half:]),
         )
 
 
@@ -60,11 +60,11 @@ class Spool:
                 start += len(part.rows)
         self.digest = digest.hexdigest()
 
-    def __iter__(self) -> Iterator[Part]:
+    def __iter__(self) -> Iterator[RowBatch]:
         self._file.seek(0)
-        return (Part(**orjson.loads(line)) for line in self._file)
+        return (RowBatch(**orjson.loads(line)) for line in self._file)
 
-    def rows_to_send(self, part: Part) -> list[dict[str, Any]]:
+    def rows_to_send(self, part: RowBatch) -> list[dict[str, Any]]:
         """With the content of each image in place of its path."""
         rows, faults = list(map(dict, part.rows)), BadCells(part.places.__getitem__)
         for name in self._images:
@@ -78,7 +78,7 @@ class Spool:
         return rows
 
 
-def _part_of(table: Table, start: int) -> Part:
+def _part_of(table: Table, start: int) -> RowBatch:
     columns = []
     for name, column in zip(table.names, table.columns, strict=True):
         cells = column.tolist()
@@ -86,7 +86,7 @@ def _part_of(table: Table, start: int) -> Part:
             cells = _in_iso(cells, pattern)
         columns.append(map(_as_json, cells))
     rows = [dict(zip(table.names, cells, strict=True)) for cells in zip(*columns, strict=True)]
-    return Part(start, rows, list(map(table.place, range(len(table)))))
+    return RowBatch(start, rows, list(map(table.place, range(len(table)))))
 
 
 def _in_iso(cells: Sequence[Any], pattern: str) -> list[Any]:

@@ -36,7 +36,7 @@ class HttpReply:
         return max(0.0, (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
 
 
-class Connections:
+class ConnectionPool:
     """Each connection has a transport of its own, since httpx's pool scans all of its own for each request.
 
     With no client around them, they follow no redirect and use no proxy, so a row goes to this address alone.

@@ -11,7 +11,7 @@ from itertools import count
 import httpx
 
 from truthserum.asking.chat import Chat
-from truthserum.asking.connections import Connections, HttpReply
+from truthserum.asking.connections import ConnectionPool, HttpReply
 from truthserum.asking.jury_file import JuryFile
 from truthserum.asking.prompts import filled
 from truthserum.decisions.calls import Call, Failure
@@ -60,7 +60,7 @@ class RemoteVoter:
         self.outage: Call | None = None  # the latest failure, while the voter is down
         self.on_test: Callable[[Call], None] = lambda _: None
         self._key = jury.key(name)
-        self._connections = Connections(jury.voters[name].endpoint, self._key)
+        self._connections = ConnectionPool(jury.voters[name].endpoint, self._key)
         self.test_prompt = filled(jury.template(name), dict.fromkeys(jury.fields, _TEST_ITEM))
         self._slots, self.timeout, self._patience = asyncio.Semaphore(concurrency), timeout, patience
         self._paused_until = 0.0

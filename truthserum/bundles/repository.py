@@ -95,8 +95,8 @@ class Repository:
         """`version` if it exists, and by default the one that is served."""
         if not (versions := self.versions(name)):
             known = ", ".join(self.names())
-            mend = f"it holds {known}" if known else "train one with `truthserum train`"
-            raise NotFoundError(f"There is no model {name!r} in {self.root}: {mend}.")
+            fix = f"it holds {known}" if known else "train one with `truthserum train`"
+            raise NotFoundError(f"There is no model {name!r} in {self.root}: {fix}.")
         if (chosen := version or self.served(name)) is None:
             raise NotFoundError(
                 f"Every version of {name!r} is staged: ask for one by number, or run "

@@ -13,7 +13,7 @@ import click
 
 from truthserum.api.file_client import FileRun, RetryingClient
 from truthserum.api.messages import ModelDetail
-from truthserum.api.parts import Part, Spool
+from truthserum.api.parts import RowBatch, Spool
 from truthserum.decisions.columns import output_columns
 from truthserum.decisions.reply import Reason
 from truthserum.encoding.outline import SchemaOutline
@@ -73,7 +73,7 @@ def _outline(detail: ModelDetail) -> SchemaOutline:
 
 
 def _scored(
-    part: Part, decisions: list[dict[str, Any]], detail: ModelDetail, notices: tuple[str, ...]
+    part: RowBatch, decisions: list[dict[str, Any]], detail: ModelDetail, notices: tuple[str, ...]
 ) -> Scored:
     outline = _outline(detail)
     keys = match_names([*outline.names, *outline.identifiers], part.rows[0])

@@ -106,9 +106,9 @@ def _check(guard: Guard, margin: float, strength: float, *, allowed: bool) -> Gu
         allowed=allowed,
         guarded=guard != UNGUARDED,
         margin=margin,
-        largest_margin=None if guard.shut else guard.largest_margin,
+        largest_margin=None if guard.disabled else guard.largest_margin,
         strength=strength,
-        smallest_strength=None if guard.shut else guard.smallest_strength,
+        smallest_strength=None if guard.disabled else guard.smallest_strength,
     )
 
 

@@ -22,13 +22,13 @@ class BadCells:
         if len(self._details) == _MOST_DETAILS:
             self.check()
 
-    def bad_cell(self, row: int, column: str, cell: object, error: CellError, mend: str = "") -> None:
+    def bad_cell(self, row: int, column: str, cell: object, error: CellError, fix: str = "") -> None:
         if isinstance(error, CellLimitError):
             self._error = LimitError
         if isinstance(error, AmbiguousCellError) and self._place is not None:
-            mend = f"pass {error.flag}"
+            fix = f"pass {error.flag}"
         place = f"Row {row}" if self._place is None else self._place(row)
-        self.add(row, column, f"{place}, column {shown(column)}: {shown(cell)} {error}{mend and '; '}{mend}.")
+        self.add(row, column, f"{place}, column {shown(column)}: {shown(cell)} {error}{fix and '; '}{fix}.")
 
     def check(self) -> None:
         if self._details:

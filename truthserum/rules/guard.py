@@ -17,11 +17,11 @@ class Guard:
     smallest_strength: float
 
     @property
-    def shut(self) -> bool:
+    def disabled(self) -> bool:
         return self.largest_margin < 0
 
 
-SHUT = Guard(largest_margin=-1.0, smallest_strength=0.0)
+DISABLED = Guard(largest_margin=-1.0, smallest_strength=0.0)
 UNGUARDED = Guard(largest_margin=1.0, smallest_strength=0.0)
 
 

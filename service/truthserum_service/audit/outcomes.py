@@ -28,7 +28,7 @@ _Name = tuple[str | None, str | None]
 
 
 @dataclass(frozen=True)
-class _Candidate:
+class _Match:
     """A decision that has the name asked for."""
 
     id: str
@@ -37,7 +37,7 @@ class _Candidate:
     trial: bool
 
 
-_ByKey = dict[str | None, list[_Candidate]]
+_ByKey = dict[str | None, list[_Match]]
 """By the name of the API key that asked for them."""
 
 
@@ -102,7 +102,7 @@ def labels_of(database: Database, id: str) -> tuple[str, ...]:
 
 def _of_one_key(
     by_key: _ByKey, outcomes: Sequence[Outcome], rows: Sequence[int], reporter: str | None
-) -> list[_Candidate]:
+) -> list[_Match]:
     """Each API key has its own refs. The rows mean the key that they name, the reporter, or the only one."""
     first = outcomes[rows[0]]
     owner = first.key_name or (reporter if reporter in by_key else None)
@@ -126,7 +126,7 @@ def _of_one_key(
     raise NotFoundError(message, [Detail(row=row, column=column, message=message) for row in rows])
 
 
-def _until_first_load(candidates: Sequence[_Candidate], written: datetime) -> Sequence[_Candidate]:
+def _until_first_load(candidates: Sequence[_Match], written: datetime) -> Sequence[_Match]:
     """A ref that has had an outcome since the file was written is settled: later decisions are new cases."""
     reported = [
         (datetime.fromisoformat(one.last_report.time), one.id) for one in candidates if one.last_report
@@ -137,7 +137,7 @@ def _until_first_load(candidates: Sequence[_Candidate], written: datetime) -> Se
     return [one for one in candidates if time_of(one.id) <= loaded]
 
 
-def _without_own_outcome(candidates: Sequence[_Candidate]) -> list[_Candidate]:
+def _without_own_outcome(candidates: Sequence[_Match]) -> list[_Match]:
     """The newest decision, and the earlier ones that have no outcome or got theirs together with it.
 
     A later trial request must not keep an outcome from the decision that was acted on.
@@ -190,7 +190,7 @@ def _look_up(database: Database, names: Sequence[_Name]) -> dict[_Name, _ByKey]:
                         name = (None, id) if column is decisions.c.id else (source.model, ref)
                         last = None if outcome is None else Report(outcome, time)
                         found[name][key_name].append(
-                            _Candidate(id, _classes(connection, id, source), last, source.trial)
+                            _Match(id, _classes(connection, id, source), last, source.trial)
                         )
     return found
 

@@ -53,7 +53,7 @@ class Loaded:
 
 
 @dataclass(frozen=True)
-class _Attempt:
+class _Load:
     """A bundle is read again only when its files change, as they do while one is being copied in."""
 
     fingerprint: _Fingerprint
@@ -79,7 +79,7 @@ class Registry:
         self.broken: dict[str, BrokenBundle] = {}
         self._default = default
         self._unserved: frozenset[str] = frozenset()
-        self._attempts: dict[tuple[str, int], _Attempt] = {}  # oldest first
+        self._attempts: dict[tuple[str, int], _Load] = {}  # oldest first
         self._loading = threading.RLock()
 
     def current(self, name: str | None) -> Loaded:
@@ -179,9 +179,9 @@ class Registry:
                 loaded = Loaded(name, version, Model.load(folder), discreet=self._discreet, trial=trial)
                 if name in self._juries:
                     check_jury(self._juries[name], loaded.model, f"{name}:{version}")
-                attempt = _Attempt(fingerprint, trial, loaded=loaded)
+                attempt = _Load(fingerprint, trial, loaded=loaded)
             except (BundleError, JuryMismatchError) as error:
-                attempt = _Attempt(fingerprint, trial, fault=self._without_root(error))
+                attempt = _Load(fingerprint, trial, fault=self._without_root(error))
             self._attempts[name, version] = attempt
         if attempt.loaded is None:
             raise BundleError(attempt.fault or "")

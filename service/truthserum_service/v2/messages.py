@@ -17,11 +17,11 @@ Datatype = Literal[
 ]  # fmt: skip
 
 
-class _Part(RequestPart):
+class _Lenient(RequestPart):
     model_config = ConfigDict(extra="ignore")
 
 
-class Parameters(_Part):
+class Parameters(_Lenient):
     """Those of the binary tensor extension, and MLServer's `content_type`. Others are passed over."""
 
     binary_data_size: int | None = Field(None, ge=0)
@@ -30,7 +30,7 @@ class Parameters(_Part):
     content_type: str | None = None
 
 
-class InputTensor(_Part):
+class InputTensor(_Lenient):
     """A column of shape [rows] or [rows, 1], or all columns as [rows, columns]. `data` is flat or nested."""
 
     name: str
@@ -40,12 +40,12 @@ class InputTensor(_Part):
     parameters: Parameters | None = None
 
 
-class RequestedOutput(_Part):
+class RequestedOutput(_Lenient):
     name: str
     parameters: Parameters | None = None
 
 
-class InferRequest(_Part):
+class InferRequest(_Lenient):
     id: str | None = None
     inputs: list[InputTensor] = Field(min_length=1, max_length=_MAX_TENSORS, fail_fast=True)
     outputs: list[RequestedOutput] | None = Field(None, max_length=_MAX_TENSORS, fail_fast=True)

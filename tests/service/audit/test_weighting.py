@@ -9,7 +9,7 @@ import pytest
 
 from truthserum.measures.objective import Cost, Objective
 from truthserum.measures.scores import Truth
-from truthserum_service.audit.scoring.biases import Decision, bias_in_decisions
+from truthserum_service.audit.scoring.biases import Sampled, bias_in_decisions
 from truthserum_service.audit.scoring.scores import change_of, score_of
 from truthserum_service.audit.scoring.tallies import Case
 from truthserum_service.audit.scoring.weighting import Sample
@@ -161,7 +161,7 @@ def test_reports_that_depend_on_the_truth_are_told_from_a_model_that_has_become_
         made = SimpleNamespace(good=odds > 1, truly_good=truly_good, referred=confidence < 0.72)
         outcomes = np.where(random.random(400) < chance(made), truly_good, 2)
         rows = [
-            Decision(sure, 0, CLASSES[int(good)], int(referred), [*CLASSES, None][outcome])
+            Sampled(sure, 0, CLASSES[int(good)], int(referred), [*CLASSES, None][outcome])
             for sure, good, referred, outcome in zip(
                 confidence, made.good, made.referred, outcomes, strict=True
             )

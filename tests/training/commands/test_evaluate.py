@@ -11,7 +11,7 @@ from tests.training.made_up import figures_of, noisy_votes, overturning
 from truthserum.bundles.repository import Repository
 from truthserum.cli import main
 from truthserum.measures.figures import Figures
-from truthserum.rules.guard import SHUT, Guard
+from truthserum.rules.guard import DISABLED, Guard
 from truthserum.tables import Table
 from truthserum_training.dataset.preparing import prepare
 from truthserum_training.evaluation import headline
@@ -107,7 +107,7 @@ def test_the_report_opens_with_the_headline_and_gives_the_facts_of_training(bund
     page = Page(
         bundle.manifest,
         figures=figures,
-        guards={"ucm": SHUT, "dmts": Guard(0.25, 0.1)},
+        guards={"ucm": DISABLED, "dmts": Guard(0.25, 0.1)},
         voters=[sampled],
         notices=["Mind the gap."],
         duplicate_share=0.125,

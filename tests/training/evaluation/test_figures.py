@@ -47,7 +47,7 @@ def test_log_loss_confusion_and_calibration_follow_the_verdict():
     assert only.accuracy == figures.served.accuracy
 
 
-def test_proposals_are_measured_and_binned_though_the_guard_is_shut():
+def test_proposals_are_measured_and_binned_though_the_guard_is_disabled():
     votes, prior = [[0, 0, 0, 0, 1], [0, 0, 0, 1, 1]], [[0.95, 0.05], [0.9, 0.1]]
     figures = figures_of(votes, [0, 1], prior=prior)
     assert figures.rules["surprisingly_popular"].against_majority.overturned == 0

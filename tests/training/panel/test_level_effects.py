@@ -4,9 +4,9 @@ import pytest
 from truthserum.inference.graphs import Graph
 from truthserum_training.export.builder import GraphBuilder
 from truthserum_training.export.level_effects import write_level_effects
-from truthserum_training.panel.level_effects import Candidate, fit_level_effects
+from truthserum_training.panel.level_effects import LevelColumn, fit_level_effects
 
-COLUMNS = [Candidate(range(at, at + 1)) for at in range(2)]
+COLUMNS = [LevelColumn(range(at, at + 1)) for at in range(2)]
 
 
 def products(rows, classes, seed):

@@ -1,4 +1,4 @@
-"""For each guard, a table on which it opens and wins, and one on which it stays shut.
+"""For each guard, a table on which it opens and wins, and one on which it is disabled.
 
 The voters are outside voters, so that the table says exactly who is wrong where.
 """
@@ -81,16 +81,16 @@ def train_and_test(make):
 )
 def test_a_guard_opens_where_its_rule_wins(rule, make):
     guards, _, accuracy = train_and_test(make)
-    assert not guards[rule].shut
+    assert not guards[rule].disabled
     assert accuracy[rule] > accuracy["majority"] + 0.08
     assert accuracy["verdict"] > accuracy["majority"] + 0.08
 
 
 @pytest.mark.parametrize("rule", RULES)
-def test_a_guard_stays_shut_where_its_rule_would_lose(rule):
+def test_a_guard_is_disabled_where_its_rule_would_lose(rule):
     guards, decisions, _ = train_and_test(equal_independent_voters)
     ruling, majority = decisions.rulings[rule], decisions.evidence.count.majority
-    assert guards[rule].shut
+    assert guards[rule].disabled
     np.testing.assert_array_equal(ruling.label, majority)
     if rule != "dmts":
         assert (ruling.proposed != majority).any()
@@ -103,5 +103,5 @@ def test_the_guard_of_a_rule_that_only_breaks_even_opens_at_most_one_time_in_ten
         count = count_of(some_voters(random.integers(1, 4, rows), random).astype(int), 2)
         proposal = Proposal(random.integers(0, 2, rows), random.random(rows))
         labels = (random.random(rows) < 1 / (1 + cost)).astype(int)
-        opened.append(not fit_guard(count, proposal, labels, costs=np.array([[0, 1.0], [cost, 0]])).shut)
+        opened.append(not fit_guard(count, proposal, labels, costs=np.array([[0, 1.0], [cost, 0]])).disabled)
     assert np.mean(opened) <= 0.1

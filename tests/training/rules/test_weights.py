@@ -2,7 +2,7 @@ import numpy as np
 
 from tests.training.made_up import decisions_of
 from truthserum.decisions.batch import decide
-from truthserum.rules.guard import SHUT
+from truthserum.rules.guard import DISABLED
 from truthserum_training.rules.verdict import fit_weights
 
 
@@ -11,7 +11,7 @@ def accuracy_of_the_verdict(votes, labels):
     half = len(labels) // 2
     weights = fit_weights(decisions_of(votes[:half], 2).evidence, labels[:half])
     whole = decisions_of(votes, 2)
-    guards = dict.fromkeys(whole.rulings, SHUT)
+    guards = dict.fromkeys(whole.rulings, DISABLED)
     right = decide(whole.evidence, guards=guards, weights=weights, policy="verdict").label == labels
     return right[:half].mean(), right[half:].mean()
 

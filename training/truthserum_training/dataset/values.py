@@ -154,12 +154,12 @@ class Values:
                 errors[code] = error.with_traceback(None)
         return Reading(numbers[self.codes], errors, sum(self.counts[code] for code in errors))
 
-    def refuse(self, errors: dict[int, CellError], mend: str) -> NoReturn:
+    def refuse(self, errors: dict[int, CellError], fix: str) -> NoReturn:
         """Name the first row of the first few bad cells."""
         faults = BadCells(self.table.place)
         for position, (code, error) in enumerate(list(errors.items())[:3]):
             row = int(np.argmax(self.codes == code))
-            faults.bad_cell(row, self.name, self.distinct[code], error, "" if position else mend)
+            faults.bad_cell(row, self.name, self.distinct[code], error, "" if position else fix)
         faults.check()
         raise AssertionError("There was no error to report.")
 

@@ -20,7 +20,7 @@ _PULL_ON_SHARES = 4
 
 
 @dataclass(frozen=True)
-class Candidate:
+class LevelColumn:
     """A column whose value is told by some features: their sum, each times its place counted from 1."""
 
     features: range
@@ -31,7 +31,7 @@ class Candidate:
         return values
 
 
-def candidates_of(encoder: Encoder, features: Floats) -> list[Candidate]:
+def candidates_of(encoder: Encoder, features: Floats) -> list[LevelColumn]:
     """Numbers that may be codes, and categories by their indicators or their rank."""
     spans = [
         encoder.spans[column.name]
@@ -42,14 +42,14 @@ def candidates_of(encoder: Encoder, features: Floats) -> list[Candidate]:
         if isinstance(coder, LevelCoder):
             span = encoder.spans[coder.name]
             spans.append(slice(span.stop - 1, span.stop) if coder.ranked else span)
-    return [Candidate(range(span.start, span.stop)) for span in spans]
+    return [LevelColumn(range(span.start, span.stop)) for span in spans]
 
 
 @dataclass(frozen=True)
 class LevelTable:
     """One key's tables. Each has a last row for a level that training did not see."""
 
-    columns: Sequence[tuple[Candidate, Floats]]  # each with its values in order
+    columns: Sequence[tuple[LevelColumn, Floats]]  # each with its values in order
     codes: Integers  # in order: the places of a level's values, as the digits of one number
     effects: Floats  # (levels + 1, scores): its part in a logistic regression on all the keys
     own: Floats  # (levels + 1, features): that, the classes' shares, and how common it is
@@ -73,7 +73,7 @@ class LevelEffects:
 
 
 def fit_level_effects(
-    candidates: Sequence[Candidate],
+    candidates: Sequence[LevelColumn],
     features: Floats,
     labels: Integers,
     *,

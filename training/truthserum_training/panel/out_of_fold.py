@@ -13,7 +13,7 @@ from truthserum.arrays import Floats, Integers, join_rows, take_rows
 from truthserum.inference.graphs import PanelInput
 from truthserum.rules.majority import ABSTAIN, Tally, tally
 from truthserum_training.panel.folds import Folds, Split
-from truthserum_training.panel.level_effects import Candidate, LevelEffects, fit_level_effects
+from truthserum_training.panel.level_effects import LevelColumn, LevelEffects, fit_level_effects
 from truthserum_training.panel.members import Member
 from truthserum_training.panel.outside_voters import vote_probabilities, vote_tables, votes_of
 from truthserum_training.panel.voters import Opinion, Voter, fit_voter, quietly_on_one_thread
@@ -144,7 +144,7 @@ def fit_out_of_fold(
     seed: int,
     jobs: int,
     on_fit: Callable[[int, int], None],
-    candidates: Sequence[Candidate] = (),
+    candidates: Sequence[LevelColumn] = (),
 ) -> tuple[FittedPanel, Round, list[Round]]:
     """The panel fitted on every row, its round, and the round of each fold.
 
@@ -197,7 +197,7 @@ def _jury_verdict(rows: Rows, training: Integers) -> JuryVerdict | None:
 
 
 def _fit_effects(
-    candidates: Sequence[Candidate], rows: Rows, training: Integers
+    candidates: Sequence[LevelColumn], rows: Rows, training: Integers
 ) -> tuple[LevelEffects, Floats]:
     with quietly_on_one_thread():
         return fit_level_effects(

@@ -19,7 +19,7 @@ from truthserum_training.dataset.splitting import with_copies
 from truthserum_training.export.trial import refuse_unexportable
 from truthserum_training.options import Options
 from truthserum_training.panel.folds import FEWEST_GROUPS, Folds, assign_folds
-from truthserum_training.panel.level_effects import Candidate, candidates_of
+from truthserum_training.panel.level_effects import LevelColumn, candidates_of
 from truthserum_training.panel.members import Member, Size, members
 from truthserum_training.panel.out_of_fold import Rows, fit_out_of_fold
 from truthserum_training.panel.outside_voters import jury_of
@@ -210,7 +210,7 @@ def _try_pseudo_labels(
     return better_of(alone, again, guessed, options, dataset.schema.classes)
 
 
-def _candidates(dataset: Dataset) -> list[Candidate]:
+def _candidates(dataset: Dataset) -> list[LevelColumn]:
     schema = dataset.schema
     plain = [column for column in schema.columns if column.kind not in ("text", "image")]
     return candidates_of(Encoder(schema.model_copy(update={"columns": plain})), dataset.encoded.features)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from truthserum.arrays import Floats, Integers
-from truthserum.rules.guard import SHUT, Guard, allows, vote_margin
+from truthserum.rules.guard import DISABLED, Guard, allows, vote_margin
 from truthserum.rules.majority import Tally
 from truthserum.rules.proposal import ROUNDING, Proposal
 
@@ -35,7 +35,7 @@ def fit_guard(
     """The region whose saving most exceeds chance, if the best of all the regions does so clearly."""
     differs = proposal.label != count.majority
     if not differs.any():
-        return SHUT
+        return DISABLED
     margin, strength = vote_margin(count, proposal)[differs], proposal.strength[differs]
     answers, majority, labels = proposal.label[differs], count.majority[differs], labels[differs]
     candidates = _candidates(margin, strength)
@@ -47,7 +47,7 @@ def fit_guard(
     spread = np.sqrt(by_chance.var(axis=1) + (win * loss).mean() + ROUNDING**2)
     bar = np.quantile((by_chance / spread[:, None]).max(axis=0), 1 - _FALSE_OPENINGS, method="higher")
     clear = inside @ saved - bar * spread
-    return candidates[int(clear.argmax())] if clear.max() > ROUNDING else SHUT
+    return candidates[int(clear.argmax())] if clear.max() > ROUNDING else DISABLED
 
 
 def _stakes(

@@ -31,13 +31,13 @@ _RIVAL_CAMP = 1 / 3
 
 
 @dataclass(frozen=True)
-class Agreement:
+class Dependence:
     weight: Floats  # (voters,): how much of an independent witness each is; 1/n for one of n exact copies
     copies: list[list[int]]  # the groups of near copies
     divided: bool  # into camps, of which the votes cannot say which is right
 
 
-def agreement_of(votes: Votes) -> Agreement:
+def agreement_of(votes: Votes) -> Dependence:
     compared = np.sort(np.argsort(-votes.cast, kind="stable")[:_MOST_COMPARED])
     step = 1 + votes.items * len(compared) * votes.classes // _MOST_CELLS
     correlation, spread, company = _pairs(votes.on(np.arange(0, votes.items, step)).matrix(compared))
@@ -59,7 +59,7 @@ def agreement_of(votes: Votes) -> Agreement:
     copies = _linked(compared[np.argwhere(shared > _NEAR_COPY)])
     # One bloc is discounted. Of several, any may be right, as the prompts of the only good model would be.
     rivalry = _rivalry(correlation, spread * (shared <= _EXACT_COPY), weights(shared, _EXACT_COPY))
-    return Agreement(weight, copies, rivalry > _RIVAL_CAMP and len(copies) != 1)
+    return Dependence(weight, copies, rivalry > _RIVAL_CAMP and len(copies) != 1)
 
 
 def _pairs(matrix: Integers) -> tuple[Floats, Floats, Floats]:

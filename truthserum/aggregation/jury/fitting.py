@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from truthserum.aggregation.jury.agreement import Agreement, agreement_of
+from truthserum.aggregation.jury.agreement import Dependence, agreement_of
 from truthserum.aggregation.jury.likelihoods import PRIOR_VOTES, Fit, fit_confusions, fit_lures
 from truthserum.aggregation.votes import Votes
 from truthserum.arrays import Floats
@@ -34,7 +34,7 @@ class Jury:
 
     votes: Votes
     leads: Floats  # (voters, vote, class): how much more a vote counts for its own class than for this one
-    agreement: Agreement
+    agreement: Dependence
     grades: bool  # whether a mistake costs the distance between two classes
 
 

@@ -15,7 +15,7 @@ from truthserum.arrays import Flags, Floats, Integers
 from truthserum.measures.groups import NO_OUTCOME
 from truthserum.parsing import shown
 from truthserum_service.audit.reading import Filters, ids_of
-from truthserum_service.audit.scoring.tallies import OTHER_RATE, Case, Tally
+from truthserum_service.audit.scoring.tallies import OTHER_RATE, Case, Counts
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store.database import Database
 from truthserum_service.audit.store.tables import decisions
@@ -42,7 +42,7 @@ _WORSE_ODDS = 2
 """Confidences are never exact, so only this many times the odds of a mistake that they state is a sign."""
 
 
-class Decision(NamedTuple):
+class Sampled(NamedTuple):
     confidence: float
     day: int
     label: str
@@ -84,7 +84,7 @@ def bias_in_tally(
 
 
 def biases_in_confidence(
-    database: Database, source: Source, filters: Filters, tally: Tally, sample: Sequence[str]
+    database: Database, source: Source, filters: Filters, tally: Counts, sample: Sequence[str]
 ) -> Biases:
     """The signs that lie in the decisions' confidences, which no tally has. `sample` is a fair one."""
     reported = sum(count for case, count in tally.cases.items() if case.outcome and not case.drawn)
@@ -96,14 +96,14 @@ def biases_in_confidence(
             known = replace(filters, has_outcome=True)
             extra = ids_of(source.key, [*known.on_decisions(), *known.before()])
             ids.update(connection.scalars(extra.limit(CONFIDENCE_ROWS)))
-        query = select(*decisions.c[Decision._fields])
+        query = select(*decisions.c[Sampled._fields])
         query = query.where(decisions.c.id.in_(ids - tally.drawn), decisions.c.confidence.is_not(None))
-        rows = list(map(Decision._make, connection.execute(query)))
+        rows = list(map(Sampled._make, connection.execute(query)))
     bias = bias_in_decisions(rows, tally.cases)
     return {} if bias is None else dict.fromkeys((True, False), bias)
 
 
-def bias_in_decisions(rows: Sequence[Decision], cases: Counter[Case]) -> str | None:
+def bias_in_decisions(rows: Sequence[Sampled], cases: Counter[Case]) -> str | None:
     """`rows` are a sample of the `cases` that were not drawn, and may hold more of those with an outcome."""
     for referred, label in _seldom_reported(cases):
         if _worse_than_stated([row for row in rows if (row.referred, row.label) == (referred, label)]):
@@ -141,7 +141,7 @@ def _seldom_reported(cases: Counter[Case]) -> Iterator[tuple[int, str]]:
         yield from ((referred, label) for label in compress(made, plain & lower))
 
 
-def _worse_than_stated(rows: Sequence[Decision]) -> bool:
+def _worse_than_stated(rows: Sequence[Sampled]) -> bool:
     """Whether only some have an outcome, and those are wrong far more often than their confidences say."""
     if len(known := [row for row in rows if row.outcome is not None]) == len(rows):
         return False
@@ -152,7 +152,7 @@ def _worse_than_stated(rows: Sequence[Decision]) -> bool:
     return bool(plain and wrong * (len(known) - expected) > _WORSE_ODDS * expected * (len(known) - wrong))
 
 
-def _surer_if_reported(rows: Sequence[Decision], *alike: str) -> float:
+def _surer_if_reported(rows: Sequence[Sampled], *alike: str) -> float:
     """In standard deviations. Decisions are compared only with those that are `alike` in these fields."""
     if not rows:
         return 0.0

@@ -18,7 +18,7 @@ from truthserum_service.audit.reading import Filters, Stored, walk_records
 from truthserum_service.audit.scoring.biases import CONFIDENCE_ROWS, biases_in_confidence
 from truthserum_service.audit.scoring.replay import Replayed, replay
 from truthserum_service.audit.scoring.sampling import draws_below
-from truthserum_service.audit.scoring.tallies import Case, Tally
+from truthserum_service.audit.scoring.tallies import Case, Counts
 from truthserum_service.audit.scoring.weighting import Sample
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store.database import Database
@@ -26,7 +26,7 @@ from truthserum_service.audit.store.tables import draw_limit
 
 
 @dataclass
-class LeftOut:
+class Excluded:
     """Counts of the outcomes that cannot judge the two versions."""
 
     trained_on: int = 0
@@ -42,7 +42,7 @@ class ReplayedOutcomes:
     truth: Truth
     of_candidate: Integers
     of_served: Integers
-    left_out: LeftOut
+    left_out: Excluded
 
 
 def replay_outcomes(
@@ -62,7 +62,7 @@ def replay_outcomes(
         found = finder.position(label)
         return len(classes) if found is None else found
 
-    rows, inputs, weights, left_out = [], [], [], LeftOut()
+    rows, inputs, weights, left_out = [], [], [], Excluded()
     for source in sources:
         for weight, new, old in _weighted(database, source, filters, candidate, served, left_out):
             rows.append([position(label) for label in (new.outcome, new.label, old.label)])
@@ -90,10 +90,10 @@ def _observations(inputs: Sequence[Hashable], outcomes: Sequence[int]) -> Intege
 
 
 def _weighted(
-    database: Database, source: Source, filters: Filters, candidate: Model, served: Model, left_out: LeftOut
+    database: Database, source: Source, filters: Filters, candidate: Model, served: Model, left_out: Excluded
 ) -> list[tuple[float, Replayed, Replayed]]:
     """One source's usable outcomes, as a sample of its decisions. The others are counted in `left_out`."""
-    tally, usable = Tally(database, source, filters), list[tuple[Case, Replayed, Replayed]]()
+    tally, usable = Counts(database, source, filters), list[tuple[Case, Replayed, Replayed]]()
     cases = Counter({case: count for case, count in tally.cases.items() if case.outcome is None})
     served_voters = served.manifest.table_schema.outside_voters
     new_voters = [one for one in candidate.manifest.table_schema.outside_voters if one not in served_voters]

@@ -14,7 +14,7 @@ from truthserum_service.audit.reading import Filters
 from truthserum_service.audit.scoring.biases import Biases
 from truthserum_service.audit.scoring.sampling import draws_below, records_of
 from truthserum_service.audit.scoring.scores import shares_of
-from truthserum_service.audit.scoring.tallies import Tally
+from truthserum_service.audit.scoring.tallies import Counts
 from truthserum_service.audit.scoring.weighting import Sample, positions_of
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store.database import Database
@@ -32,7 +32,7 @@ class GroupScores(NamedTuple):
 
 
 def compare_by(
-    database: Database, source: Source, filters: Filters, column: str, tally: Tally, biases: Biases
+    database: Database, source: Source, filters: Filters, column: str, tally: Counts, biases: Biases
 ) -> GroupScores | None:
     """None if no decision has that key. Each group's outcomes are weighed on their own."""
     schema, limit = source.trained.table_schema, draw_limit(GROUP_ROWS, tally.cases.total())

@@ -22,7 +22,7 @@ from truthserum_service.audit.scoring.drift import BinnedRecords
 from truthserum_service.audit.scoring.groups import compare_by
 from truthserum_service.audit.scoring.sampling import draws_below, records_of
 from truthserum_service.audit.scoring.scores import change_of, score_of
-from truthserum_service.audit.scoring.tallies import Case, Tally
+from truthserum_service.audit.scoring.tallies import Case, Counts
 from truthserum_service.audit.scoring.weighting import Sample
 from truthserum_service.audit.sources import Source
 from truthserum_service.audit.store.database import Database
@@ -45,7 +45,7 @@ _Periods = Mapping[_Span, Counter[Case]]
 
 class _Counted(NamedTuple):
     source: Source
-    tally: Tally
+    tally: Counts
     periods: _Periods  # newest first
 
 
@@ -67,7 +67,7 @@ def score_versions(
             filters = replace(filters, since=start_of_day(day_of(newest.id) + 1 - DAYS_BY_THE_HOUR))
     at_hand, counted = {source.key: source for source in loaded}, []
     for source in list_sources(database, filters):
-        if source.training and (tally := Tally(database, source, filters, hourly=period == "hour")).cases:
+        if source.training and (tally := Counts(database, source, filters, hourly=period == "hour")).cases:
             counted.append(_Counted(at_hand.get(source.key, source), tally, _periods(tally, period, filters)))
     served = {one.source.bundle_hash for one in counted if not one.source.trial}
     counted = [one for one in counted if not (one.source.trial and one.source.bundle_hash in served)]
@@ -95,7 +95,7 @@ def _share_of_drift_rows(samples: int) -> int:
     return int(np.clip(_DRIFT_ROWS / max(samples, 1), _FEWEST_DRIFT_ROWS, _MOST_DRIFT_ROWS))
 
 
-def _periods(tally: Tally, period: Period, filters: Filters) -> _Periods:
+def _periods(tally: Counts, period: Period, filters: Filters) -> _Periods:
     spans = {start: _span(start, period, filters) for start in {case.start for case in tally.cases}}
     periods: defaultdict[_Span, Counter[Case]] = defaultdict(Counter)
     for case, count in tally.cases.items():

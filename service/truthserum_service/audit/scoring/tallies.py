@@ -51,7 +51,7 @@ class _Offered(NamedTuple):
     drawn: str | None  # of its newest outcome
 
 
-class Tally:
+class Counts:
     """One source's decisions in a span. Whole days are counted from an index alone."""
 
     def __init__(self, database: Database, source: Source, filters: Filters, *, hourly: bool = False) -> None:
