@@ -7,7 +7,7 @@ from tests.service.servers import in_thread
 from tests.support import publish
 from truthserum.bundles.files import Bundle
 from truthserum.bundles.manifest import Referral
-from truthserum.rules.guard import SHUT, UNGUARDED
+from truthserum.rules.guard import DISABLED, UNGUARDED
 
 
 @pytest.fixture(scope="session")
@@ -46,7 +46,7 @@ def sqlite_url(tmp_path):
 @pytest.fixture(scope="session")
 def bold_bundle(credit_bundle):
     """`credit` with two rules unguarded and the third shut, so that each filter finds other rows."""
-    guards = {"surprisingly_popular": UNGUARDED, "dmts": SHUT, "ucm": UNGUARDED}
+    guards = {"surprisingly_popular": UNGUARDED, "dmts": DISABLED, "ucm": UNGUARDED}
     manifest = credit_bundle.manifest.model_copy(update={"guards": guards, "policy": "surprisingly_popular"})
     return Bundle.of(manifest, credit_bundle.files)
 
