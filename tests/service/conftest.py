@@ -45,7 +45,7 @@ def sqlite_url(tmp_path):
 
 @pytest.fixture(scope="session")
 def bold_bundle(credit_bundle):
-    """`credit` with two rules unguarded and the third shut, so that each filter finds other rows."""
+    """`credit` with two rules unguarded and the third disabled, so that each filter finds other rows."""
     guards = {"surprisingly_popular": UNGUARDED, "dmts": DISABLED, "ucm": UNGUARDED}
     manifest = credit_bundle.manifest.model_copy(update={"guards": guards, "policy": "surprisingly_popular"})
     return Bundle.of(manifest, credit_bundle.files)

@@ -191,3 +191,13 @@ def test_15_voters_take_no_more_threads_than_3(sqlite_url, tmp_path):
             api.decide([ROW] * 100)
             threads[voters] = len(list(Path(f"/proc/{api.process.pid}/task").iterdir()))
     assert threads[15] == threads[3]
+
+
+@pytest.mark.slow
+def test_a_model_that_is_private_to_another_user_shows_as_broken(models_dir, sqlite_url, tmp_path):
+    models = shutil.copytree(models_dir, tmp_path / "models")
+    shutil.copytree(models / "credit", models / "private").chmod(0)
+    as_any_user = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+    with in_process(models, sqlite_url, under=as_any_user) as api:
+        (broken,) = api.read("/models")["broken"]
+    assert (broken["name"], "Permission denied" in broken["error"]) == ("private", True)

@@ -61,9 +61,9 @@ class Repository:
         self.root = root
 
     def names(self) -> list[str]:
-        """The models that have at least one version."""
-        found = (path.name for path in self.root.glob("*/"))
-        return sorted(name for name in found if re.fullmatch(NAME_PATTERN, name) and self.versions(name))
+        """The models that have a version. One that this user may not enter is listed, to show as broken."""
+        found = (path for path in self.root.glob("*/") if re.fullmatch(NAME_PATTERN, path.name))
+        return sorted(path.name for path in found if self.versions(path.name) or not os.access(path, os.X_OK))
 
     def versions(self, name: str) -> list[int]:
         """Oldest first."""

@@ -44,6 +44,6 @@ def test_a_decision_with_no_model_is_listed_explained_and_passed_over_by_replay(
         assert id in api.get("/audit", params={"all": True}).text
         assert "Who voted how" in api.get(f"/audit/{id}").text
     assert (
-        "1 decisions replayed"
+        "1 decision replayed"
         in run("audit", "replay", "--models", models_dir, "--audit-url", audit_url).stdout
     )

@@ -8,6 +8,7 @@ import click
 
 from truthserum.cli.table_options import output_option
 from truthserum.errors import InputError
+from truthserum.parsing import counted
 from truthserum_service.audit.export import export_records
 from truthserum_service.audit.reading import Filters
 from truthserum_service.audit.store.sqlite import Sqlite
@@ -58,4 +59,4 @@ def export(
     rows, with_outcome = export_records(
         database, sources, filters, output, labelled=labelled, with_decisions=with_decisions, keep=keep
     )
-    click.echo(f"Exported {rows:,} rows, {with_outcome:,} of them with an outcome.", err=True)
+    click.echo(f"Exported {counted(rows, 'row')}, {with_outcome:,} of them with an outcome.", err=True)

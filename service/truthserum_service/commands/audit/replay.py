@@ -10,6 +10,7 @@ from truthserum.bundles.repository import Repository, parse_reference
 from truthserum.cli.options import models_option
 from truthserum.errors import BundleError
 from truthserum.inference.model import Model
+from truthserum.parsing import counted
 from truthserum_service.audit.reading import Filters, walk_records
 from truthserum_service.audit.scoring.replay import Replayed, replay
 from truthserum_service.audit.sources import Source
@@ -85,7 +86,9 @@ def _check(replayed: Iterator[Replayed], source: Source) -> bool:
         if row.differences:
             different += 1
             click.echo(f"{row.id}  {'; '.join(row.differences)}")
-    click.echo(f"{source.model}:{source.version}: {total:,} decisions replayed, {different:,} differ.")
+    click.echo(
+        f"{source.model}:{source.version}: {counted(total, 'decision')} replayed, {different:,} differ."
+    )
     return different > 0
 
 
