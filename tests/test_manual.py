@@ -1,5 +1,6 @@
 """The README's examples run as they are printed, and the manual's links lead somewhere."""
 
+import doctest
 import json
 import os
 import re
@@ -13,12 +14,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.service.servers import Api, in_process
+import truthserum
+from tests.service.servers import Api, in_process, in_thread
 from tests.support import credit_rows, run, write_csv
 from truthserum_training.commands.demo import patients
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def examples(page, language):
@@ -112,17 +114,29 @@ def test_a_walk_through_runs_as_printed(blocks, claims, tmp_path):
 def test_the_readmes_commands_take_a_table_to_a_server(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_csv(tmp_path / "loans.csv", credit_rows(60))
-    _install, train, serve = map(shlex.split, examples("README.md", "sh")[2].splitlines())
+    _install, train, serve = map(shlex.split, examples("README.md", "sh")[3].splitlines())
     run(*train[1:])
     assert Path("models/credit/1/report.html").exists()
     with in_process("models", "sqlite:///audit.db", *serve[2:]) as api:
         assert api.decide()[0]["label"] in ("bad", "good")
 
 
-def test_the_estimators_example_saves_a_model(tmp_path, monkeypatch):
+def test_the_python_reference_runs_as_printed_and_has_every_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(examples("docs/own-models.md", "python")[0], {})
-    assert run("models").stdout.startswith("wine:1")
+    session = {}
+
+    def follow(text):
+        example = doctest.DocTestParser().get_doctest(text, session, "python.md", None, 0)
+        failed, tried = doctest.DocTestRunner().run(example, clear_globs=False)
+        session.update(example.globs)
+        assert tried > failed == 0
+
+    *alone, with_a_server = examples("docs/python.md", "pycon")
+    follow("".join(alone))
+    with in_thread(Path("models"), "sqlite:///audit.db") as api:
+        follow(with_a_server.replace("http://127.0.0.1:8000", api.url))
+    page = (ROOT / "docs/python.md").read_text()
+    assert [name for name in truthserum.__all__ if f"{name}`" not in page] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
