@@ -9,22 +9,27 @@ from dataclasses import dataclass
 from truthserum.decisions.calls import Call
 
 _MARGIN = 2.0
+_MARGIN_IN_COMPANY = 10.0
+"""A model that reasons may answer far longer than it has so far, and in several calls at once."""
 
 
 @dataclass
 class _Spending:
     """What is known of one voter's calls."""
 
+    usual: float = 0.0  # from training, until a call has been measured
     dearest: float = 0.0
     underestimate: float | None = None  # the largest ratio of an item's cost to its estimate
     under_way: int = 0
 
-    def at_most(self, estimate: float) -> float:
-        return _MARGIN * max(self.dearest, estimate * (self.underestimate or 1.0))
+    def expected(self, estimate: float) -> float:
+        if self.underestimate is None:
+            return max(self.dearest, self.usual, estimate)
+        return max(self.dearest, estimate * self.underestimate)
 
 
 class Budget:
-    """Each call first reserves twice what it should cost. Near the limit, calls so go one at a time."""
+    """Each call first reserves several times what it should cost. Near the limit, they go one at a time."""
 
     def __init__(self, limit: float | None) -> None:
         self.limit = math.inf if limit is None else limit
@@ -35,6 +40,9 @@ class Budget:
         self._voters: dict[str, _Spending] = defaultdict(_Spending)
         self._settled = asyncio.Condition()
 
+    def expect(self, voter: str, cost: float) -> None:
+        self._voters[voter].usual = cost
+
     def count(self, call: Call, estimate: float | None = None) -> None:
         voter = self._voters[call.voter]
         if call.cost is not None:
@@ -43,12 +51,13 @@ class Budget:
             if estimate:
                 voter.underestimate = max(voter.underestimate or 0.0, call.cost / estimate)
         elif estimate and call.failure in ("timeout", "too_large"):
-            self._perhaps_spent += voter.at_most(estimate) / _MARGIN
+            self._perhaps_spent += voter.expected(estimate)
 
     def has_room(self, estimates: dict[str, float]) -> bool:
         """For one more call to each of these voters."""
-        wanted = sum(self._voters[voter].at_most(estimate) for voter, estimate in estimates.items())
-        return self.spent + self._perhaps_spent + sum(self._reserved) + wanted <= self.limit
+        wanted = sum(self._voters[voter].expected(estimate) for voter, estimate in estimates.items())
+        reserved = _MARGIN_IN_COMPANY * (sum(self._reserved) + wanted) if self._reserved else _MARGIN * wanted
+        return self.spent + self._perhaps_spent + reserved <= self.limit
 
     async def spend(self, name: str, estimate: float, ask: Callable[[], Awaitable[Call]]) -> Call | None:
         """None if the call could pass the limit."""
@@ -67,7 +76,7 @@ class Budget:
             if not may_go():
                 self.exhausted = True
                 return None
-            self._reserved.append(reserved := voter.at_most(estimate))
+            self._reserved.append(reserved := voter.expected(estimate))
             voter.under_way += 1
         try:
             self.count(call := await ask(), estimate)

@@ -18,7 +18,8 @@ from truthserum.asking.prompts import filled
 from truthserum.asking.voter import RemoteVoter
 from truthserum.decisions.calls import Call
 from truthserum.errors import InputError
-from truthserum.parsing import counted, shown
+from truthserum.measures.money import dollars
+from truthserum.parsing import counted, listed, shown
 
 Job = TypeVar("Job")
 
@@ -53,6 +54,7 @@ class Run:
         self._slowest = dict.fromkeys(self.voters, 0.0)
         self._under_way: dict[str, asyncio.Task[Call]] = {}
         self._counted: set[str] = set()
+        self._timeouts = 0
         self._failures: Counter[tuple[str, str]] = Counter()
         self._causes: dict[tuple[str, str], str | None] = {}
         if spend_limit is not None:
@@ -62,12 +64,12 @@ class Run:
 
     def earlier_answer(self, voter: str, item: Mapping[str, str]) -> Call | None:
         """What the journal holds. Its cost counts towards the limit, since a resumed run is the same run."""
-        key = self._key(voter, item)
-        call = self.journal.answers.get(key) if self.journal else None
-        if call and key not in self._counted:
-            self._counted.add(key)
-            self.budget.count(call)
-        return call
+        return self._earlier_answer(self._key(voter, item))
+
+    def count_journal(self) -> None:
+        """For a run that cannot look up all of its earlier answers before its first call."""
+        for key in self.journal.answers if self.journal else ():
+            self._earlier_answer(key)
 
     async def test(self, names: Iterable[str]) -> None:
         """Try these voters once. One that does not answer at all has had its one timeout."""
@@ -83,8 +85,7 @@ class Run:
 
     async def ask(self, voter: str, item: Mapping[str, str]) -> Call:
         """Items with the same text share one call."""
-        if (call := self.earlier_answer(voter, item)) is None:
-            key = self._key(voter, item)
+        if (call := self._earlier_answer(key := self._key(voter, item))) is None:
             if key not in self._under_way:
                 prompt = filled(self.jury.template(voter), item)
                 self._under_way[key] = asyncio.create_task(self._ask(self.voters[voter], prompt, key))
@@ -125,8 +126,32 @@ class Run:
             for (voter, failure), times in sorted(self._failures.items())
         ]
 
+    def spent_so_far(self) -> str:
+        """Empty if no voter has a price."""
+        is_priced = any(voter.price for voter in self.jury.voters.values())
+        return f"{dollars(self.budget.spent)} spent" if is_priced else ""
+
+    def spent_in_all(self) -> str:
+        """A sentence, which names what the sum leaves out."""
+        if not self.spent_so_far():
+            return "No voter has a price, so the cost is not known."
+        unknown = []
+        if unpriced := [name for name, voter in self.jury.voters.items() if voter.price is None]:
+            unknown.append(f"{listed(unpriced, 3)}, with no price")
+        if self._timeouts:
+            unknown.append(f"{counted(self._timeouts, 'call')} that timed out and may still be charged")
+        besides = f", not counting {', or '.join(unknown)}" if unknown else ""
+        return f"Spent {dollars(self.budget.spent)} in all{besides}."
+
     async def aclose(self) -> None:
         await asyncio.gather(*(voter.close() for voter in self.voters.values()))
+
+    def _earlier_answer(self, key: str) -> Call | None:
+        call = self.journal.answers.get(key) if self.journal else None
+        if call and key not in self._counted:
+            self._counted.add(key)
+            self.budget.count(call)
+        return call
 
     async def _ask(self, voter: RemoteVoter, prompt: str, key: str) -> Call:
         # A call that timed out may have been paid for, so only a later run makes it again.
@@ -152,6 +177,7 @@ class Run:
 
     async def _recorded(self, voter: RemoteVoter, prompt: str, key: str) -> Call:
         call = await voter.ask(prompt)
+        self._timeouts += call.failure == "timeout"
         if call.is_final:
             self._counted.add(key)
             self._slowest[voter.name] = max(self._slowest[voter.name], call.seconds)

@@ -8,6 +8,7 @@ from truthserum.asking.jury_file import JuryFile
 from truthserum.asking.prompts import field_text
 from truthserum.asking.runs import Run
 from truthserum.decisions.calls import Call
+from truthserum.encoding.schema import KEPT_PREFIX
 from truthserum.errors import InputError
 from truthserum.parsing import counted, listed, shown
 from truthserum.parsing.answers import AnswerReader
@@ -17,8 +18,9 @@ from truthserum.tables import Table
 
 
 def items_of(jury: JuryFile, table: Table) -> list[dict[str, str]]:
-    """For each row, the text of the columns that the prompts name."""
-    found = match_names(jury.fields, table.names)
+    """For each row, the text of the columns that the prompts name, which an export calls kept:NAME."""
+    kept = {field: KEPT_PREFIX + field for field in jury.fields if KEPT_PREFIX + field in table.names}
+    found = kept | match_names(jury.fields, table.names)
     if absent := [field for field in jury.fields if field not in found]:
         raise InputError(
             f"The jury's prompts name {listed(absent)}, but the columns of {table.source} are "
@@ -51,6 +53,11 @@ class VoteSheet:
                 cells = self.columns.pop(name, [None] * len(table))
                 self.columns[name] = cells if name == voter else _numbers(name, cells, table)
         self.notices = []
+        if self.votes:
+            self.notices.append(
+                f"{table.source} already has {counted(self.votes, 'vote')}, which will be kept. "
+                "After a change of prompt or model, clear them."
+            )
         if empty := [row for row, item in enumerate(self._items) if not any(item.values())]:
             self.notices.append(
                 f"No voter is asked about {counted(len(empty), 'row')} with no text for the prompts. "

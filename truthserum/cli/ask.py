@@ -13,7 +13,6 @@ from truthserum.asking.table import VoteSheet
 from truthserum.cli.jury_options import JURY_PATH, spend_limit_option
 from truthserum.cli.progress import on_standard_error
 from truthserum.cli.table_options import TABLE_PATH, table_options
-from truthserum.measures.money import dollars
 from truthserum.parsing import counted
 from truthserum.parsing.companions import COMPANIONS, companion_name
 from truthserum.tables import ReadOptions, open_writer, read_table
@@ -51,14 +50,19 @@ def ask(
     with closing(Journal(output)) as journal:
         run = Run(jury, journal, spend_limit)
         asyncio.run(_fill(sheet, run))
-    for line in run.abstentions():
-        click.echo(line, err=True)
-    spent = f"Spent {dollars(run.budget.spent)} in all."
-    if not sheet.votes:
-        raise click.ClickException(f"{run.stopped or 'No voter gave a vote.'} Nothing was written. {spent}")
-    numbers = {companion_name(voter, companion) for voter in jury.voters for companion in COMPANIONS}
-    with open_writer(output, {name: float if name in numbers else str for name in sheet.columns}) as write:
-        write(sheet.columns)
+        for line in run.abstentions():
+            click.echo(line, err=True)
+        spent = run.spent_in_all()
+        if not sheet.votes:
+            why = run.stopped or "No voter gave a vote."
+            raise click.ClickException(f"{why} Nothing was written. {spent}")
+        if (old := journal.set_aside_other_output()) is not None:
+            click.echo(f"{output} was edited or made by something else, so it is kept as {old}.", err=True)
+        numbers = {companion_name(voter, companion) for voter in jury.voters for companion in COMPANIONS}
+        types = {name: float if name in numbers else str for name in sheet.columns}
+        with open_writer(output, types) as write:
+            write(sheet.columns)
+        journal.note_output()
     click.echo(f"Wrote {counted(sheet.votes, 'vote')} on {counted(len(table), 'item')} to {output}. {spent}")
     if run.stopped:
         raise click.ClickException(f"{run.stopped} The table is not complete: run again to go on from here.")
@@ -70,6 +74,4 @@ async def _fill(sheet: VoteSheet, run: Run) -> None:
     with on_standard_error() as progress:
         async with aclosing(run):
             run.stop_on_signals(asyncio.get_running_loop())
-            await sheet.fill(
-                run, lambda done, total: progress("Items", done, total, f"{dollars(run.budget.spent)} spent")
-            )
+            await sheet.fill(run, lambda done, total: progress("Items", done, total, run.spent_so_far()))

@@ -15,7 +15,6 @@ from truthserum.asking.runs import Run
 from truthserum.cli.progress import on_standard_error
 from truthserum.inference.model import Model
 from truthserum.inference.tables import Scored, score
-from truthserum.measures.money import dollars
 from truthserum.parsing import counted
 from truthserum.tables import ReadOptions, read_batches
 from truthserum.tables.source import STANDARD_STREAM
@@ -42,6 +41,10 @@ class JuryRun:
             tables = stack.enter_context(closing(read_batches(data, options, expected=expected)))
             journal = None if self._output is None else stack.enter_context(closing(Journal(self._output)))
             self._run = run = Run(self._jury, journal, self._spend_limit)
+            run.count_journal()
+            assert model.manifest.cascade is not None
+            for voter in model.manifest.cascade.voters:
+                run.budget.expect(voter.name, voter.cost or 0.0)
             runner = stack.enter_context(asyncio.Runner())
             stack.callback(lambda: runner.run(run.aclose()))
             run.stop_on_signals(runner.get_loop())
@@ -52,7 +55,7 @@ class JuryRun:
                     def on_row(total: int = total) -> None:
                         self._rows += 1
                         if run.stopped is None:
-                            progress("Rows", self._rows, total, f"{dollars(run.budget.spent)} spent")
+                            progress("Rows", self._rows, total, run.spent_so_far())
 
                     answered, askings = runner.run(ask_for_table(model, table, run, on_row))
                 self._calls += sum(len(asking.asked) for asking in askings)
@@ -68,7 +71,7 @@ class JuryRun:
         for line in run.abstentions():
             click.echo(line, err=True)
         calls, rows = counted(self._calls, "call"), counted(self._rows, "row")
-        click.echo(f"{rows} took {calls}. Spent {dollars(run.budget.spent)} in all.", err=True)
+        click.echo(f"{rows} took {calls}. {run.spent_in_all()}", err=True)
         short = f"{counted(self._short, 'row')} had too few answers, and so a referred decision."
         if run.stopped and self._short:
             raise click.ClickException(f"{run.stopped} {short} Run again to go on from here.")

@@ -7,4 +7,7 @@ def dollars(amount: float) -> str:
     """Cents, or three significant digits where that is finer."""
     if amount >= 1 or not amount:
         return f"${amount:,.2f}"
-    return f"${np.format_float_positional(amount, precision=3, fractional=False, min_digits=2)}"
+    whole, _, fraction = np.format_float_positional(
+        amount, precision=3, fractional=False, trim="-"
+    ).partition(".")
+    return f"${whole}.{fraction:0<2}"

@@ -13,6 +13,7 @@ from tests.stand_in import CALL_COST, StandIn, after
 from tests.support import run, write_csv
 from truthserum.asking import voter
 from truthserum.limits import MAX_REPLY_BYTES
+from truthserum.measures.money import dollars
 
 KEY = "sk-very-secret-0123456789"
 GOOD = completion("pass", 0.9)
@@ -62,7 +63,7 @@ def test_the_table_gains_each_voters_vote_probability_belief_and_cost(models, as
         "b:cost": "",
     }
     assert "Wrote 6 votes on 3 items" in printed
-    assert "Spent $0.0008" in printed
+    assert "Spent $0.0008 in all, not counting 'b', with no price." in printed
     assert [call.item for call in models.received[:2]] == [None, None]
     sent = models.received[-1]
     assert (sent.headers["authorization"], sent.body["seed"]) == (f"Bearer {KEY}", 1)
@@ -108,6 +109,7 @@ def test_a_voter_that_fails_on_one_item_abstains_on_that_item(models, ask, tmp_p
     assert [(row["a"], row["b"]) for row in rows] == [("pass", "pass"), ("", "pass"), ("pass", "pass")]
     assert f"'a' gave no vote on 1 item ({failure})" in printed
     assert f'"failure": "{failure}"' in (tmp_path / "votes.csv.journal").read_text()
+    assert ("not counting 1 call that timed out" in printed) == (failure == "timeout")
     assert "temperature" in models.received[-1].body
 
     models.answer, models.received = lambda _: GOOD, []
@@ -216,6 +218,38 @@ def test_the_spend_limit_stops_in_time_and_the_run_goes_on_from_there(models, as
     assert list(models.calls().values()) == [1] * 80
 
 
+def test_long_answers_that_come_together_do_not_pass_the_spend_limit(models, ask):
+    models.answer = lambda call: after(0.01, completion("pass", tokens=(100, 90)) if call.item else GOOD)
+    _, printed = ask(20, ["a"], "--spend-limit", 0.0035, succeeds=False)
+    assert "Spent $0.0024 in all." in printed
+
+
+def test_labels_typed_into_the_output_are_not_lost(ask, tmp_path):
+    for count in (1, 2):
+        ask(count)
+    assert not list(tmp_path.glob("old-*"))
+    for edit in ("first labels", "more labels"):
+        (tmp_path / "votes.csv").write_text(edit)
+        rows, printed = ask(2)
+    assert [path.read_text() for path in sorted(tmp_path.glob("old-*"))] == ["first labels", "more labels"]
+    assert (len(rows), "old-2-votes.csv" in printed) == (2, True)
+
+
+def test_an_export_is_filled_in_from_its_kept_text(models, ask):
+    rows, printed = ask([{"a": "fail", "b": "", "kept:text": "#4"}])
+    assert (rows[0]["a"], rows[0]["b"], models.calls()) == ("fail", "pass", {("b", 4): 1})
+    assert "already has 1 vote" in printed
+
+
+def test_money_has_cents_and_no_further_zeros():
+    amounts = [0, 0.0008, 0.0026, 0.012345, 0.5, 0.9999, 1234.5]
+    assert " ".join(map(dollars, amounts)) == "$0.00 $0.0008 $0.0026 $0.0123 $0.50 $1.00 $1,234.50"
+
+
+def test_with_no_prices_no_cost_is_claimed(ask):
+    assert "$" not in ask(1, price=None)[1]
+
+
 def test_a_spend_limit_needs_prices(ask):
     _, printed = ask(1, ["a"], "--spend-limit", 1, price=None, succeeds=False)
     assert "needs the price of the voter 'a'" in printed
@@ -253,7 +287,7 @@ def test_a_run_that_is_stopped_goes_on_where_it_was(models, ask, tmp_path, stop)
         process.send_signal(stop)
     assert process.returncode
     journal = tmp_path / "votes.csv.journal"
-    kept = sum(json.loads(line)["key"] != "test" for line in journal.read_text().splitlines())
+    kept = sum(json.loads(line).get("key") not in ("test", None) for line in journal.read_text().splitlines())
     sent = len(models.calls())
     assert sent - (4 if stop == signal.SIGKILL else 0) <= kept < 80
     journal.write_bytes(journal.read_bytes() + b'{"key": "half a li')

@@ -53,6 +53,22 @@ def test_the_spend_limit_refers_the_rest_and_a_second_run_pays_for_nothing_twice
     assert list(models.calls().values()) == [1] * 90
 
 
+def test_the_spend_limit_expects_what_a_voter_cost_in_training(predict, models):
+    # The prompt is so short that its length alone would promise a call for less than the limit.
+    price = {"input": 1.9, "output": 1.0}
+    _, printed = predict([{"text": "#2"}], "--spend-limit", 0.95 * CALL_COST, price=price, succeeds=False)
+    assert (models.received, "spend limit" in printed) == ([], True)
+
+
+def test_a_resumed_run_counts_the_answers_for_later_rows_before_its_first_call(predict, models):
+    items = [{"id": n, "text": f"#{2 * n}"} for n in range(30)]
+    models.answer = lambda call: usual_answer(call) if call.item else http_reply({}, 400)
+    predict(items)
+    models.answer, models.received = usual_answer, []
+    predict(items, "--spend-limit", 58.5 * CALL_COST, succeeds=False)
+    assert models.received == []
+
+
 def test_a_wrong_key_or_prompt_stops_it(predict, models):
     items = [{"id": 1, "text": "#2"}]
     assert "prompt of 'a' has changed" in predict(items, prompt="{text}", succeeds=False)[1]
