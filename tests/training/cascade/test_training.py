@@ -62,6 +62,8 @@ def test_the_cascade_is_cheap_and_close_and_its_figures_hold_on_fresh_rows(train
     assert served["cost"] == pytest.approx(reported.served.cost, rel=0.3)
     assert served["score"] == fresh["rules"]["verdict"]["score"]
     assert reported.served.score == model.manifest.figures.served.score
+    assert fresh["cascade"]["majority"]["score"] == fresh["rules"]["majority"]["score"]
+    assert reported.majority.score == model.manifest.figures.rules["majority"].score
     assert [voter.name for voter in model.manifest.cascade.voters] == ["cheap", "fair", "dear", "useless"]
     assert "of the whole jury's $0.0121" in printed
     assert models.received == []
@@ -137,6 +139,25 @@ def test_votes_that_say_nothing_show_no_gain_from_choosing(train):
         row["truth"] = other["truth"]
     model, _ = train(rows, "--target", "truth")
     assert model.manifest.cascade.figures.served.score.low < 0.5
+
+
+@pytest.mark.slow
+def test_a_voter_is_not_taken_to_fail_on_exported_rows_where_it_was_not_asked(train):
+    rows, exported = asked_of_all(120, 0), asked_of_all(200, 1)[120:]
+    for row in exported:
+        row |= {key: "" for key in row if key.startswith(("dear", "useless")) or key.endswith(":cost")}
+    model, printed = train(rows + exported, "--target", "truth")
+    figures = model.manifest.cascade.figures
+    dear = next(voter for voter in figures.voters if voter.name == "dear")
+    assert figures.rows == 120
+    assert dear.score.value == pytest.approx(np.mean([row["dear"] == row["truth"] for row in rows]))
+    assert "without 80 rows" in printed
+    assert "no vote of 'dear', 'useless'" in train(exported, "--target", "truth")[1]
+
+
+def test_a_voter_that_the_jury_file_lacks_is_no_free_feature(train):
+    rows = [row | {"dropped": row["dear"], "dropped:cost": 0.1} for row in asked_of_all(30, 0)]
+    assert "voter that the jury file lacks" in train(rows, "--target", "truth", succeeds=False)[1]
 
 
 @pytest.mark.parametrize(

@@ -147,7 +147,7 @@ def test_score_is_plotted_against_price_for_each_voter_the_majority_and_the_casc
     points = {
         "The cascade": point(0.86, 0.3),
         "The whole jury": point(0.87, 1),
-        "The majority": point(0.83, 1),
+        "The jury's majority": point(0.83, 1),
         **{name: point(0.85 - 0.1 * at, 0.6 / 3**at) for at, name in enumerate(JURORS)},
     }
     figures = CascadeFigures(
@@ -157,7 +157,7 @@ def test_score_is_plotted_against_price_for_each_voter_the_majority_and_the_casc
         calls=2,
         served=PricedScore(**points["The cascade"]),
         whole_jury=PricedScore(**points["The whole jury"]),
-        majority=PricedScore(**points["The majority"]),
+        majority=PricedScore(**points["The jury's majority"]),
         voters=[PricedVoter(**points[name], name=name, asked=0.4) for name in JURORS],
     )
     voters = [AskedVoter(name=name, model=name, prompt_hash="", price=None, cost=1) for name in JURORS]

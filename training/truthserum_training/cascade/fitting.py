@@ -61,7 +61,7 @@ def fit_cascade(
             f"No cascade comes under --max-cost {max_cost:g}: the cheapest costs "
             f"{dollars(final.lowest_price)} for each item."
         )
-    whole_price = answers.prices.sum(axis=1).mean()
+    whole_price = np.nanmean(answers.prices.sum(axis=1))
     other_prices = np.geomspace(max(final.lowest_price, whole_price / 1000), whole_price, _OTHER_PRICES)
     tried = []
     for trial in trials:
@@ -79,8 +79,7 @@ def fit_cascade(
 
 
 def _frontier(answers: Answers, weights: Weights, costs: Floats | None) -> Frontier:
-    """A row with no vote was not asked about, as when `ask` was stopped."""
-    rows: Integers = np.flatnonzero(answers.cast.any(axis=1))[: _MOST_CELLS // answers.probabilities[0].size]
+    rows: Integers = np.flatnonzero(answers.all_asked)[: _MOST_CELLS // answers.probabilities[0].size]
     if not len(rows):
         raise InputError("Too few rows have the jury's votes to choose a cascade: run ask on more items.")
     return Frontier(Recorded(take_rows(answers, rows), weights, costs))

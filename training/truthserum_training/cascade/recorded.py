@@ -24,7 +24,7 @@ class Answers:
     probabilities: Floats  # (rows, voters, classes)
     agreement: Floats  # (rows, voters): each one's belief
     vote_probability: Floats  # (rows, jury)
-    prices: Floats  # (rows, jury)
+    prices: Floats  # (rows, jury): NaN on a row that was put to only some of them
     labels: Integers  # (rows,): UNLABELED where it is not known
 
     @property
@@ -32,6 +32,12 @@ class Answers:
         """(rows, jury)"""
         cast: Flags = self.votes[:, -self.prices.shape[1] :] != ABSTAIN
         return cast
+
+    @property
+    def all_asked(self) -> Flags:
+        """(rows,): where a cascade can be replayed. A row with no vote was not asked about at all."""
+        all_asked: Flags = self.cast.any(axis=1) & ~np.isnan(self.prices).any(axis=1)
+        return all_asked
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from truthserum.measures.money import dollars
 from truthserum.measures.objective import Objective
 from truthserum.measures.scores import Truth
 from truthserum.parsing import shown
-from truthserum.rules.majority import ABSTAIN, ballots
+from truthserum.rules.majority import ABSTAIN, tally
 
 
 def cascade_figures(
@@ -19,6 +19,7 @@ def cascade_figures(
     prices: Floats,
     *,
     votes: Integers,
+    probabilities: Floats,
     whole: Integers,
     truth: Truth | None,
     classes: Sequence[str],
@@ -26,9 +27,12 @@ def cascade_figures(
     priced: bool,
     others: Sequence[tuple[Integers, Floats]] = (),
 ) -> CascadeFigures:
-    """`asked`, `prices` and `votes` are (rows, voters). `others` are other cascades' labels and prices."""
+    """`asked`, `prices` and `votes` are (rows, voters). `others` are other cascades' labels and prices.
+
+    The voters' `probabilities`, (rows, voters, classes), settle the majority's ties.
+    """
     against = truth or Truth(labels=whole, classes=classes)
-    majority = ballots(votes, len(classes)).sum(axis=1).argmax(axis=1)
+    majority = tally(votes, probabilities).majority
     votes = np.where(votes == ABSTAIN, len(classes), votes)
 
     def scored(answers: Integers, paid: Floats) -> PricedScore:

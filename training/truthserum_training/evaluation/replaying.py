@@ -53,6 +53,7 @@ def replay(model: Model, table: Table, encoded: Encoded, truth: Truth | None) ->
         asked,
         prices,
         votes=encoded.votes,
+        probabilities=whole.evidence.probabilities[:, -len(voters) :],
         whole=whole.label,
         truth=truth,
         classes=model.classes,

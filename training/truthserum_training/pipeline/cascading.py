@@ -108,17 +108,18 @@ def _fit(
     cascade, weights, tried = fit_cascade(
         answers, fitted.rules.weights, trials, costs=costs, max_cost=settings.max_cost
     )
-    has_votes = tried.answers.cast.sum(axis=1) > 0
-    among = take_rows(tried, np.flatnonzero(has_votes))
+    all_asked = tried.answers.all_asked
+    among = take_rows(tried, np.flatnonzero(all_asked))
     figures = None
-    if has_votes.any():
+    if all_asked.any():
         figures = cascade_figures(
             among.verdict.label,
             among.asked,
             among.answers.prices,
             votes=among.answers.votes[:, -len(cascade.order) :],
+            probabilities=among.answers.probabilities[:, -len(cascade.order) :],
             whole=among.whole_label,
-            truth=truth and truth.among(has_votes),
+            truth=truth and truth.among(all_asked),
             classes=schema.classes,
             voters=schema.outside_voters,
             priced=settings.priced,
@@ -133,7 +134,7 @@ def _fit(
                 model=own.model,
                 prompt_hash=settings.jury.prompt_hash(name),
                 price=None if own.price is None else own.price.model_dump(),
-                cost=settings.prices[:, position].mean() if settings.priced else None,
+                cost=np.nanmean(settings.prices[:, position]) if settings.priced else None,
             )
         )
     limits = [None if np.isinf(limit) else float(limit) for limit in cascade.limits]
