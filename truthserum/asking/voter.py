@@ -189,6 +189,9 @@ class RemoteVoter:
 
     def _refusal(self, reply: HttpReply) -> Call:
         status = reply.status
+        if status == 429 and b"insufficient_quota" in (reply.body or b""):
+            # This is how OpenAI says 402, and no wait mends it.
+            return self._failed("misconfigured", "Its server answered 429: its account has no credit left.")
         if status == 200:
             return self._failed("unavailable", "Its reply is no chat completion.")
         if 300 <= status < 400:

@@ -168,6 +168,13 @@ def test_a_wrong_key_or_model_stops_before_the_first_item(models, ask, tmp_path,
     assert KEY not in printed + (tmp_path / "votes.csv.journal").read_text()
 
 
+def test_an_account_with_no_credit_is_no_rate_limit(models, ask):
+    refusal = http_reply({"error": {"code": "insufficient_quota"}}, 429)
+    models.answer = lambda call: refusal if call.model == "b" else GOOD
+    rows, printed = ask(5, succeeds=False)
+    assert (rows, models.calls(), "no credit left" in printed) == (False, {}, True)
+
+
 def test_a_key_that_is_revoked_stops_the_run_and_keeps_its_answers(models, ask):
     models.answer = lambda _: http_reply({}, 401) if len(models.received) > 4 else GOOD
     rows, printed = ask(40, ["a"], concurrency=1, succeeds=False)

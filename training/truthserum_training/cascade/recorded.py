@@ -36,8 +36,7 @@ class Answers:
     @property
     def all_asked(self) -> Flags:
         """(rows,): where a cascade can be replayed. A row with no vote was not asked about at all."""
-        all_asked: Flags = self.cast.any(axis=1) & ~np.isnan(self.prices).any(axis=1)
-        return all_asked
+        return np.asarray(self.cast.any(axis=1) & ~np.isnan(self.prices).any(axis=1))
 
 
 @dataclass(frozen=True)

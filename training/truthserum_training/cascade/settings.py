@@ -59,7 +59,7 @@ def _asked_in_part(cast: Flags, recorded: Floats, voters: Sequence[str]) -> tupl
     that a cascade needed.
     """
     has_cost, has_vote = ~np.isnan(recorded).all(axis=1), cast.any(axis=1)
-    in_part = has_vote & ~cast.all(axis=1) & ~has_cost & has_cost.any()
+    in_part = np.asarray(has_vote & ~cast.all(axis=1) & ~has_cost & has_cost.any())
     all_asked, notices = has_vote & ~in_part, []
     if in_part.any():
         notices.append(
