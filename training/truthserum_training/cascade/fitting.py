@@ -13,7 +13,7 @@ from truthserum.rules.cascade import Cascade
 from truthserum.rules.verdict import Weights
 from truthserum_training.cascade.calibration import calibrated
 from truthserum_training.cascade.choosing import Frontier
-from truthserum_training.cascade.recorded import Answers, Outcome, Recorded
+from truthserum_training.cascade.recorded import CascadeRun, Recorded, RecordedVotes
 
 _MOST_CELLS = 1_000_000
 """Of rows by voters by classes, which bounds the time of a search."""
@@ -25,8 +25,8 @@ _OTHER_PRICES = 14
 class Trial:
     """One fold: the rows that a cascade may be chosen on, those that it is tried on, and their verdict."""
 
-    training: Answers
-    held_out: Answers
+    training: RecordedVotes
+    held_out: RecordedVotes
     weights: Weights
 
 
@@ -38,12 +38,12 @@ class Tried:
     always_referred: Flags
     whole_label: Integers
     asked: Flags  # (rows, jury)
-    answers: Answers
-    others: dict[int, Outcome]  # under other limits on the price
+    answers: RecordedVotes
+    others: dict[int, CascadeRun]  # under other limits on the price
 
 
 def fit_cascade(
-    answers: Answers,
+    answers: RecordedVotes,
     weights: Weights,
     trials: Sequence[Trial],
     *,
@@ -78,7 +78,7 @@ def fit_cascade(
     return cascade, calibrated(final.recorded, cascade), join_rows(tried)
 
 
-def _frontier(answers: Answers, weights: Weights, costs: Floats | None) -> Frontier:
+def _frontier(answers: RecordedVotes, weights: Weights, costs: Floats | None) -> Frontier:
     rows: Integers = np.flatnonzero(answers.all_asked)[: _MOST_CELLS // answers.probabilities[0].size]
     if not len(rows):
         raise InputError("Too few rows have the jury's votes to choose a cascade: run ask on more items.")

@@ -17,7 +17,7 @@ from truthserum.rules.verdict import Weights
 
 
 @dataclass(frozen=True)
-class Answers:
+class RecordedVotes:
     """What a panel and its jury said of some rows. The jury's voters come last."""
 
     votes: Integers  # (rows, voters)
@@ -40,7 +40,7 @@ class Answers:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CascadeRun:
     """What a cascade does on each of some rows."""
 
     labels: Integers
@@ -51,7 +51,7 @@ class Outcome:
 class Recorded:
     """Some rows' answers, under a verdict's `weights`. `costs` are those of mistakes, (true, decided)."""
 
-    def __init__(self, answers: Answers, weights: Weights, costs: Floats | None) -> None:
+    def __init__(self, answers: RecordedVotes, weights: Weights, costs: Floats | None) -> None:
         self.answers, self.weights, self.costs, self.cast = answers, weights, costs, answers.cast
         self.voters = self.cast.shape[1]
         self.free_voters = answers.votes.shape[1] - self.voters
@@ -92,12 +92,12 @@ class Recorded:
             self._stages[key] = lead(verdict.probabilities, self.costs), verdict.label
         return self._stages[key]
 
-    def outcome(self, cascade: Cascade) -> Outcome:
+    def outcome(self, cascade: Cascade) -> CascadeRun:
         order = cascade.order.tolist()
         calls = cascade.replay(self.cast, lambda count, rows: self.stage(order[:count])[0][rows])
         labels = np.array([self.stage(order[:count])[1] for count in range(calls.max() + 1)])
         prices = np.einsum("rv,rv->r", self.answers.prices, cascade.first(calls))
-        return Outcome(labels[calls, np.arange(len(calls))], calls, prices)
+        return CascadeRun(labels[calls, np.arange(len(calls))], calls, prices)
 
     def served(self, asked: Flags) -> Decisions:
         """The decisions, if only these voters are asked, (rows, jury)."""

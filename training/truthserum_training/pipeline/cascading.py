@@ -12,7 +12,7 @@ from truthserum.measures.scores import Truth
 from truthserum.rules import Rule
 from truthserum.rules.verdict import Weights
 from truthserum_training.cascade.fitting import Trial, Tried, fit_cascade
-from truthserum_training.cascade.recorded import Answers
+from truthserum_training.cascade.recorded import RecordedVotes
 from truthserum_training.dataset.preparing import Dataset
 from truthserum_training.dataset.target import UNLABELED
 from truthserum_training.evaluation.cascade import cascade_figures
@@ -47,7 +47,7 @@ def with_cascade(
         _answers(fitted, own.held_out, prices[own.held_out_rows], own.held_out_labels) for own in rounds
     ]
 
-    def answers_of(own: Round, training: Sequence[int]) -> Answers:
+    def answers_of(own: Round, training: Sequence[int]) -> RecordedVotes:
         unlabeled = _answers(fitted, own.unlabeled, prices[len(dataset.labels) :][: len(own.unlabeled)])
         return join_rows([*(of_folds[fold] for fold in training), unlabeled])
 
@@ -83,8 +83,10 @@ def with_unmeasured_cascade(fitted: Fitted, votes: PanelVotes, dataset: Dataset,
     return _fit(answers, fitted, trials, None, dataset, options)[0]
 
 
-def _answers(fitted: Fitted, votes: PanelVotes, prices: Floats, labels: Integers | None = None) -> Answers:
-    return Answers(
+def _answers(
+    fitted: Fitted, votes: PanelVotes, prices: Floats, labels: Integers | None = None
+) -> RecordedVotes:
+    return RecordedVotes(
         votes=votes.count.votes,
         probabilities=votes.probabilities,
         agreement=fitted.rules.rules["surprisingly_popular"].held_out(votes).agreement,
@@ -95,7 +97,7 @@ def _answers(fitted: Fitted, votes: PanelVotes, prices: Floats, labels: Integers
 
 
 def _fit(
-    answers: Answers,
+    answers: RecordedVotes,
     fitted: Fitted,
     trials: Sequence[Trial],
     truth: Truth | None,
