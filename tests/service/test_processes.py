@@ -193,7 +193,8 @@ def test_15_voters_take_no_more_threads_than_3(sqlite_url, tmp_path):
     assert threads[15] == threads[3]
 
 
-@pytest.mark.slow
+@slow
+@linux
 def test_a_model_that_is_private_to_another_user_shows_as_broken(models_dir, sqlite_url, tmp_path):
     models = shutil.copytree(models_dir, tmp_path / "models")
     shutil.copytree(models / "credit", models / "private").chmod(0)

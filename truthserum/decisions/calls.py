@@ -66,7 +66,10 @@ class Asking:
         return [call.voter for call in self.calls if call.failure != "skipped"]
 
     @property
-    def cost(self) -> float:
+    def cost(self) -> float | None:
+        """None if voters answered and nothing is known of what they charge."""
+        if {call.cost for call in self.calls if call.is_final} == {None}:
+            return None
         return round(sum((call.cost or 0.0 for call in self.calls), 0.0), 12)
 
     @property

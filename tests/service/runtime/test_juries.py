@@ -39,6 +39,12 @@ def failing(reply, voters):
     return lambda call: reply if call.model in voters and call.item else usual_answer(call)
 
 
+def test_the_cost_of_voters_with_no_price_is_unknown_and_not_zero(serve):
+    with serve(voters={voter: {"price": None} for voter in VOTERS}) as api:
+        asked, sent = api.decide([EASY, dict.fromkeys(VOTERS, "pass")])
+    assert (asked["cost"], sent["cost"]) == (None, 0)
+
+
 def test_each_row_gets_only_the_voters_that_it_needs_and_its_record_shows_them(serve, models, cascade_models):
     models.answer = lambda call: (
         completion("<b>") if (call.model, call.item) == ("b", 4) else usual_answer(call)
