@@ -124,7 +124,7 @@ def test_retraining_keeps_the_costs_the_limit_and_the_ignored_column(tmp_path):
     assert "--cost bad:good=5 --max-error 0.4" in trained([dict(reversed(row.items())) for row in rows])
     first, second = (read_manifest(tmp_path / "m" / version) for version in "12")
     assert (second.objective, second.referral.max_error, second.panel) == (first.objective, 0.4, "ucm")
-    assert "region" not in second.table_schema.names
+    assert second.table_schema.names == first.table_schema.names == ["age", "purpose", "savings"]
 
     renamed = [{"area": row.pop("region"), **row} for row in rows]
     assert "There is no column 'region'" in trained(renamed, succeeds=False)

@@ -35,7 +35,10 @@ _CUMULATIVE = ("--cost", "--ignore", "--type", "--keep-case", "--missing", "--sc
 
 
 class InheritingCommand(SectionedCommand):
-    """It takes `--fresh` and `--forget`, and passes on `settings`: the inherited ones, then the typed."""
+    """It takes `--fresh` and `--forget`, and passes on `settings`: the inherited ones, then the typed.
+
+    It also passes on the `order` of the served version's columns, on which callers that send a matrix rely.
+    """
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # The first pass shows the help, refuses bad flags and finds the repository.
@@ -45,11 +48,12 @@ class InheritingCommand(SectionedCommand):
         if unknown := forgotten - self._options().keys():
             raise click.BadParameter(f"{min(unknown)} is not inherited.", ctx, param_hint="--forget")
         repository, name = ctx.params["repository"], ctx.params["name"]
-        inherited = [] if ctx.params["fresh"] else self._inherited(repository, name, typed, forgotten)
+        fresh = ctx.params["fresh"] or not repository.versions(name)
+        inherited, order = ([], []) if fresh else self._inherited(repository, name, typed, forgotten)
         ctx.params.clear()
         rest = super().parse_args(ctx, [*(word for setting in inherited for word in setting), *args])
         del ctx.params["fresh"], ctx.params["forget"]
-        ctx.params["settings"] = [*inherited, *typed]
+        ctx.params.update(settings=[*inherited, *typed], order=order)
         return rest
 
     def _options(self) -> dict[str, click.Option]:
@@ -75,11 +79,9 @@ class InheritingCommand(SectionedCommand):
 
     def _inherited(
         self, repository: Repository, name: str, typed: list[Setting], forgotten: Collection[str]
-    ) -> list[Setting]:
-        """Prints them. Where every version is staged, they are the newest one's."""
-        if not (versions := repository.versions(name)):
-            return []
-        version = repository.served(name) or versions[-1]
+    ) -> tuple[list[Setting], list[str]]:
+        """The settings, which it prints, and the columns. If every version is staged, the newest one's."""
+        version = repository.served(name) or repository.versions(name)[-1]
         try:
             manifest = read_manifest(folder := repository.folder(name, version))
         except BundleError as error:
@@ -101,7 +103,7 @@ class InheritingCommand(SectionedCommand):
             click.echo(
                 "A flag overrides its setting, --forget FLAG drops it, and --fresh drops all.", err=True
             )
-        return kept
+        return kept, manifest.table_schema.names
 
 
 def _subject(setting: Setting) -> tuple[str, ...]:

@@ -219,6 +219,7 @@ def train(
     cluster: str | None,
     read_options: ReadOptions,
     settings: list[Setting],
+    order: list[str],
 ) -> None:
     """Fit a model to a table, and add it to the model repository.
 
@@ -258,6 +259,7 @@ def train(
         group=group,
         time=time,
         unlabeled=extra,
+        order=order,
         find_images=semi_supervised is not None or "image" in networks.frozen,
         image_side=image_size or (_ENCODED_IMAGE_SIDE if "image" in networks.frozen else IMAGE_SIDE),
         bicubic="image" in networks.frozen,

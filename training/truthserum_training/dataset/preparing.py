@@ -89,6 +89,7 @@ def prepare(
     group: str | None = None,
     time: str | None = None,
     unlabeled: Table | None = None,
+    order: Sequence[str] = (),
     find_images: bool = False,
     image_side: int = IMAGE_SIDE,
     bicubic: bool = False,
@@ -96,7 +97,7 @@ def prepare(
     """Columns are given by name or by number. With no target, the classes are those of the `votes`.
 
     `listed` is the whole list of classes, if the user gave one. `scores` gives the class of each column
-    of probabilities, and `passed` is `Schema.passed`.
+    of probabilities, and `passed` is `Schema.passed`. The columns named in `order` come first, in that order.
     Without `find_images`, only `kinds` makes a column one of images.
     """
     if not len(table):
@@ -135,7 +136,7 @@ def prepare(
     else:
         raise InputError("Name the column to predict with --target, or the outside voters with --votes.")
     entries: list[Column | LeftOut] = []
-    for name in table.names:
+    for name in dict.fromkeys([*filter(set(table.names).__contains__, order), *table.names]):
         if name in votes:
             if target is not None or listed:
                 check_votes(values_of(name), classes)
