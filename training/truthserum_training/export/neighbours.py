@@ -19,7 +19,9 @@ def write_nearest(graph: GraphBuilder, rows: str, reference: Floats, count: int)
     # Ranked in float64, where the tie-break outweighs rounding. The runtime makes `weights` as it loads.
     doubled = graph.op("Mul", graph.cast(stored, np.float64), np.array(-2.0))
     weights = graph.op("Concat", doubled, ranking_offsets(floats(reference))[:, None], axis=1)
-    ranks = graph.op("Gemm", graph.with_ones(graph.cast(rows, np.float64), np.float64), weights, transB=1)
+    # In float64 the runtime copies the second operand on each run, so that is the small one.
+    extended = graph.with_ones(graph.cast(rows, np.float64), np.float64)
+    ranks = graph.op("Transpose", graph.op("Gemm", weights, extended, transB=1))
     _, positions = graph.op_with_results(2, "TopK", ranks, integers([count]), largest=0)
     gaps = graph.op("Sub", graph.op("Gather", stored, positions), graph.op("Unsqueeze", rows, integers([1])))
     return graph.op("ReduceL2", gaps, integers([2]), keepdims=0), positions
