@@ -32,7 +32,7 @@ def restore_sqlite(path, version):
 
 def copy_to_postgresql(path, url, version):
     """Into the tables as the migrations up to that version make them."""
-    version_table = {1: "alembic_version", 2: "truthserum_version"}[version]
+    version_table = "alembic_version" if version == 1 else "truthserum_version"
     engine = create_engine(url.replace("postgresql", "postgresql+psycopg", 1))
     with engine.begin() as connection, closing(sqlite3.connect(path)) as file:
         config = Config(attributes={"connection": connection, "version_table": version_table})
@@ -105,6 +105,23 @@ def test_an_audit_database_of_format_2_opens_whole_and_extends_its_checkpoint(au
     ).stdout
     assert "1 decision erased" in shown
     assert "Verified 7 decisions and 5 outcomes" in shown
+
+
+def test_an_audit_database_of_format_3_opens_whole_and_extends_its_checkpoint(audit_url, tmp_path):
+    expected = json.loads((STORED / "audit-3.json").read_text(encoding="utf-8"))
+    url, keys = restored(audit_url, tmp_path, 3), parse_keys(f"shop:predict+audit:{SECRET}")
+    with in_thread(tmp_path / "no models", url, api_keys=keys) as api:
+        api.headers["X-API-Key"] = SECRET
+        assert_holds(api.records(all=True), expected["records"])
+        assert_holds(api.read("/models/credit/scorecard"), expected["scorecard"])
+        (repeat,) = api.decide(**expected["request"], headers={"Idempotency-Key": "order-1"})
+        assert repeat == expected["reply"]
+        api.report([(repeat["id"], "bad")]).raise_for_status()
+    run("audit", "purge", "--where", "text=item #253", "--audit-url", url)
+    checkpoint = STORED / "audit-3.checkpoint.json"
+    shown = run("audit", "verify", "--checkpoint", checkpoint, "--audit-url", url).stdout
+    assert shown.count("1 decision erased") == 2
+    assert "Verified 9 decisions and 4 outcomes" in shown
 
 
 def test_records_of_format_2_stay_as_they_are_and_are_purged_beside_new_ones(models_dir, audit_url, tmp_path):
