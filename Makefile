@@ -8,11 +8,12 @@ PINS := pyproject.toml constraints.txt
 run: $(VENV)/installed  ## Train the demo model and serve it
 	$(BIN)/truthserum demo
 
+# The tests keep every core busy, so a training's own workers would only add their start.
 test: $(VENV)/installed-dev  ## The quick tests
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	LOKY_MAX_CPU_COUNT=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
-test-slow: $(VENV)/installed-dev  ## Crashes, rollouts, a browser and a cluster
-	$(BIN)/pytest -m slow
+test-slow: $(VENV)/installed-dev  ## Crashes, rollouts, a browser, a cluster and the longer trainings
+	$(BIN)/pytest -m slow -n 2 --dist loadfile
 
 test-installs: $(VENV)/installed-dev  ## The wheel, with its newest and its lowest libraries
 	$(BIN)/pytest -m installs tests/test_install.py

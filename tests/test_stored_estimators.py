@@ -45,6 +45,7 @@ def test_a_stored_estimator_opens_whole(folder, tmp_path):
         assert Model.load(tmp_path / "credit" / str(version)).hash == kept["bundle_hash"]
 
 
+@pytest.mark.slow
 def test_the_first_format_opens_in_a_program_that_has_imported_nothing():
     program = "import pickle, sys; print(*pickle.load(sys.stdin.buffer).classes_)"
     shown = subprocess.check_output([sys.executable, "-c", program], input=unpacked(STORED[0]))

@@ -60,6 +60,7 @@ def test_an_unknown_version_is_not_found(models_dir):
         truthserum.load("credit:2", models_dir)
 
 
+@pytest.mark.slow
 def test_importing_is_light_and_deciding_needs_no_library_of_training(models_dir):
     program = f"""
 import sys, truthserum

@@ -9,6 +9,8 @@ from truthserum.bundles.files import Bundle
 from truthserum.bundles.manifest import Referral
 from truthserum.rules.guard import DISABLED, UNGUARDED
 
+_STORES = ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)]
+
 
 @pytest.fixture(scope="session")
 def cluster():
@@ -27,13 +29,13 @@ def _new_store(request, folder):
     cluster.drop_database(url)
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=_STORES)
 def audit_url(request, tmp_path):
     """An empty store of each kind."""
     yield from _new_store(request, tmp_path)
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+@pytest.fixture(scope="module", params=_STORES)
 def module_audit_url(request, tmp_path_factory):
     yield from _new_store(request, tmp_path_factory.mktemp("store"))
 

@@ -34,6 +34,4 @@ def test_the_table_of_errors_has_each_error_under_its_status():
 def test_the_python_on_the_http_page_runs(api, capsys):
     for block in blocks("python"):
         exec(block.replace("127.0.0.1:8000", api.url.removeprefix("http://")), {})
-    by_triton, by_client = capsys.readouterr().out.splitlines()
-    assert by_triton in ("[b'bad']", "[b'good']")
-    assert "voters chose" in by_client
+    assert capsys.readouterr().out in ("[b'bad']\n", "[b'good']\n")

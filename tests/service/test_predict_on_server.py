@@ -143,6 +143,7 @@ def test_a_bad_last_row_is_placed_and_nothing_is_recorded(server, loans, tmp_pat
     assert server.records(all=True) == []
 
 
+@pytest.mark.slow
 def test_parts_shrink_to_the_limits_and_are_found_again_once_those_are_lifted(models_dir, sqlite_url, loans):
     tables = []
     for limits in ({"max_rows": 4, "max_body_bytes": 270}, {}):

@@ -37,6 +37,7 @@ def without_store(status, body):
     return (status, body.get("code")) == (503, "store_unavailable")
 
 
+@pytest.mark.slow
 def test_sigterm_finishes_the_request_in_flight_and_the_log_holds_no_row_or_key(models_dir, sqlite_url):
     secret = "never-logged-0123456789"
     environment = {"TRUTHSERUM_API_KEYS": f"shop:predict+audit:{secret}", "TRUTHSERUM_ACCESS_LOG": "1"}

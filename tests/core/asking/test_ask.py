@@ -125,6 +125,7 @@ def test_retry_after_holds_back_every_call_to_the_voter(models, ask, header):
     assert models.received[2].time - models.received[1].time >= 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("answered", [0, 3])
 def test_a_voter_that_is_down_is_not_asked_about_each_item(models, ask, answered):
     models.answer = lambda call: (

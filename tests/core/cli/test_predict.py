@@ -118,6 +118,7 @@ def test_bad_flags(predict, data, flags):
     assert flags[0] in predict(data, *flags, succeeds=False).stderr
 
 
+@pytest.mark.slow
 def test_labels_and_identifiers_come_back_as_they_were(tmp_path):
     labels = ["-1", "7", "40", "=1+1"]
     rows = [

@@ -24,7 +24,9 @@ def categorical_rows(count, seed):
     ]
 
 
-@pytest.fixture(scope="module", params=["numbers", "categories", "as published"])
+@pytest.fixture(
+    scope="module", params=["numbers", pytest.param("categories", marks=pytest.mark.slow), "as published"]
+)
 def served(request, credit_bundle):
     """A model, fresh rows, and their decisions and evidence."""
     make = credit_rows if request.param == "numbers" else categorical_rows

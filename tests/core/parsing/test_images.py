@@ -92,6 +92,7 @@ def test_too_many_pixels_or_bytes_are_refused():
         encoded(base64.b64encode(bytes(MAX_IMAGE_BYTES + 1)).decode())
 
 
+@pytest.mark.slow
 def test_a_small_request_of_many_large_images_is_refused():
     plain = {"photo": text_of(Image.new("1", (5000, 5000)))}
     assert len(Encoder(SCHEMA).encode_rows([plain])) == 1

@@ -138,6 +138,7 @@ def test_a_statement_is_cancelled_at_its_deadline_and_none_starts_after_it(audit
         assert ask(database, "SELECT 1") == 1
 
 
+@pytest.mark.slow
 def test_maintenance_has_no_deadline(cluster, monkeypatch):
     monkeypatch.setattr(postgresql, "STATEMENT_SECONDS", 0.2)
     url, slow = cluster.new_database(), "SELECT 1 FROM pg_sleep(0.4)"

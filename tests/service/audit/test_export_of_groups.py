@@ -1,3 +1,4 @@
+import pytest
 from sklearn.linear_model import LogisticRegression
 
 from tests.service.servers import ROW, in_thread
@@ -9,6 +10,7 @@ from truthserum_training.panel.members import Member
 from truthserum_training.pipeline.fitting import fit
 
 
+@pytest.mark.slow
 def test_an_export_keeps_the_column_by_which_rows_are_held_out_together(tmp_path):
     rows = [row | {"family": f"F{at // 2}"} for at, row in enumerate(credit_rows(40))]
     dataset = prepare(Table.from_rows(rows), target="risk", group="family")

@@ -114,6 +114,7 @@ def test_a_change_to_the_log_itself_shows(filled):
     assert "receipts list" in faults_after(database, erase_with_no_receipt)
 
 
+@pytest.mark.slow
 def test_a_value_of_the_wrong_type_is_a_change_and_exits_with_1(models_dir, sqlite_url, tmp_path):
     ids = fill(models_dir, sqlite_url)
     with closing(sqlite3.connect(tmp_path / "audit.db")) as store, store:
@@ -125,6 +126,7 @@ def test_a_value_of_the_wrong_type_is_a_change_and_exits_with_1(models_dir, sqli
     assert all(f"Decision {id} was changed" in result.stdout for id in ids[3:5])
 
 
+@pytest.mark.slow
 def test_a_checkpoint_finds_a_store_that_was_cut_short_or_rewritten(models_dir, audit_url, tmp_path):
     fill(models_dir, audit_url)
     with in_thread(models_dir, audit_url) as api:

@@ -26,6 +26,7 @@ def test_no_record_no_answer(models_dir, sqlite_url, rows, headers):
         assert api.predict(headers=headers).status_code == 200
 
 
+@pytest.mark.slow
 def test_a_repeated_key_gets_the_first_reply_from_any_server(two_versions, own_models, audit_url):
     with in_thread(two_versions, audit_url) as api, in_thread(own_models, audit_url) as other:
         first = api.predict([ROW] * 2, version=2, headers=KEY)

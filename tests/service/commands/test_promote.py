@@ -32,6 +32,7 @@ def trained(tmp_path_factory):
     return folder / "models"
 
 
+@pytest.mark.slow
 def test_a_staged_version_is_served_only_once_it_wins_on_outcomes_that_it_did_not_train_on(
     trained, sqlite_url, tmp_path
 ):
@@ -122,6 +123,7 @@ def test_a_referral_limit_is_not_dropped_or_loosened_unasked(promote, limit):
     assert "credit:2 is served" in command()
 
 
+@pytest.mark.slow
 def test_versions_are_compared_on_the_rows_of_the_span_that_both_can_decide(
     promote, trained, sqlite_url, tmp_path
 ):
@@ -198,6 +200,7 @@ def test_a_jury_is_judged_though_its_rows_are_few_patterns_and_lack_some_voters(
     assert "jury:3 is served" in printed
 
 
+@pytest.mark.slow
 def test_trial_requests_stay_out_of_exports_the_review_queue_and_the_comparison(
     promote, sqlite_url, tmp_path
 ):
@@ -225,6 +228,7 @@ def test_trial_requests_stay_out_of_exports_the_review_queue_and_the_comparison(
         assert (exported(), versions()) == (2, [(2, False, 1), (1, False, 1)])
 
 
+@pytest.mark.slow
 def test_the_comparison_waits_for_spot_checks_and_then_weighs_them(promote, sqlite_url, tmp_path):
     referral = {"referral": Referral(max_error=0.3, smallest_confidence=0)}
     command, (rows, _) = promote(referral, referral), applications(400, seed=7)

@@ -46,6 +46,7 @@ def impatient(monkeypatch, caplog):
     return lambda: [record.facts["cause"] for record in caplog.records if record.msg == "connection_dropped"]
 
 
+@pytest.mark.slow
 def test_a_request_that_is_never_finished_is_dropped_and_an_idle_connection_is_kept(
     models_dir, sqlite_url, impatient
 ):
@@ -105,6 +106,7 @@ def test_what_is_not_http_has_the_error_shape(api):
         assert json.loads(until_closed(connection).partition(b"\r\n\r\n")[2])["code"] == "malformed"
 
 
+@pytest.mark.slow
 def test_unread_replies_are_limited_in_bytes(models_dir, sqlite_url, impatient):
     with in_thread(models_dir, sqlite_url) as api:
         path = large_record(api)

@@ -138,6 +138,7 @@ def test_a_request_past_a_limit_is_refused(api, monkeypatch, limit):
     refused(aggregate(api, [{"votes": VOTES}]), 413, "too_large")
 
 
+@pytest.mark.slow
 def test_learned_beliefs_with_no_target_are_served_and_explained(tmp_path, sqlite_url):
     train(tmp_path, judged(60), "--ignore", "truth")
     with in_thread(tmp_path, sqlite_url) as api:

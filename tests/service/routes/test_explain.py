@@ -96,6 +96,7 @@ def test_filters_combine(history, filters):
     assert ids(history.api.records(**filters)) == overturned
 
 
+@pytest.mark.slow
 def test_since_and_until_part_the_decisions_at_any_moment_in_any_zone(history):
     everything = history.api.records(all=True, limit=1000)
     moment = datetime.fromisoformat(everything[100]["time"])
@@ -136,6 +137,7 @@ def test_new_decisions_shift_no_page_and_any_text_is_kept(models_dir, audit_url)
             assert [one["input"] for one in api.records(all=True, ref=decision["ref"])] == [row]
 
 
+@pytest.mark.slow
 def test_referred_decisions_are_found_and_scored(credit_bundle, audit_url, tmp_path):
     referral = Referral(max_error=0.05, smallest_confidence=0.8)
     manifest = credit_bundle.manifest.model_copy(update={"referral": referral})

@@ -136,6 +136,7 @@ def test_an_outcome_goes_to_every_decision_with_its_ref_and_a_correction_keeps_t
     refused(report(id=ids[0], model="credit", ref="twice", label="bad"), 422, "invalid_input")
 
 
+@pytest.mark.slow
 def test_a_few_unshifted_rows_raise_no_alarm(credit_bundle):
     training = Training.of(credit_bundle.manifest)
     model, random = Model(credit_bundle), np.random.default_rng(0)
@@ -152,6 +153,7 @@ def test_a_few_unshifted_rows_raise_no_alarm(credit_bundle):
     assert sum(bool(drift.shifted_inputs) or drift.disagreement_shifted for drift in drifts) <= 1
 
 
+@pytest.mark.slow
 def test_groups_are_compared_by_a_key_that_the_model_does_not_use(models_dir, audit_url):
     rows, truths = applications(200)
     sexes = ["f" if row["age"] % 2 else "m" for row in rows]

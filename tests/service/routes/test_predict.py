@@ -163,6 +163,7 @@ def test_overload_is_refused_at_once_and_probes_still_answer(models_dir, sqlite_
         assert api.decide()
 
 
+@pytest.mark.slow
 def test_a_request_that_waits_too_long_gets_503_and_is_never_decided(models_dir, sqlite_url):
     with in_thread(models_dir, sqlite_url, request_timeout=0.5) as api:
         with held(api, 1):

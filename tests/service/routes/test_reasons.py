@@ -61,6 +61,7 @@ def test_a_key_that_fills_its_quota_takes_turns_with_the_others():
     assert order == list("abaa")
 
 
+@pytest.mark.slow
 def test_reasons_need_the_very_bundle_that_decided(two_versions, sqlite_url, tmp_path):
     models = shutil.copytree(two_versions, tmp_path / "models")
     with in_thread(models, sqlite_url) as api:

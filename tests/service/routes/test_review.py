@@ -21,6 +21,7 @@ def total(api, **parameters):
     return api.read("/models/credit/scorecard", **parameters)["versions"][0]["total"]
 
 
+@pytest.mark.slow
 def test_resolved_referrals_alone_give_no_accuracy_and_spot_checks_complete_it(referring_models, audit_url):
     with in_thread(referring_models, audit_url) as api:
         decisions = api.decide(applications(300)[0])
@@ -88,6 +89,7 @@ def test_the_page_opens_on_a_model_that_has_referrals_waiting(models_dir, sqlite
         assert referred["id"] in api.get("/audit/review").text
 
 
+@pytest.mark.slow
 def test_reviewers_on_two_replicas_never_get_the_same_item(referring_models, audit_url, monkeypatch):
     with in_thread(referring_models, audit_url) as first, in_thread(referring_models, audit_url) as second:
         first.decide(applications(60)[0])
@@ -111,6 +113,7 @@ def test_a_long_queue_is_read_by_its_lowest_draws_alone(referring_models, audit_
         assert ids_in(api, limit=8) == expected
 
 
+@pytest.mark.slow
 def test_the_history_says_who_gave_each_outcome_and_an_undo_keeps_the_log_whole(referring_models, audit_url):
     secret = "review-secret-0123456789"
     with in_thread(referring_models, audit_url, api_keys=parse_keys(f"desk:predict+audit:{secret}")) as api:

@@ -22,6 +22,7 @@ def decide_at(api, rows, moment):
     return [one | {"id": move["id"]} for one, move in zip(made, moves, strict=True)]
 
 
+@pytest.mark.slow
 def test_a_scorecard_goes_by_the_hour_and_gives_each_change(models_dir, audit_url):
     rows, _ = applications(40)
     with in_thread(models_dir, audit_url) as api:
@@ -68,6 +69,7 @@ def test_all_the_defaults_and_a_few_repayments_give_no_figure(models_dir, sqlite
     assert "few decisions with the label 'good' have one" in total["reason"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("known", "lacking"), [(0, "from 2024-02-29 09:00 on"), (1, "until 2024-02-29 09:05")]
 )

@@ -67,6 +67,7 @@ def test_a_change_of_unit_fires_every_alert_about_the_rows(scrapes, tmp_path):
     assert_firing(expected, two_hours_and_then_one(ordinary, wrong), tmp_path)
 
 
+@pytest.mark.slow
 def test_a_few_odd_rows_fire_nothing(scrapes, tmp_path):
     ordinary, wrong, _ = scrapes
     few = {name: 0 if "drift" in name else rise / 1000 for name, rise in wrong.items()}

@@ -98,6 +98,7 @@ def test_a_bad_request_costs_nothing(serve, models):
     assert not models.calls()
 
 
+@pytest.mark.slow
 def test_a_voter_that_is_down_costs_one_timeout_and_is_asked_again_when_it_is_back(serve, models):
     with serve(voters={name: {"timeout": 0.3 if name == "a" else 9} for name in VOTERS}) as api:
         models.answer = lambda call: after(9) if call.model == "a" else usual_answer(call)
@@ -123,6 +124,7 @@ def test_a_request_that_runs_out_of_time_keeps_what_it_paid_for(serve, models):
     assert (decisions[0]["referred"], decisions[-1]["referred"], decisions[-1]["asked"]) == (False, True, [])
 
 
+@pytest.mark.slow
 def test_a_retry_pays_nothing_more_even_on_another_server_while_the_first_waits(serve, models, audit_url):
     with ExitStack() as stack, ThreadPoolExecutor() as callers:
         servers = [stack.enter_context(serve(audit_url)) for _ in range(2)]

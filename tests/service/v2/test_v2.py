@@ -197,6 +197,7 @@ def test_what_cannot_be_decoded_is_refused(api, content_type, cell):
     assert refused(reply, 400, "invalid_input")["details"][0]["column"] == "purpose"
 
 
+@pytest.mark.slow
 def test_a_retry_gets_its_first_reply_after_the_columns_and_classes_have_changed(own_models, sqlite_url):
     def send(key):
         return api.post(INFER, json=requests[key], headers={"Idempotency-Key": key})

@@ -53,6 +53,7 @@ def evaluate(tmp_path):
     return evaluate
 
 
+@pytest.mark.slow
 def test_the_cascade_is_cheap_and_close_and_its_figures_hold_on_fresh_rows(train, evaluate, models, tmp_path):
     model, printed = train(asked_of_all(600, 0), "--target", "truth", "--max-error", 0.05, key_env="UNSET")
     reported, fresh = model.manifest.cascade.figures, evaluate(asked_of_all(3000, 1))

@@ -68,6 +68,7 @@ def test_a_graph_that_differs_fails_the_export(monkeypatch):
         fit(*texts_in("Latin"))
 
 
+@pytest.mark.slow
 def test_a_text_column_alone_trains_and_answers():
     texts, labels = texts_in("Chinese")
     rows = [{"review": review, "y": "好坏"[label]} for review, label in zip(texts, labels, strict=True)]

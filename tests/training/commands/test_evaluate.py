@@ -138,6 +138,7 @@ def test_the_report_loads_nothing_and_users_words_stay_text(bundle):
     assert all(word in page.text for word in [SCRIPT, "$x$ {{ 6 * 7 }}", "<img>", "&amp;"])
 
 
+@pytest.mark.slow
 def test_a_report_of_many_voters_and_classes_folds_the_rest_away(bundle):
     votes, labels = noisy_votes(150, 200, 120, abstaining=0.9)
     votes[:, 0] = -1

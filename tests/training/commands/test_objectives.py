@@ -31,6 +31,7 @@ def recall(models):
     return np.mean([answer["label"] == "yes" for answer in truthserum.load("m", models).predict(fresh)])
 
 
+@pytest.mark.slow
 def test_a_rare_class_is_missed_with_a_hint_and_found_under_either_objective(train, tmp_path):
     assert "--objective balanced" in train(buyers(400)).stdout
     assert recall(tmp_path) < 0.35
@@ -54,12 +55,14 @@ def test_a_cost_that_makes_no_sense_is_refused_before_fitting(train, cost, cause
     assert "Fitting" not in stderr
 
 
+@pytest.mark.slow
 def test_an_error_that_cannot_be_promised_is_refused_with_the_lowest_that_can(train, tmp_path):
     lowest = train(buyers(200), "--max-error", 0.001, succeeds=False).stderr.split()[-1].rstrip(".")
     assert "referred" in train(buyers(200), "--max-error", lowest).stdout
     assert read_manifest(tmp_path / "m" / "1").referral.max_error == float(lowest)
 
 
+@pytest.mark.slow
 def test_a_patients_visits_are_held_out_together(train, tmp_path):
     random = np.random.default_rng(0)
     patients = [(f"P-{number:04}", random.normal(size=4), random.choice(["a", "b"])) for number in range(80)]
@@ -74,6 +77,7 @@ def test_a_patients_visits_are_held_out_together(train, tmp_path):
     assert together.high < apart.value
 
 
+@pytest.mark.slow
 def test_a_rule_that_changes_over_time_is_measured_on_later_rows(train, tmp_path):
     x = np.random.default_rng(0).normal(size=300)
     rows = [{"row": row, "x": x[row], "y": "ab"[int((x[row] > 0) != (row >= 240))]} for row in range(300)]

@@ -208,6 +208,7 @@ def model(tmp_path_factory):
     return Model(fit(prepare(table, target="y"), Options(panel="ucm")).bundle)
 
 
+@pytest.mark.slow
 @quick(15)
 @given(rows=st.lists(ROW, min_size=1, max_size=8))
 def test_one_table_gets_the_same_decisions_from_every_format_and_from_a_request(model, tmp_path, rows):
@@ -242,6 +243,7 @@ def test_any_small_table_trains_or_is_refused_plainly(tmp_path, columns, rows, c
     assert len(Model(bundle).classes) == min(classes, rows)
 
 
+@pytest.mark.slow
 def test_equal_classes_and_a_column_that_says_nothing_train(tmp_path):
     rows = [["x", "y"], *(["pq"[row // 4 % 2], "abcd"[row % 4]] for row in range(96))]
     bundle = fit(prepare(read_table(write(tmp_path / "t.csv", rows)), target="y"), Options()).bundle

@@ -115,6 +115,7 @@ def test_a_column_that_gives_the_target_away_is_named(leak):
     assert [notice.split(" alone")[0] for notice in dataset.notices] == ["Column 'leak'"]
 
 
+@pytest.mark.slow
 def test_columns_of_very_different_size_are_served_as_trained():
     large, small = 1e7 + noise(80) / 10, 1e-3 + noise(80, seed=1) / 1e6
     labels = np.where((large - 1e7) * 10 + (small - 1e-3) * 1e6 > 0, "up", "down").tolist()

@@ -59,6 +59,7 @@ def test_labels_come_back_as_they_were_given():
     np.testing.assert_array_equal(small_panel().fit(rows, labels).predict(rows), labels)
 
 
+@pytest.mark.slow
 def test_voters_are_tuned_and_dropped_as_in_a_voting_classifier():
     search = GridSearchCV(
         small_panel().set_params(bayes="drop"), {"tree__max_depth": [1, 2]}, cv=2, error_score="raise"
@@ -68,6 +69,7 @@ def test_voters_are_tuned_and_dropped_as_in_a_voting_classifier():
     assert fitted.tree.max_depth == search.best_params_["tree__max_depth"]
 
 
+@pytest.mark.slow
 def test_costs_and_the_objective_move_the_decisions_and_unsure_rows_are_referred():
     (rows, labels), (fresh, truth) = frame(400, 0), frame(400, 1)
     plain, costly, careful = (

@@ -73,6 +73,7 @@ def test_an_unseen_label_is_wrong_even_for_a_voter_that_abstained():
     assert figures.confusion.counts == [[1, 0, 0], [0, 0, 0], [1, 0, 0]]
 
 
+@pytest.mark.slow
 def test_many_voters_and_classes_stay_small_and_lose_no_row():
     votes, labels = noisy_votes(150, 200, 120, abstaining=0.5)
     figures = figures_of(votes, labels, classes=[f"class {position}" for position in range(120)])

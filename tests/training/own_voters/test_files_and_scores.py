@@ -39,6 +39,7 @@ def with_graph(folder, graph, *flags, **options):
     return train(folder, "--target", "risk", "--voter", f"legacy={folder}/own.onnx", *flags, **options)
 
 
+@pytest.mark.slow
 def test_a_graph_from_elsewhere_joins_the_panel_and_the_bundle(legacy, tmp_path):
     model, graph = legacy
     assert (
@@ -59,6 +60,7 @@ def chances_of_bad(folder, rows):
     return [(why.probabilities["legacy"] or {}).get("bad") for _, why in explained]
 
 
+@pytest.mark.slow
 def test_inputs_are_found_by_their_converted_names_and_take_only_what_their_types_hold(tmp_path):
     frame = loans(80, seed=1)
     frame = pd.DataFrame(
@@ -93,6 +95,7 @@ def test_inputs_are_found_by_their_converted_names_and_take_only_what_their_type
     ]
 
 
+@pytest.mark.slow
 def test_text_is_lowered_with_no_locale_installed(tmp_path):
     frame = loans(40, seed=1)
     frame["note"] = frame["purpose"].map({"car": "Überfällige Rate"}).fillna("pünktliche Rate")
@@ -172,6 +175,7 @@ def test_an_input_that_could_be_two_columns_is_refused(tmp_path):
     assert "could be any of" in with_graph(tmp_path, by_hand(), frame=frame, succeeds=False).stderr
 
 
+@pytest.mark.slow
 def test_scores_vote_with_their_probabilities_in_files_and_requests(tmp_path):
     frame = loans(200, seed=1)
     frame["p"] = np.where(frame["risk"] == "bad", 0.6, 0.4) + np.random.default_rng(0).uniform(
@@ -187,6 +191,7 @@ def test_scores_vote_with_their_probabilities_in_files_and_requests(tmp_path):
         model.predict([{**rows[0], "p": 90}])
 
 
+@pytest.mark.slow
 def test_a_blank_score_gets_what_the_others_leave(tmp_path):
     frame = loans(40, seed=1).assign(p=np.linspace(0, 1, 40), q=np.linspace(1, 0, 40))
     flags = ["--scores", "legacy:bad=p", "--scores", "legacy:good=q", "--panel", "none"]
@@ -195,6 +200,7 @@ def test_a_blank_score_gets_what_the_others_leave(tmp_path):
     assert chances_of_bad(tmp_path, rows) == [0.2, 0.7, None]
 
 
+@pytest.mark.slow
 def test_scores_need_no_target(tmp_path):
     random = np.random.default_rng(0)
     truth = random.random(600) < 0.5

@@ -102,6 +102,7 @@ def own_chances(ensemble, X):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_a_frozen_pipeline_answers_as_it_did(name):
     model = clone(MODELS[name]).fit(*loans(300, seed=1))
@@ -109,6 +110,7 @@ def test_a_frozen_pipeline_answers_as_it_did(name):
     assert own_chances(ensemble, fresh) == pytest.approx(model.predict_proba(fresh)[:, 1], abs=2e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "booster",
     [LIGHTGBM, XGBClassifier(n_estimators=8, enable_categorical=True, max_cat_to_onehot=1, n_jobs=1)],
@@ -192,6 +194,7 @@ def test_a_frozen_model_is_calibrated(model, method, classes):
     )
 
 
+@pytest.mark.slow
 def test_a_calibrated_frozen_model_keeps_its_own_labels():
     (X, y), (other, truth) = loans(80, seed=1), loans(200, seed=2)
     model = clone(MODELS["logistic"]).fit(other, truth.map({0: "good", 1: "bad"}))
@@ -233,6 +236,7 @@ def test_a_frozen_model_on_an_array_with_only_scores_keeps_its_labels():
     assert [int(why.votes["own"]) for _, why in ensemble.explain(X)] == model.predict(X).tolist()
 
 
+@pytest.mark.slow
 def test_a_pipeline_that_picks_by_name_is_measured_out_of_fold_and_served(tmp_path):
     X, y = loans(120, seed=1)
     noise = np.random.default_rng(0).permutation(y)
@@ -256,6 +260,7 @@ def test_columns_that_are_picked_by_position_are_the_users_own():
     assert np.round(own_chances(joined(by_purpose, X, y), X)).tolist() == y.tolist()
 
 
+@pytest.mark.slow
 def test_reasons_see_through_an_own_voter():
     X, y = loans(300, seed=1)
     model = make_pipeline(
@@ -266,6 +271,7 @@ def test_reasons_see_through_an_own_voter():
     assert (decision.label, decision.reasons[0].column) == ("1", "age")
 
 
+@pytest.mark.slow
 def test_it_abstains_where_the_model_would_raise_an_error():
     X, y = loans(200, seed=1)
     ensemble = joined(FrozenEstimator(clone(MODELS["ordinal"]).fit(*loans(200, seed=2))), X, y)

@@ -94,6 +94,7 @@ def test_so_are_its_graph_and_its_scores_unless_the_rows_are_said_to_be_unseen(t
     assert "unseen by 'other'" in run(*train, *flags, "--unseen-by", "other", succeeds=False).stderr
 
 
+@pytest.mark.slow
 def test_an_honestly_better_model_is_trusted_and_fit_warns_of_its_notices():
     better = FrozenEstimator(forest().fit(*chequered(4000, 1)))
     with pytest.warns(TrainingWarning, match="'own' came ready-made"):

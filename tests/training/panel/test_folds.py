@@ -34,6 +34,7 @@ def test_a_sample_keeps_a_class_of_one_row():
     assert (len(rows), labels[rows].sum()) == (100, 1)
 
 
+@pytest.mark.slow
 def test_a_large_table_fits_each_voter_twice_and_is_still_measured_on_unseen_rows():
     random, fits = np.random.default_rng(0), []
     table, labels = Table.from_matrix(random.normal(size=(20_400, 2))), random.integers(0, 2, 20_400)

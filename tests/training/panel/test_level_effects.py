@@ -18,6 +18,7 @@ def products(rows, classes, seed):
     return np.column_stack([codes[product] / 7000, random.normal(size=rows)]).astype(np.float32), labels
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 3, 6])
 def test_codes_that_are_read_as_numbers_tell_their_levels_effects_in_the_graph_too(classes):
     features, labels = products(4000, classes, seed=1)

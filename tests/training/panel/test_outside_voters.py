@@ -17,6 +17,7 @@ from truthserum_training.options import Options
 from truthserum_training.pipeline.fitting import fit
 
 
+@pytest.mark.slow
 def test_the_verdict_learns_whom_to_trust(tmp_path):
     model = train(tmp_path, judged(300), "--target", "truth", "--panel", "none")
     (decision,), (evidence,) = model.answer(model.encoder.encode_rows([{"length": 50, **SPLIT}]))
@@ -31,6 +32,7 @@ def test_the_verdict_learns_whom_to_trust(tmp_path):
     assert rules["verdict"]["accuracy"]["value"] > rules["majority"]["accuracy"]["value"] + 0.05
 
 
+@pytest.mark.slow
 def test_a_row_referred_for_its_absent_voters_is_called_unsure(tmp_path):
     model = train(tmp_path, judged(300), "--target", "truth", "--ignore", "length", "--max-error", "0.2")
     lone = [{voter: "pass"} for voter in JURY]
@@ -43,6 +45,7 @@ def test_a_row_referred_for_its_absent_voters_is_called_unsure(tmp_path):
     assert all("not sure enough" in summary for summary in summaries)
 
 
+@pytest.mark.slow
 def test_outside_voters_sit_beside_a_fitted_panel():
     dataset = prepare(Table.from_rows(judged(60)), target="truth", votes=list(JURY))
     voters = fit(dataset, Options(panel="ucm")).bundle.manifest.voters
@@ -91,6 +94,7 @@ def test_a_few_labels_and_many_votes_go_into_one_fit():
     assert accuracy(1500) > max(accuracy(12) + 0.01, 0.88)
 
 
+@pytest.mark.slow
 def test_the_figures_name_copies_and_the_best_voter():
     random = np.random.default_rng(0)
     truth = random.integers(4, size=1500)
@@ -116,6 +120,7 @@ def test_a_pattern_never_takes_the_target_and_must_match(tmp_path):
     assert "matches no column" in run("train", data, "--votes", "gpt-*", *flags, succeeds=False).stderr
 
 
+@pytest.mark.slow
 def test_a_crowd_of_rare_voters_counts_as_the_independent_voters_that_they_are():
     random = np.random.default_rng(0)
     truth = random.integers(2, size=400)
@@ -134,6 +139,7 @@ def stated(rows, name, values):
     return [row | {name: own} for row, own in zip(rows, values, strict=True)]
 
 
+@pytest.mark.slow
 def test_a_served_vote_is_weighed_by_its_stated_probability(tmp_path):
     truth, votes, chance = by_difficulty(400, [1.5, 0.5, 0.5])
     rows = [
@@ -148,6 +154,7 @@ def test_a_served_vote_is_weighed_by_its_stated_probability(tmp_path):
     assert unsure < 0.55 < unstated < 0.93 < sure
 
 
+@pytest.mark.slow
 def test_a_trained_jury_overturns_by_stated_beliefs_under_a_guard(tmp_path):
     random = np.random.default_rng(0)
     truth, tricky = random.integers(2, size=300), random.random(300) < 0.4
@@ -177,6 +184,7 @@ def test_labels_nearly_all_of_one_class_are_set_aside(random, tmp_path):
     assert "no random sample" in " ".join(manifest.notices)
 
 
+@pytest.mark.slow
 def test_no_panel_is_fitted_where_there_is_nothing_but_votes(tmp_path):
     model = train(tmp_path, judged(40), "--target", "truth", "--ignore", "length")
     assert model.voters == list(JURY)

@@ -26,6 +26,7 @@ def decide(bundle, rows):
     return model.decide(model.encoder.encode_rows(rows))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("panel", "voters", "classes"), [("mts", 15, 3), ("ucm", 6, 2), ("ucm", 6, 3), ("default", 7, 2)]
 )
@@ -36,6 +37,7 @@ def test_each_panel_exports_and_decides_on_sixty_rows(panel, voters, classes):
     assert (decisions.label == np.arange(90) % classes).mean() > 0.85
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("as_published", [False, True])
 def test_where_the_majority_is_never_wrong_the_switch_never_fires(as_published):
     bundle = fit_rows(clusters(60, 2, apart=100), target="label", panel="ucm", as_published=as_published)
@@ -43,6 +45,7 @@ def test_where_the_majority_is_never_wrong_the_switch_never_fires(as_published):
     assert not decide(bundle, between).evidence.findings["dmts"].any()
 
 
+@pytest.mark.slow
 def test_served_votes_are_the_trainers_with_columns_of_very_different_sizes():
     random = np.random.default_rng(0)
     large, small = random.normal(size=(2, 200))
@@ -71,11 +74,13 @@ def test_one_seed_gives_one_model_however_many_cores_fit_it():
     assert graphs(seed=3, jobs=1) == graphs(seed=3, jobs=2) != graphs(seed=4, jobs=1)
 
 
+@pytest.mark.slow
 def test_as_published_has_no_guards():
     bundle = fit_rows(credit_rows(80), target="risk", panel="ucm", as_published=True)
     assert set(bundle.manifest.guards.values()) == {UNGUARDED}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("unlabeled", "reference_rows"), [(0, 80), (50, 130), (1200, 1200)])
 def test_training_rows_join_the_reference_set_where_unlabeled_rows_are_few(unlabeled, reference_rows):
     bundle = fit_rows(
@@ -84,6 +89,7 @@ def test_training_rows_join_the_reference_set_where_unlabeled_rows_are_few(unlab
     assert bundle.manifest.reference_rows == reference_rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [4, 7])
 def test_a_tiny_table_trains(rows):
     assert len(decide(fit_rows(clusters(rows, 2, apart=9), target="label", panel="ucm"), clusters(3, 2))) == 3

@@ -35,6 +35,7 @@ def figures_on_noise(seed, panel, *, unlabeled_twins=False):
     return fit(dataset, Options(panel=panel, seed=seed)).bundle.manifest.figures
 
 
+@pytest.mark.slow
 def test_balanced_shuffled_labels_show_no_claimed_gain():
     runs = [figures_on_noise(seed, MIXED) for seed in range(8)]
     assert not any("It beats" in headline(figures) for figures in runs)
@@ -42,6 +43,7 @@ def test_balanced_shuffled_labels_show_no_claimed_gain():
         assert np.mean([figures.rules[rule].accuracy.value for figures in runs]) < 0.525
 
 
+@pytest.mark.slow
 def test_unlabeled_twins_of_the_training_rows_do_not_leak_their_labels():
     """The final voters have memorised every label, and would hand it to the twin as its consensus."""
     runs = [figures_on_noise(seed, MEMORISERS, unlabeled_twins=True) for seed in range(4)]
@@ -49,6 +51,7 @@ def test_unlabeled_twins_of_the_training_rows_do_not_leak_their_labels():
     assert np.mean([figures.rules["verdict"].accuracy.value for figures in runs]) < 0.55
 
 
+@pytest.mark.slow
 def test_copies_of_a_row_share_a_fold_and_count_once():
     random = np.random.default_rng(0)
     features, labels = random.normal(size=(150, 4)), random.integers(2, size=150)
@@ -61,6 +64,7 @@ def test_copies_of_a_row_share_a_fold_and_count_once():
     assert not any("gives the target away" in notice for notice in manifest.notices)
 
 
+@pytest.mark.slow
 def test_classes_of_three_rows_show_no_gain_from_being_a_row_short():
     random = np.random.default_rng(0)
     labels = np.repeat(np.arange(60), 3)

@@ -96,6 +96,7 @@ def test_a_guard_is_disabled_where_its_rule_would_lose(rule):
         assert (ruling.proposed != majority).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "cost"), [(60, 1), (600, 1), (600, 5)])
 def test_the_guard_of_a_rule_that_only_breaks_even_opens_at_most_one_time_in_ten(rows, cost):
     random, opened = np.random.default_rng(0), []

@@ -19,6 +19,7 @@ def folds_moved_by_the_labels_of(fold, rows, costs=None):
     return set(before.folds[moved].tolist())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("costs", [None, np.array([[0, 5.0], [1, 0]])])
 def test_a_folds_labels_move_every_folds_decisions_but_its_own(costs):
     assert folds_moved_by_the_labels_of(2, noisy_rows(), costs) == {0, 1, 3, 4}

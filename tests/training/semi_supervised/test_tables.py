@@ -62,6 +62,7 @@ def accuracy_on_fresh_clouds(bundle):
     return np.mean(decisions.label == labels)
 
 
+@pytest.mark.slow
 def test_pseudo_labels_follow_clusters_that_the_labels_alone_cannot_show():
     rings, labels = make_circles(400, noise=0.04, factor=0.4, random_state=0)
     views = TableViews(np.arange(2), np.ones(2, dtype=bool))
@@ -89,6 +90,7 @@ def test_near_twins_of_held_out_rows_do_not_hand_back_their_labels():
     assert manifest.figures.rules["verdict"].accuracy.value < 0.6
 
 
+@pytest.mark.slow
 def test_a_folds_pseudo_labels_owe_nothing_to_the_labels_that_it_holds_out():
     features, labels = clouds(80, 0)
     dataset = prepare_labelled(Table.from_matrix(features), labels, ["a", "b"])
