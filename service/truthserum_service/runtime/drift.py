@@ -10,7 +10,7 @@ import numpy as np
 from truthserum.encoding.encoder import Encoder
 from truthserum.encoding.profile import ColumnSpread, Profile, bin_features
 from truthserum.encoding.rows import Encoded, RowWarning
-from truthserum_service.audit.scoring.drift import shift_of
+from truthserum_service.audit.scoring.drift import Baseline
 
 FEWEST_ROWS = 100
 MOST_ROWS = 500
@@ -39,8 +39,8 @@ class DriftMonitor:
     """A request only adds to the sample. The comparison is left to a thread that no request waits for."""
 
     def __init__(self, profile: Profile, encoder: Encoder) -> None:
-        self._profile, self._encoder = profile, encoder
-        self._columns = monitored(profile)
+        self._columns, self._encoder = monitored(profile), encoder
+        self._baseline = Baseline(self._columns, profile.rows)
         self._features = np.empty((MOST_ROWS, len(encoder.features)), np.float32)
         self._warnings: list[tuple[RowWarning, ...]] = [()] * MOST_ROWS
         self._seen = 0
@@ -61,12 +61,12 @@ class DriftMonitor:
             if (rows := min(self._seen, MOST_ROWS)) < FEWEST_ROWS:
                 return None
             features, warnings, self._seen = self._features[:rows].copy(), self._warnings[:rows], 0
-        bins, shifted = bin_features(self._columns, self._encoder, features, warnings), {}
-        for spread in self._columns:
-            chance = _FALSE_ALARM / len(self._columns)
-            index, is_large = shift_of(bins[spread.name], spread, self._profile.rows, chance)
-            if is_large:
-                shifted[spread.name] = round(index, 2)
+        shifted = {}
+        if bins := bin_features(self._columns, self._encoder, features, warnings):
+            found = self._baseline.shifts(np.column_stack(list(bins.values())), _FALSE_ALARM)
+            shifted = {
+                name: round(index, 2) for name, index, large in zip(bins, *found, strict=True) if large
+            }
         now = time.monotonic()
         if news := any(self._quiet_until.get(name, now) <= now for name in shifted):
             self._quiet_until |= dict.fromkeys(shifted, now + _LOG_SECONDS)

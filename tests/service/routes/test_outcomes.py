@@ -8,10 +8,11 @@ import orjson
 import pytest
 
 from tests.service.servers import applications, in_thread, refused
+from truthserum.encoding.profile import Spread
 from truthserum.inference.model import Model
 from truthserum.rules import POLICIES
 from truthserum_service.audit.ids import day_of, first_id_at
-from truthserum_service.audit.scoring.drift import BinnedRecords, stability_index
+from truthserum_service.audit.scoring.drift import Baseline, BinnedRecords
 from truthserum_service.audit.sources import Training
 
 
@@ -111,9 +112,14 @@ def test_drift_shows_in_the_column_and_the_period_that_moved(models_dir, sqlite_
 
 
 def test_the_stability_index_by_hand():
-    assert stability_index(np.array([50, 50]), [0.5, 0.5]) == 0
-    assert stability_index(np.array([74, 24]), [0.5, 0.5]) == pytest.approx(0.25 * np.log(1.5 / 0.5))
-    assert np.isfinite(stability_index(np.array([0, 9]), [1.0, 0.0]))
+    shares = [[0.5, 0.5], [0.5, 0.5], [1.0, 0.0, 0.0]]
+    baseline = Baseline([Spread(bins=list("abc"[: len(own)]), edges=[], shares=own) for own in shares], 1000)
+    bins = np.column_stack([np.repeat([0, 1], counts) for counts in ([49, 49], [74, 24], [0, 98])])
+    (same, moved, unseen), shifted = baseline.shifts(bins, 0.01)
+    assert same == 0
+    assert moved == pytest.approx(0.25 * np.log(1.5 / 0.5))
+    assert np.isfinite(unseen)
+    assert shifted == [False, True, True]
 
 
 def test_an_outcome_goes_to_every_decision_with_its_ref_and_a_correction_keeps_the_history(server):

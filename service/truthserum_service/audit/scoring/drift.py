@@ -1,14 +1,13 @@
 """Drift: how far recorded decisions have moved from the training rows."""
 
 from collections.abc import Iterable, Sequence
-from math import sqrt
 from statistics import NormalDist
 
 import numpy as np
 import orjson
 
 from truthserum.api.audit import Drift
-from truthserum.arrays import Integers
+from truthserum.arrays import Floats, Integers
 from truthserum.encoding.profile import Spread, bin_disagreement, bin_rows
 from truthserum_service.audit.reading import Stored
 from truthserum_service.audit.sources import Training
@@ -23,33 +22,38 @@ _FALSE_ALARM = 0.002
 _SMALLEST_SHARE = 1e-4
 
 
-def stability_index(counts: Integers, training: Sequence[float]) -> float:
-    """The population stability index: the sum over bins of (live - training) * ln(live / training).
+class Baseline:
+    """Some columns' spreads in training. Their bins lie end to end, so that all are compared at once."""
 
-    Live shares are pulled towards training's by one row a bin, or a few rows would look like drift.
-    """
-    expected = np.maximum(training, _SMALLEST_SHARE)
-    live = (counts + len(counts) * expected) / (counts.sum() + len(counts))
-    return float(((live - expected) * np.log(live / expected)).sum())
+    def __init__(self, spreads: Sequence[Spread], training_rows: int) -> None:
+        sizes = np.array([len(spread.shares) for spread in spreads], dtype=np.int64)
+        self._training_rows = training_rows
+        self._starts, self._sizes = sizes.cumsum() - sizes, sizes.repeat(sizes)
+        self._expected = np.maximum([share for spread in spreads for share in spread.shares], _SMALLEST_SHARE)
+        self._freedom = np.maximum([np.count_nonzero(spread.shares) - 1 for spread in spreads], 1)
 
+    def shifts(self, bins: Integers, chance: float) -> tuple[list[float], list[bool]]:
+        """From (rows, columns), each column's population stability index, and whether it has shifted.
 
-def by_chance(bins: int, rows: int, training_rows: int, chance: float) -> float:
-    """The index that two samples from one population exceed only with this `chance`.
+        The index is the sum over bins of (live - training) * ln(live / training). Live shares are pulled
+        towards training's by one row a bin, or a few rows would look like drift. `chance` is that of a false
+        alarm in any column.
+        """
+        counts = np.bincount((bins + self._starts).ravel(), minlength=len(self._expected))
+        live = (counts + self._sizes * self._expected) / (len(bins) + self._sizes)
+        indices = np.add.reduceat((live - self._expected) * np.log(live / self._expected), self._starts)
+        limits = np.maximum(self._by_chance(len(bins), chance / max(len(indices), 1)), LARGE_SHIFT)
+        return indices.tolist(), (indices > limits).tolist()
 
-    It is (1 / rows + 1 / training_rows) times a chi-squared variable (Yurdakul and Naranjo, 2020), whose
-    quantile is Wilson and Hilferty's.
-    """
-    freedom = max(bins - 1, 1)
-    variance = 2 / (9 * freedom)
-    quantile = freedom * (1 - variance - NormalDist().inv_cdf(chance) * sqrt(variance)) ** 3
-    return quantile * (1 / rows + 1 / training_rows)
+    def _by_chance(self, rows: int, chance: float) -> Floats:
+        """The indices that two samples from one population exceed only with this `chance`.
 
-
-def shift_of(bins: Integers, spread: Spread, training_rows: int, chance: float) -> tuple[float, bool]:
-    """The index of rows that fell into these bins, and whether it is both large and beyond `chance`."""
-    index = stability_index(np.bincount(bins, minlength=len(spread.bins)), spread.shares)
-    used = int(np.count_nonzero(spread.shares))
-    return index, index > LARGE_SHIFT and index > by_chance(used, len(bins), training_rows, chance)
+        Each is (1 / rows + 1 / training_rows) times a chi-squared variable (Yurdakul and Naranjo, 2020),
+        whose quantile is Wilson and Hilferty's.
+        """
+        variance = 2 / (9 * self._freedom)
+        quantile: Floats = self._freedom * (1 - variance - NormalDist().inv_cdf(chance) * variance**0.5) ** 3
+        return quantile * (1 / rows + 1 / self._training_rows)
 
 
 class BinnedRecords:
@@ -57,7 +61,7 @@ class BinnedRecords:
 
     def __init__(self, training: Training, batches: Iterable[Sequence[Stored]]) -> None:
         self._profile = profile = training.profile
-        self._spreads: list[Spread] = [profile.disagreement, *profile.columns]
+        self._baseline = Baseline([profile.disagreement, *profile.columns], profile.rows)
         self._bins: dict[str, Integers] = {}
         for batch in batches:
             posteriors = (orjson.loads(row.decision)["surprisingly_popular"]["posterior"] for row in batch)
@@ -70,11 +74,7 @@ class BinnedRecords:
         profile, bins = self._profile, np.array([self._bins[id] for id in ids if id in self._bins])
         if not len(bins):
             return None
-        indices, shifted = [], []
-        for spread, own in zip(self._spreads, bins.T, strict=True):
-            index, is_large = shift_of(own, spread, profile.rows, _FALSE_ALARM / len(self._spreads))
-            indices.append(index)
-            shifted.append(is_large)
+        indices, shifted = self._baseline.shifts(bins, _FALSE_ALARM)
         inputs = {column.name: index for column, index in zip(profile.columns, indices[1:], strict=True)}
         moved = [name for name, large in zip(inputs, shifted[1:], strict=True) if large]
         return Drift(

@@ -128,13 +128,14 @@ def _offered(connection: Connection, source: Source, filters: Filters) -> Sequen
         reviews.c.offered,
         newest_outcome(outcomes.c.drawn),
     )
-    query = query.join_from(reviews, decisions, reviews.c.decision == decisions.c.id)
+    # With an inner join, SQLite goes through all the decisions of the span to find the few that were offered.
+    query = query.outerjoin_from(reviews, decisions, reviews.c.decision == decisions.c.id)
     query = query.where(reviews.c.source == source.key)
     if filters.since is not None:
         query = query.where(reviews.c.decision >= first_id_at(filters.since))
     if filters.until is not None:
         query = query.where(reviews.c.decision < first_id_at(filters.until))
-    return list(map(_Offered._make, connection.execute(query)))
+    return [_Offered._make(row) for row in connection.execute(query) if row.id]
 
 
 def _drawn(offered: Sequence[_Offered]) -> tuple[list[_Offered], list[datetime]]:
